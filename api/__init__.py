@@ -1,0 +1,1 @@
+"""Driftkeel: drift monitoring that names the feature."""

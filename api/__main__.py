@@ -1,0 +1,3 @@
+from driftkeel.monitor.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Sources that yield Arrow batches with a resume position, and the file readers."""

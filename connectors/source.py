@@ -1,0 +1,44 @@
+"""What a source is."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+Position = dict[str, Any]  # JSON
+
+
+@dataclass(frozen=True)
+class Reject:
+    """A row that cannot be used, kept for the quarantine."""
+
+    origin: str  # such as "orders.csv, line 17"
+    reason: str  # holds no row values, so that it can be logged
+    text: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows, and the position of the next unread one. The store makes both durable in one step."""
+
+    table: pa.Table
+    rejects: list[Reject] = field(default_factory=list)
+    position: Position | None = None
+
+
+class Source(Protocol):
+    """Built from its settings and the last stored position, and used from one thread.
+
+    Any call may raise. The caller then closes the source, backs off, and builds a new one.
+    """
+
+    def poll(self) -> Batch | None:
+        """The next batch, or None if nothing came within about a second."""
+
+    def acknowledge(self, position: Position) -> None:
+        """Everything before `position` is durable."""
+
+    def lag(self) -> float | None:
+        """How much is waiting to be read, in the source's own unit, if that is known."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""Statistics on arrays. Nothing here does I/O."""

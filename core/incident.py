@@ -1,0 +1,60 @@
+"""An incident: one change in a stream, from its onset to its end."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+Kind = Literal[
+    "relevance", "stability", "distribution", "missing", "dependence", "target", "performance", "schema"
+]
+Severity = Literal["info", "warning", "critical"]
+State = Literal["open", "resolved", "accepted"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """One of the changes that an incident groups."""
+
+    kind: Kind
+    features: list[str]
+    summary: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A column before and after the onset, bin by bin in the user's units."""
+
+    column: str
+    bins: list[str]
+    before: list[float]  # each bin's share of the rows
+    after: list[float]
+    outcome: str | None = None  # what the next two measure, such as "share of y = 1" or "mean of price"
+    outcome_before: list[float | None] = field(default_factory=list)
+    outcome_after: list[float | None] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Incident:
+    """Rows and windows are counts of those seen; times are event times in seconds since the epoch."""
+
+    id: int  # from 1, within a stream
+    kind: Kind
+    severity: Severity
+    features: list[str]  # the likeliest culprit first
+    summary: str
+    opened_at_row: int
+    opened_at_window: int
+    onset_row: int
+    onset_window: int
+    opened_at_time: float | None = None
+    onset_time: float | None = None
+    state: State = "open"
+    closed_at_row: int | None = None
+    closed_at_window: int | None = None
+    closed_at_time: float | None = None
+    impact: str = ""  # why it has this severity
+    symptoms: list[Symptom] = field(default_factory=list)  # those beyond the one in `summary`
+    distances: dict[str, float] = field(default_factory=dict)  # psi, jensen_shannon, ks
+    comparison: Comparison | None = None

@@ -1,0 +1,89 @@
+"""What is known of a stream at one moment. The JSON document, the page and the metrics all show this."""
+
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from driftkeel.core.dataset import Task
+from driftkeel.core.incident import Incident, Kind
+
+Definition = Literal["record", "feature", "lyapunov"]
+ColumnKind = Literal["numeric", "boolean", "categorical", "ignored"]
+
+DEFINITIONS: tuple[Definition, ...] = get_args(Definition)
+
+
+@dataclass(frozen=True)
+class SchemaChange:
+    change: Literal["added", "dropped", "retyped", "renamed", "reordered"]
+    column: str
+    summary: str
+    row: int
+    window: int
+    time: float | None = None
+
+
+@dataclass(frozen=True)
+class StabilityPoint:
+    """The three scores after `window` windows, each with its band in shuffled order."""
+
+    window: int
+    time: float | None
+    scores: dict[Definition, float | None]
+    bands: dict[Definition, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A stream's past at a bounded resolution."""
+
+    stability: list[StabilityPoint] = field(default_factory=list)
+    windows: list[int] = field(default_factory=list)  # where each stretch of the heat map ends
+    times: list[float | None] = field(default_factory=list)
+    relevance: dict[str, list[float | None]] = field(default_factory=dict)  # 0 to 1, by feature and stretch
+
+
+@dataclass(frozen=True)
+class RecurrenceProfile:
+    """The headline figures of a resampling profile on a sample of the stream."""
+
+    sample: Literal["history", "recent"]
+    selector: str
+    k: int
+    rows: int
+    window: int  # how many windows had been seen when the sample was taken
+    frequency: dict[str, float]
+    jaccard: float
+    kuncheva: float | None
+    score: float | None
+    score_name: str
+
+
+@dataclass(frozen=True)
+class StreamReport:
+    """A value that is not known yet is None or absent, never 0."""
+
+    name: str = ""
+    rows: int = 0  # stored rows, the open window included
+    rejected_rows: int = 0
+    windows: int = 0
+    state: Literal["learning", "watching"] = "learning"
+    stale: bool = False
+    target: str | None = None
+    task: Task = "none"
+    selector: str | None = None
+    k: int | None = None
+    columns: dict[str, ColumnKind] = field(default_factory=dict)
+    ignored: dict[str, str] = field(default_factory=dict)  # why each ignored column is left out
+    stability: dict[Definition, float | None] = field(default_factory=lambda: dict.fromkeys(DEFINITIONS))
+    bands: dict[Definition, tuple[float, float]] = field(default_factory=dict)
+    selected: list[str] = field(default_factory=list)
+    relevance: dict[str, float] = field(default_factory=dict)  # 0 to 1
+    evidence: dict[str, float] = field(default_factory=dict)  # by feature, as a share of its threshold
+    cannot_judge: dict[Kind, str] = field(default_factory=dict)  # why a check is not running
+    cycles: list[str] = field(default_factory=list)  # those learned, such as "24 windows (1 day)"
+    incidents: list[Incident] = field(default_factory=list)
+    schema_changes: list[SchemaChange] = field(default_factory=list)
+    label_coverage: float | None = None
+    performance: dict[str, float] = field(default_factory=dict)  # recent, realised; by measure
+    profiles: list[RecurrenceProfile] = field(default_factory=list)
+    timeline: Timeline = field(default_factory=Timeline)

@@ -1,0 +1,82 @@
+"""The mergeable summary of some rows: counts by bin and class, and moments about a fixed origin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftkeel.core.arrays import Codes, Floats, kernel
+
+# Keeps a sum of squares finite, whatever was sent.
+LARGEST = 1e100
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Every field is a sum over rows, so summaries on the same bins merge by addition.
+
+    Moments are taken about each column's origin, a value near its middle, which keeps them accurate for
+    values near 1e12. The arrays may carry leading axes, to hold a stack of summaries.
+    """
+
+    counts: Floats  # (features, bins + 1, classes + 1); the last bin is missing, the last class unlabelled
+    moments: Floats  # (features, classes + 1, 2): the sums of x and x² where x is present
+    cross: Floats  # (features, 3): the sums of y, y² and xy where both are present
+
+    @classmethod
+    def zeros(cls, features: int, bins: int, classes: int) -> "Summary":
+        counts = np.zeros((features, bins + 1, classes + 1))
+        return cls(counts, np.zeros((features, classes + 1, 2)), np.zeros((features, 3)))
+
+    def __add__(self, other: "Summary") -> "Summary":
+        return Summary(self.counts + other.counts, self.moments + other.moments, self.cross + other.cross)
+
+
+@kernel
+def bin_numbers(values: Floats, edges: Floats, out: Codes) -> None:
+    """Count the `edges` below each value. What is not finite goes to the bin after the last."""
+    out[:] = 0
+    for edge in edges:
+        if edge < np.inf:
+            for row in range(len(values)):
+                out[row] += np.uint8(values[row] > edge)
+    missing = np.uint8(len(edges) + 1)
+    for row in range(len(values)):
+        out[row] = out[row] if abs(values[row]) < np.inf else missing
+
+
+@kernel
+def accumulate(
+    values: Floats,
+    origin: float,
+    bins: Codes,
+    target: Floats,
+    classes: Codes,
+    counts: Floats,
+    moments: Floats,
+    cross: Floats,
+) -> None:
+    """Add one feature's rows to its part of a summary. `target` is already centred."""
+    missing, unlabelled = counts.shape[0] - 1, counts.shape[1] - 1
+    for row in range(len(values)):
+        counts[bins[row], classes[row]] += 1.0
+    for label in range(unlabelled + 1):
+        if counts[:missing, label].any():
+            first = second = 0.0
+            for row in range(len(values)):
+                x = min(max(values[row] - origin, -LARGEST), LARGEST)
+                x = x if (classes[row] == label) & (bins[row] != missing) else 0.0
+                first += x
+                second += x * x
+            moments[label, 0] += first
+            moments[label, 1] += second
+    sum_y = sum_yy = sum_xy = 0.0
+    for row in range(len(values)):
+        both = (bins[row] != missing) & (classes[row] != unlabelled)
+        x = min(max(values[row] - origin, -LARGEST), LARGEST) if both else 0.0
+        y = target[row] if both else 0.0
+        sum_y += y
+        sum_yy += y * y
+        sum_xy += x * y
+    cross[0] += sum_y
+    cross[1] += sum_yy
+    cross[2] += sum_xy

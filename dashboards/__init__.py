@@ -1,0 +1,1 @@
+"""What people look at: Grafana, alert rules, the web page, reports and figures."""

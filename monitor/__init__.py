@@ -1,0 +1,1 @@
+"""The application: config, store, pipeline, scheduler, HTTP, replay, studies and CLI."""

@@ -1,0 +1,1 @@
+"""The `driftkeel` command."""

@@ -1,0 +1,127 @@
+"""A stream's report as tables in a terminal."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from driftkeel.core.incident import Incident
+from driftkeel.core.report import StreamReport
+from driftkeel.monitor.cli.output import out
+
+COLOURS = {"info": "cyan", "warning": "yellow", "critical": "bold red"}
+NAMES_SHOWN = 12
+
+
+def plain(text: object, style: str = "") -> Text:
+    """Users' text with its control characters spelt out, so that it cannot steer the terminal."""
+    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)), style)
+
+
+def table(*headers: str, title: str | None = None) -> Table:
+    """An empty table in the style of all commands. Long cells wrap and are never cut."""
+    columns = (Column(header, overflow="fold") for header in headers)
+    return Table(
+        *columns, title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False
+    )
+
+
+def score(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def print_report(report: StreamReport) -> None:
+    out.print(plain(_headline(report), "bold"))
+    out.print(_facts(report))
+    out.print(_stabilities(report))
+    out.print(_incidents(report.incidents) if report.incidents else "No incidents.")
+
+
+def _headline(report: StreamReport) -> str:
+    parts = [f"{report.rows:,} rows", f"{report.windows:,} windows"]
+    if report.rejected_rows:
+        parts.append(f"{report.rejected_rows:,} rows rejected")
+    if report.state == "learning":
+        parts.append("still learning what is normal")
+    if report.stale:
+        parts.append("stale")
+    return (f"{report.name}: " if report.name else "") + ", ".join(parts)
+
+
+def _facts(report: StreamReport) -> Table:
+    facts = [
+        ("Target", report.target and f"{report.target} ({report.task})"),
+        *(
+            (kind.capitalize(), _names(names))
+            for kind, names in _grouped(report.columns.items())
+            if kind != "ignored"
+        ),
+        *(("Ignored", f"{_names(names)} ({why})") for why, names in _grouped(report.ignored.items())),
+        ("Selected", report.selected and f"{_names(report.selected)} ({report.selector}, k = {report.k})"),
+        ("Cycles", ", ".join(report.cycles)),
+        ("Labelled", report.label_coverage is not None and f"{report.label_coverage:.0%} of rows"),
+        ("Performance", ", ".join(f"{name} {value:.3g}" for name, value in report.performance.items())),
+        *(
+            ("Not judged", f"{', '.join(kinds)}: {why}")
+            for why, kinds in _grouped(report.cannot_judge.items())
+        ),
+    ]
+    grid = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for label, fact in facts:
+        if fact:
+            grid.add_row(label, plain(fact))
+    return grid
+
+
+def _grouped(pairs: Iterable[tuple[str, str]]) -> Iterable[tuple[str, list[str]]]:
+    groups = defaultdict(list)
+    for name, group in pairs:
+        groups[group].append(name)
+    return groups.items()
+
+
+def _names(names: list[str]) -> str:
+    rest = len(names) - NAMES_SHOWN
+    return ", ".join(names[:NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _stabilities(report: StreamReport) -> Table:
+    scores = table("Stability", "Score", "In shuffled order")
+    for definition, value in report.stability.items():
+        band = " to ".join(map(score, report.bands.get(definition, ()))) or "-"
+        scores.add_row(definition.capitalize(), score(value), band)
+    return scores
+
+
+def _incidents(incidents: list[Incident]) -> Table:
+    listing = table("#", "Incident", "When", "What changed")
+    for column in listing.columns[:3]:
+        column.no_wrap = True
+    for incident in incidents:
+        what = Text.assemble((incident.severity, COLOURS[incident.severity]), f"\n{incident.kind}")
+        listing.add_row(str(incident.id), what, _course(incident), _changes(incident))
+    return listing
+
+
+def _course(incident: Incident) -> str:
+    steps = [
+        ("began", incident.onset_row, incident.onset_time),
+        ("opened", incident.opened_at_row, incident.opened_at_time),
+    ]
+    if incident.closed_at_row is not None:
+        steps.append((incident.state, incident.closed_at_row, incident.closed_at_time))
+    return "\n".join(f"{step:8} {_moment(row, time)}" for step, row, time in steps)
+
+
+def _moment(row: int, time: float | None) -> str:
+    return f"row {row:,}" if time is None else f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%MZ}"
+
+
+def _changes(incident: Incident) -> Text:
+    lines = [plain(incident.summary)]
+    if len(incident.features) > 1:
+        lines.append(plain(f"features: {_names(incident.features)}", "dim"))
+    return Text("\n").join(lines)

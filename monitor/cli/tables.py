@@ -10,15 +10,15 @@ from rich.text import Text
 
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import StreamReport
-from driftkeel.monitor.cli.output import out
+from driftkeel.monitor.cli.output import out, printable
 
 COLOURS = {"info": "cyan", "warning": "yellow", "critical": "bold red"}
 NAMES_SHOWN = 12
 
 
 def plain(text: object, style: str = "") -> Text:
-    """Users' text with its control characters spelt out, so that it cannot steer the terminal."""
-    return Text("".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)), style)
+    """Users' text as a table's cell."""
+    return Text(printable(text), style)
 
 
 def table(*headers: str, title: str | None = None) -> Table:

@@ -1,0 +1,1 @@
+"""The resampling profile: which features a selector keeps choosing, beside how well they predict."""

@@ -1,0 +1,69 @@
+"""One look for every matplotlib figure, and the way from a figure into a page."""
+
+import io
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+INK, MUTED, RULE = "#16202c", "#5b6878", "#e1e6ec"
+ACCENT, CRITICAL, WARNING, CALM = "#1f62d0", "#c5283d", "#d98a0b", "#17835a"
+SERIES = [ACCENT, WARNING, CALM, CRITICAL, "#7a4fc9", "#1aa0b5", "#c2559c", MUTED]
+HEAT = LinearSegmentedColormap.from_list("driftkeel", ["#f1f5fb", "#7fadee", ACCENT, "#0b2559"])
+
+_STYLE = {
+    "font.size": 9,
+    "text.color": INK,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler("color", SERIES),
+    "axes.edgecolor": RULE,
+    "axes.labelcolor": MUTED,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "grid.color": RULE,
+    "grid.linewidth": 0.6,
+    "xtick.color": RULE,
+    "ytick.color": RULE,
+    "xtick.labelcolor": MUTED,
+    "ytick.labelcolor": MUTED,
+    "legend.frameon": False,
+    "lines.linewidth": 1.8,
+    "text.parse_math": False,  # a column may be named "$ in, $ out"
+    "svg.fonttype": "none",  # the browser sets the text, in any script
+    "svg.hashsalt": "driftkeel",  # the same figure gives the same bytes
+}
+
+
+@contextmanager
+def new_figure(width: float = 8, height: float = 4) -> Iterator[Figure]:
+    """A figure of this size in inches, outside pyplot. Draw on it inside the block."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure(figsize=(width, height), layout="constrained")
+        yield figure
+        # Ticks are made on demand and take the style then in force, so make them now.
+        for axes in figure.axes:
+            axes.get_xticklabels()
+            axes.get_yticklabels()
+
+
+def to_bytes(figure: Figure, kind: Literal["svg", "png"]) -> bytes:
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(_STYLE):
+        figure.savefig(buffer, format=kind, dpi=160, metadata={"Date": None} if kind == "svg" else None)
+    return buffer.getvalue()
+
+
+def embed(figure: Figure, description: str, kind: Literal["svg", "png"] = "svg") -> Markup:
+    """The figure as an image that needs no other file. PNG suits one with thousands of marks."""
+    media = "image/svg+xml" if kind == "svg" else "image/png"
+    data = b64encode(to_bytes(figure, kind)).decode()
+    return Markup('<img class="figure" alt="{}" src="data:{};base64,{}">').format(description, media, data)

@@ -1,0 +1,69 @@
+"""Renders pages: whole documents that hold their own style, script and images."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from hashlib import sha256
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from driftkeel.core.report import StreamReport
+from driftkeel.dashboards import wording
+
+
+def _asset(name: str) -> Markup:
+    return Markup(files("driftkeel.dashboards").joinpath("static", name).read_text("utf-8"))
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+_STYLE, _SCRIPT = _asset("page.css"), _asset("page.js")
+
+# Every page states this policy itself, so it holds in a saved file too.
+CONTENT_SECURITY_POLICY = (
+    f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; "
+    "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
+)
+
+_templates = Environment(
+    loader=PackageLoader("driftkeel.dashboards"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(
+    style=_STYLE, script=_SCRIPT, logo=_asset("logo.svg"), policy=CONTENT_SECURITY_POLICY
+)
+_templates.filters.update(
+    thousands="{:,}".format,
+    counted=wording.count,
+    decimal=wording.decimal,
+    percent=wording.percent,
+    moment=wording.moment,
+    duration=wording.duration,
+)
+
+
+def render(template: str, **context: object) -> str:
+    """Fill a template from dashboards/templates. Every value is escaped unless it is `Markup`."""
+    return _templates.get_template(template).render(context)
+
+
+def render_overview(reports: Sequence[StreamReport]) -> str:
+    """The daemon's front page."""
+    return render("base.html.j2")
+
+
+def render_stream(report: StreamReport) -> str:
+    """The page that the daemon serves at /streams/NAME."""
+    return render("base.html.j2")
+
+
+def render_report(report: StreamReport) -> str:
+    """A replay's report, as one file."""
+    return render("base.html.j2")

@@ -1,0 +1,55 @@
+"""Numbers, times and incidents in the words that pages and alerts share."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+
+from driftkeel.core.incident import SEVERITIES, Incident
+
+UNKNOWN = "\N{EN DASH}"
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def decimal(value: float | None, places: int = 2) -> str:
+    return UNKNOWN if value is None or value != value else f"{value:z.{places}f}"
+
+
+def percent(share: float | None) -> str:
+    """Whole percents, but a share near either end is never rounded to none or all."""
+    if share is None or share != share:
+        return UNKNOWN
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def to_datetime(time: float) -> datetime:
+    return _EPOCH + timedelta(seconds=time)
+
+
+def moment(time: float) -> str:
+    at = to_datetime(time)
+    return f"{at.day} {at:%b %Y, %H:%M} UTC"
+
+
+def position(time: float | None, row: int) -> str:
+    """A point in a stream: its event time if it has one."""
+    return f"row {row:,}" if time is None else moment(time)
+
+
+def duration(seconds: float) -> str:
+    unit = next((unit for unit, length in _UNITS.items() if seconds >= 2 * length), "second")
+    return count(round(seconds / _UNITS[unit]), unit)
+
+
+def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
+    """By severity, and the newest first within one."""
+    return sorted(incidents, key=lambda one: (SEVERITIES.index(one.severity), one.id), reverse=True)
+
+
+def still_open(incidents: Iterable[Incident]) -> list[Incident]:
+    return worst_first(incident for incident in incidents if incident.state == "open")

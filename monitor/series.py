@@ -1,0 +1,131 @@
+"""Turns a stream's reports into a bounded set of series."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator
+from heapq import nlargest
+from itertools import chain, product
+
+from driftkeel.core.incident import KINDS, SEVERITIES, Incident
+from driftkeel.core.report import RecurrenceProfile, StreamReport
+from driftkeel.dashboards import catalogue as m
+from driftkeel.dashboards.wording import position, still_open
+
+MAX_FEATURES = 100
+MAX_INCIDENTS = 50
+MAX_SCHEMA_CHANGES = 20
+MAX_PROFILES = 8
+MAX_PROFILE_FEATURES = 30
+MAX_SUMMARY = 400  # characters
+NOTABLE_EVIDENCE = 0.8
+
+Reading = tuple[m.Metric, tuple[str, ...], float | None]  # the labels are those after `stream`
+
+
+class StreamSeries:
+    """One stream's series, and the little that they need to know of its earlier reports."""
+
+    def __init__(self, report: StreamReport) -> None:
+        self.readings: list[tuple[m.Metric, tuple[str, ...], float]] = []
+        self._previous = report
+        self._evaluated: float | None = None
+        self._schema_times: dict[tuple[str, str], float] = {}
+        self._incident_labels: dict[tuple[str, ...], tuple[str, str]] = {}
+
+    def update(self, report: StreamReport) -> None:
+        self._note_news(report)
+        readings = chain(
+            self._news(),
+            self._incidents(still_open(report.incidents)),
+            _totals(report),
+            _stabilities(report),
+            _features(report),
+            *(_profile(profile, report) for profile in _distinct_profiles(report)[:MAX_PROFILES]),
+        )
+        self.readings = [
+            (metric, (report.name, *labels), value)
+            for metric, labels, value in readings
+            if value is not None and math.isfinite(value)
+        ]
+
+    def _note_news(self, report: StreamReport) -> None:
+        """What the first report holds happened before this process started, at a time unknown to it."""
+        now = time.time()
+        if report.windows != self._previous.windows:
+            self._evaluated = now
+        known = max((change.window for change in self._previous.schema_changes), default=-1)
+        news = {(one.change, one.column): now for one in report.schema_changes if one.window > known}
+        times = self._schema_times | news
+        self._schema_times = dict(nlargest(MAX_SCHEMA_CHANGES, times.items(), key=lambda item: item[1]))
+        self._previous = report
+
+    def _news(self) -> Iterator[Reading]:
+        yield m.LAST_EVALUATION, (), self._evaluated
+        yield from ((m.SCHEMA_CHANGE_TIME, labels, seen) for labels, seen in self._schema_times.items())
+
+    def _incidents(self, incidents: list[Incident]) -> Iterator[Reading]:
+        tally = Counter((incident.kind, incident.severity) for incident in incidents)
+        yield from ((m.INCIDENTS_OPEN, labels, tally[labels]) for labels in product(KINDS, SEVERITIES))
+        # An incident keeps its first wording, or each update of its figures would start a new series.
+        worded = {_identity(incident): _wording(incident) for incident in incidents[:MAX_INCIDENTS]}
+        self._incident_labels = {key: self._incident_labels.get(key, text) for key, text in worded.items()}
+        yield from ((m.INCIDENT, key + text, 1) for key, text in self._incident_labels.items())
+
+
+def _identity(incident: Incident) -> tuple[str, ...]:
+    return str(incident.id), incident.kind, incident.severity, next(iter(incident.features), "")
+
+
+def _wording(incident: Incident) -> tuple[str, str]:
+    return position(incident.onset_time, incident.onset_row), incident.summary[:MAX_SUMMARY]
+
+
+def _totals(report: StreamReport) -> Iterator[Reading]:
+    yield m.ROWS, (), report.rows
+    yield m.REJECTED_ROWS, (), report.rejected_rows
+    yield m.WINDOWS, (), report.windows
+    yield m.LEARNING, (), report.state == "learning"
+    yield m.STALE, (), report.stale
+    yield m.LABEL_COVERAGE, (), report.label_coverage
+    yield from ((m.PERFORMANCE, (measure,), value) for measure, value in report.performance.items())
+    yield from ((m.CHECK_BLOCKED, (kind,), 1) for kind in report.cannot_judge)
+    yield from ((m.COLUMNS, (kind,), total) for kind, total in Counter(report.columns.values()).items())
+    changes = Counter(one.change for one in report.schema_changes)
+    yield from ((m.SCHEMA_CHANGES, (change,), total) for change, total in changes.items())
+
+
+def _stabilities(report: StreamReport) -> Iterator[Reading]:
+    yield from ((m.STABILITY, (definition,), score) for definition, score in report.stability.items())
+    for definition, (lower, upper) in report.bands.items():
+        yield m.STABILITY_BAND, (definition, "lower"), lower
+        yield m.STABILITY_BAND, (definition, "upper"), upper
+
+
+def _features(report: StreamReport) -> Iterator[Reading]:
+    """Ranking by evidence alone would swap the exported features at every window, so relevance leads."""
+    blamed = {feature for incident in still_open(report.incidents) for feature in incident.features[:1]}
+
+    def interest(feature: str) -> tuple[bool, bool, float]:
+        notable = report.evidence.get(feature, 0) >= NOTABLE_EVIDENCE
+        return feature in blamed, notable, report.relevance.get(feature, 0)
+
+    watched = (column for column, kind in report.columns.items() if kind != "ignored")
+    for feature in nlargest(MAX_FEATURES, watched, key=interest):
+        yield m.EVIDENCE, (feature,), report.evidence.get(feature)
+        yield m.RELEVANCE, (feature,), report.relevance.get(feature)
+
+
+def _distinct_profiles(report: StreamReport) -> list[RecurrenceProfile]:
+    """One for each set of labels: two requested sizes can both be cut to the stream's width."""
+    return list({(one.sample, one.selector, one.k): one for one in report.profiles}.values())
+
+
+def _profile(profile: RecurrenceProfile, report: StreamReport) -> Iterator[Reading]:
+    labels = profile.sample, profile.selector, str(profile.k)
+    yield m.PROFILE_KUNCHEVA, labels, profile.kuncheva
+    yield m.PROFILE_JACCARD, labels, profile.jaccard
+    yield m.PROFILE_SCORE, (*labels, profile.score_name), profile.score
+    present = (feature for feature in profile.frequency if feature in report.columns)
+    for feature in nlargest(MAX_PROFILE_FEATURES, present, key=profile.frequency.__getitem__):
+        yield m.PROFILE_FREQUENCY, (*labels, feature), profile.frequency[feature]

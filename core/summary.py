@@ -80,3 +80,33 @@ def accumulate(
     cross[0] += sum_y
     cross[1] += sum_yy
     cross[2] += sum_xy
+
+
+def summarise(
+    columns: Floats,
+    origins: Floats,
+    codes: Codes,
+    bins: int,
+    target: Floats,
+    classes: Codes,
+    class_count: int,
+) -> Summary:
+    """Summarise binned columns, which are features by rows. `target` is already centred."""
+    summary = Summary.zeros(len(columns), bins, class_count)
+    _accumulate_all(columns, origins, codes, target, classes, summary.counts, summary.moments, summary.cross)
+    return summary
+
+
+@kernel
+def _accumulate_all(
+    columns: Floats,
+    origins: Floats,
+    codes: Codes,
+    target: Floats,
+    classes: Codes,
+    counts: Floats,
+    moments: Floats,
+    cross: Floats,
+) -> None:
+    for j in range(len(columns)):
+        accumulate(columns[j], origins[j], codes[j], target, classes, counts[j], moments[j], cross[j])

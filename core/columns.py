@@ -1,0 +1,197 @@
+"""Decides what each column is: a number, a truth value, a category, or something to leave out."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftkeel.core.arrays import Floats
+from driftkeel.core.dataset import Dataset, Task
+from driftkeel.core.errors import InputError
+from driftkeel.core.names import require
+from driftkeel.core.report import ColumnKind
+from driftkeel.core.values import TRUTHS, Column, as_finite, as_text, holds_numbers
+
+SAMPLE_ROWS = 20_000
+FEWEST_TO_TELL = 30  # with fewer values, all being different says little
+MOSTLY = 0.95
+MOST_INTEGER_CLASSES = 20
+
+DATE = r"^(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d{2})([ T:].*)?$"
+ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "seq", "sequence", "offset", "rownames", "unnamed"}
+TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "epoch", "at"}
+CALENDAR_NAMES = {"year", "yr", "quarter", "season", "month", "mnth", "week", "day", "weekday", "dow"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    kind: ColumnKind
+    reason: str = ""  # why the column is left out
+
+
+EMPTY = Reading("ignored", "no values")
+CHOSEN = Reading("ignored", "left out by a setting")
+IDENTIFIER = Reading("ignored", "an identifier")
+COUNTER = Reading("ignored", "a counter")
+TIMESTAMP = Reading("ignored", "a timestamp")
+CALENDAR = Reading("ignored", "a part of the date")
+FREE_TEXT = Reading("ignored", "free text")
+
+
+def understand(name: str, column: Column, *, in_time_order: bool = False) -> Reading:
+    """What the column is. In time order, one that only tells the time is left out too."""
+    if pa.types.is_temporal(column.type) and not pa.types.is_duration(column.type):
+        return TIMESTAMP
+    if pa.types.is_boolean(column.type):
+        return Reading("boolean") if column.null_count < len(column) else EMPTY
+    if len(column) - column.null_count > SAMPLE_ROWS:
+        column = column.drop_null()
+        column = column.take(np.linspace(0, len(column) - 1, SAMPLE_ROWS).astype(np.int64))
+    if not holds_numbers(column.type) and (reading := _read_text(as_text(column).drop_null())):
+        return reading
+    numbers = as_finite(column)
+    return _read_numbers(name, numbers[~np.isnan(numbers)], in_time_order)
+
+
+def _read_text(text: pa.Array) -> Reading | None:
+    """None if the text spells numbers."""
+    if not len(text):
+        return EMPTY
+
+    def share(pattern: str) -> float:
+        return float(pc.mean(pc.match_substring_regex(text, pattern).cast(pa.int8())).as_py())
+
+    levels = text.unique()
+    if len(levels) <= 2 and set(levels.to_pylist()) <= set(TRUTHS):
+        return Reading("boolean")
+    if np.isfinite(as_finite(text)).mean() >= MOSTLY and share(r"^0\d") < 0.01:
+        return None
+    if share(DATE) >= MOSTLY:
+        return TIMESTAMP
+    distinct = len(levels) / len(text)
+    if len(levels) >= FEWEST_TO_TELL and distinct > 0.2 and share(r"(\S+\s+){3}\S") > 0.5:
+        return FREE_TEXT
+    if len(levels) >= FEWEST_TO_TELL and distinct > (0.5 if len(levels) > 500 else 0.9):
+        return IDENTIFIER
+    return Reading("categorical")
+
+
+def _read_numbers(name: str, numbers: Floats, in_time_order: bool) -> Reading:
+    if not len(numbers):
+        return EMPTY
+    words = re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower().replace("_", " ").replace(":", " ").split()
+    whole = bool((numbers == np.floor(numbers)).all())
+    rises, falls = np.count_nonzero(numbers[1:] > numbers[:-1]), np.count_nonzero(numbers[1:] < numbers[:-1])
+    one_way = min(rises, falls) <= 0.01 * max(rises, falls)
+    if TIME_WORDS.intersection(words) and (_like_epoch(numbers) or (one_way and rises >= 3)):
+        return TIMESTAMP
+    if in_time_order and whole and " ".join(words) in CALENDAR_NAMES and rises + falls < 0.1 * len(numbers):
+        return CALENDAR
+    if len(numbers) < FEWEST_TO_TELL:
+        return Reading("numeric")
+    if one_way and rises + falls >= FEWEST_TO_TELL - 1 and _counts(numbers, whole, in_time_order):
+        return TIMESTAMP if _like_epoch(numbers) else COUNTER
+    if whole and (reading := _read_codes(words, numbers)):
+        return reading
+    return Reading("numeric")
+
+
+def _like_epoch(numbers: Floats) -> bool:
+    """Whether these are seconds, or milli-, micro- or nanoseconds, between 1995 and 2096."""
+    middle = float(np.median(numbers))
+    return any(0.8e9 <= middle / 1000**power <= 4e9 for power in range(4))
+
+
+def _counts(numbers: Floats, whole: bool, in_time_order: bool) -> bool:
+    """Tells a counter from a measurement that a table was merely sorted by."""
+    steps = np.diff(numbers)
+    even = np.isclose(steps, np.median(steps), rtol=0.01, atol=0).mean() > 0.5
+    return in_time_order or (bool(steps.all()) and (whole or bool(even)))
+
+
+def _read_codes(words: list[str], numbers: Floats) -> Reading | None:
+    named = not words or words[-1] in ID_WORDS or words[0] == "unnamed"
+    span = float(numbers.max()) - float(numbers.min()) + 1
+    if not named and span != len(numbers) and span < 2.0**53:
+        return None
+    distinct = len(np.unique(numbers))
+    if distinct == len(numbers):
+        return IDENTIFIER
+    if words and words[-1] == "id":
+        return IDENTIFIER if distinct > 100 else Reading("categorical")
+    return None
+
+
+def understand_target(column: Column, kind: ColumnKind | None = None) -> Task:
+    """The task that the target sets, or "none" if it has no values. `kind` overrides the guess."""
+    numbers = as_finite(column)
+    numbers = numbers[~np.isnan(numbers)]
+    text = None if holds_numbers(column.type) else as_text(column).drop_null()
+    if text is not None and len(numbers) < MOSTLY * len(text) and kind != "numeric":
+        return "binary" if len(text.unique()) <= 2 else "multiclass"
+    values, counts = np.unique(numbers, return_counts=True)
+    if not len(values):
+        return "none"
+    if kind == "numeric":
+        return "numeric"
+    if len(values) <= 2:
+        return "binary"
+    # Many integers with a thin tail are counts, not classes.
+    few = len(values) <= 10 or (len(values) <= MOST_INTEGER_CLASSES and counts.min() >= 0.01 * len(numbers))
+    classes = few and bool((values == np.floor(values)).all()) and len(numbers) >= 2 * len(values)
+    return "multiclass" if classes or kind == "categorical" else "numeric"
+
+
+def sort_levels(levels: list[str]) -> list[str]:
+    """Numbers by value, then text."""
+    numbers = np.nan_to_num(as_finite(pa.array(levels, pa.string())), nan=np.inf)
+    return [level for _, level in sorted(zip(numbers.tolist(), levels, strict=True))]
+
+
+def to_dataset(
+    table: pa.Table,
+    target: str | None,
+    *,
+    ignore: Collection[str] = (),
+    columns: Mapping[str, ColumnKind] | None = None,
+) -> tuple[Dataset, dict[str, str]]:
+    """The table as numbers, and why each ignored column was left out."""
+    names = table.column_names
+    target = require(target, names, "target") if target is not None else None
+    kinds = {require(name, names, "columns"): kind for name, kind in (columns or {}).items()}
+    kinds |= {require(name, names, "ignore"): "ignored" for name in ignore}
+    cells = dict(zip(names, table.columns, strict=True))
+    readings = {
+        name: chosen_reading(kinds[name]) if name in kinds else understand(name, column)
+        for name, column in cells.items()
+        if name != target
+    }
+    ignored = {name: reading.reason for name, reading in readings.items() if reading.kind == "ignored"}
+    features = tuple(name for name in readings if name not in ignored)
+    if not features or not table.num_rows:
+        reasons = "; ".join(f"{name} is {reason}" for name, reason in list(ignored.items())[:5])
+        raise InputError(f"There are no rows with a usable feature. {reasons}".strip())
+    categorical = np.array([readings[name].kind == "categorical" for name in features])
+    x = np.empty((table.num_rows, len(features)), order="F")
+    for index, name in enumerate(features):
+        x[:, index] = _codes(cells[name]) if categorical[index] else as_finite(cells[name])
+    if target is None:
+        return Dataset(features, x, categorical, np.full(len(x), np.nan), "none"), ignored
+    task = understand_target(cells[target], kinds.get(target))
+    if task == "none":
+        raise InputError(f"target: the column {target!r} has no usable values.")
+    y = as_finite(cells[target]) if task == "numeric" else _codes(cells[target])
+    return Dataset(features, x, categorical, y, task), ignored
+
+
+def chosen_reading(kind: ColumnKind) -> Reading:
+    return CHOSEN if kind == "ignored" else Reading(kind)
+
+
+def _codes(column: Column) -> Floats:
+    text = as_text(column)
+    levels = sort_levels(text.drop_null().unique().to_pylist())
+    return as_finite(pc.index_in(text, pa.array(levels, pa.string())))

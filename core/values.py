@@ -1,0 +1,75 @@
+"""Reads a cell the same way whatever type it arrived in: 7, 7.0 and "7" are one value."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftkeel.core.arrays import Floats
+
+Column = pa.Array | pa.ChunkedArray
+
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+# Digits alone are already canonical, and may be a code such as 01234 or an id too long for a float.
+FRACTION = r"^[+-]?((0|[1-9]\d*)\.\d*|\.\d+)([eE][+-]\d+)?$"
+TRUTHS = ["false", "true"]
+EXACT_INTEGERS = 2.0**63
+
+
+def holds_numbers(kind: pa.DataType) -> bool:
+    types = pa.types
+    return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind))
+
+
+def as_numbers(column: Column) -> Floats:
+    """The column as floats. True is 1, and whatever is not a number is NaN. The result may be read-only."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if not (holds_numbers(column.type) or pa.types.is_boolean(column.type)):
+        text = _plain_text(column)
+        truth = pc.index_in(pc.ascii_lower(text), pa.array(TRUTHS)).cast(pa.float64())
+        column = pc.coalesce(_parse(text, NUMBER), truth)
+    if column.type != pa.float64():
+        column = column.cast(pa.float64(), safe=False)
+    numbers: Floats = column.to_numpy(zero_copy_only=False)
+    return numbers
+
+
+def as_finite(column: Column) -> Floats:
+    """`as_numbers`, with infinities counted as missing."""
+    numbers = as_numbers(column)
+    return np.where(np.isinf(numbers), np.nan, numbers)
+
+
+def as_text(column: Column) -> pa.Array:
+    """The column as text, with one spelling for each number and truth value."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_floating(column.type):
+        return _spell(column)
+    text = _plain_text(column)
+    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
+        return text
+    coded = text.dictionary_encode()
+    levels, lower = coded.dictionary, pc.ascii_lower(coded.dictionary)
+    levels = pc.if_else(pc.is_in(lower, pa.array(TRUTHS)), lower, levels)
+    return pc.coalesce(_spell(_parse(levels, FRACTION)), levels).take(coded.indices)
+
+
+def _plain_text(column: Column) -> Column:
+    try:
+        return column.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs and raw bytes
+        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
+
+
+def _parse(text: Column, pattern: str) -> Column:
+    return pc.if_else(pc.match_substring_regex(text, pattern), text, None).cast(pa.float64())
+
+
+def _spell(floats: pa.Array) -> pa.Array:
+    wide = floats.cast(pa.float64())
+    whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), EXACT_INTEGERS))
+    integers = pc.if_else(whole, wide, None).cast(pa.int64(), safe=False).cast(pa.string())
+    return pc.if_else(pc.is_finite(wide), pc.coalesce(integers, floats.cast(pa.string())), None)

@@ -1,15 +1,17 @@
 """Renders pages: whole documents that hold their own style, script and images."""
 
+import shlex
 from base64 import b64encode
 from collections.abc import Sequence
 from hashlib import sha256
 from importlib.resources import files
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from driftkeel.core.report import StreamReport
-from driftkeel.dashboards import wording
+from driftkeel.dashboards import axes, charts, status, wording
 
 
 def _asset(name: str) -> Markup:
@@ -39,6 +41,7 @@ _templates = Environment(
 _templates.globals.update(
     style=_STYLE, script=_SCRIPT, logo=_asset("logo.svg"), policy=CONTENT_SECURITY_POLICY
 )
+_templates.globals.update(axes=axes, charts=charts, status=status, wording=wording)
 _templates.filters.update(
     thousands="{:,}".format,
     counted=wording.count,
@@ -46,6 +49,11 @@ _templates.filters.update(
     percent=wording.percent,
     moment=wording.moment,
     duration=wording.duration,
+    first_upper=wording.first_upper,
+    measure=wording.measure,
+    arrows=lambda text: text.replace(" -> ", " \N{RIGHTWARDS ARROW} "),
+    shell=shlex.quote,
+    segment=lambda name: quote(name, safe=""),
 )
 
 
@@ -56,14 +64,15 @@ def render(template: str, **context: object) -> str:
 
 def render_overview(reports: Sequence[StreamReport]) -> str:
     """The daemon's front page."""
-    return render("base.html.j2")
+    troubled = sum(status.status(report).tone in ("critical", "warning") for report in reports)
+    return render("overview.html.j2", reports=sorted(reports, key=status.urgency), troubled=troubled)
 
 
 def render_stream(report: StreamReport) -> str:
     """The page that the daemon serves at /streams/NAME."""
-    return render("base.html.j2")
+    return render("stream.html.j2", report=report, live=True)
 
 
 def render_report(report: StreamReport) -> str:
     """A replay's report, as one file."""
-    return render("base.html.j2")
+    return render("stream.html.j2", report=report, live=False)

@@ -4,10 +4,21 @@ from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from driftkeel.core.incident import SEVERITIES, Incident
+from driftkeel.core.report import StreamReport
 
 UNKNOWN = "\N{EN DASH}"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+def first_upper(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the names in the rest of the text alone."""
+    return text[:1].upper() + text[1:]
+
+
+def measure(name: str) -> str:
+    """A measure of performance as a heading: "AUC", "Log loss"."""
+    return name.upper() if len(name) <= 4 and name != "loss" else first_upper(name.replace("_", " "))
 
 
 def count(number: int, noun: str) -> str:
@@ -15,7 +26,7 @@ def count(number: int, noun: str) -> str:
 
 
 def decimal(value: float | None, places: int = 2) -> str:
-    return UNKNOWN if value is None or value != value else f"{value:z.{places}f}"
+    return UNKNOWN if value is None or value != value else f"{value:z,.{places}f}"
 
 
 def percent(share: float | None) -> str:
@@ -24,7 +35,7 @@ def percent(share: float | None) -> str:
         return UNKNOWN
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
-    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+    return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:,.0%}"
 
 
 def to_datetime(time: float) -> datetime:
@@ -44,6 +55,18 @@ def position(time: float | None, row: int) -> str:
 def duration(seconds: float) -> str:
     unit = next((unit for unit, length in _UNITS.items() if seconds >= 2 * length), "second")
     return count(round(seconds / _UNITS[unit]), unit)
+
+
+def extent(incident: Incident, report: StreamReport) -> str:
+    """How long an incident lasted, or has lasted so far: in event time if there is one, and in rows."""
+    if incident.closed_at_row is None:
+        end_time, end_row, suffix = next(reversed(report.timeline.times), None), report.rows, "so far"
+    else:
+        end_time, end_row, suffix = incident.closed_at_time, incident.closed_at_row, "in all"
+    rows = count(end_row - incident.onset_row, "row")
+    if incident.onset_time is None or end_time is None or end_time <= incident.onset_time:
+        return f"{rows} {suffix}"
+    return f"{duration(end_time - incident.onset_time)} and {rows} {suffix}"
 
 
 def worst_first(incidents: Iterable[Incident]) -> list[Incident]:

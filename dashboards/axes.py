@@ -1,0 +1,103 @@
+"""Scales and ticks. A position is a percentage of a chart's width or height, so charts fit any screen."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from driftkeel.core.report import StreamReport
+
+MAX_TICKS = 7
+MIN_TICK_GAP = 9  # percent
+
+# A numpy time unit, the multiples of it that make good ticks, and how to write them
+_TIME_STEPS = (
+    ("s", (1, 2, 5, 15, 30), "{0:%H:%M:%S}"),
+    ("m", (1, 2, 5, 15, 30), "{0:%H:%M}"),
+    ("h", (1, 2, 3, 6, 12), "{0:%H:%M}"),
+    ("D", (1, 2, 4, 7, 14), "{0.day} {0:%b}"),
+    ("M", (1, 2, 3, 6), "{0:%b %Y}"),
+    ("Y", (1, 2, 5, 10, 50, 250, 2000), "{0:%Y}"),
+)
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Scale:
+    low: float
+    high: float
+
+    def __call__(self, value: float) -> float:
+        return round(100 * min(max((value - self.low) / (self.high - self.low), 0), 1), 2)
+
+
+@dataclass(frozen=True)
+class Axis:
+    scale: Scale
+    ticks: list[Tick]
+    title: str = ""
+
+
+def _round_step(span: float, most: int) -> float:
+    """The smallest of 1, 2 and 5 times a power of ten that cuts `span` into at most `most` parts."""
+    power = 10.0 ** math.floor(math.log10(span / most))
+    return next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= most + 1e-9)
+
+
+def value_axis(low: float, high: float) -> Axis:
+    """An axis that covers `low` to `high` and ends on round numbers."""
+    if math.isclose(low, high, abs_tol=1e-12):
+        margin = abs(low) / 10 or 1
+        low, high = low - margin, high + margin
+    step = _round_step(high - low, 4)
+    values = [step * n for n in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
+    scale, places = Scale(values[0], values[-1]), max(0, -math.floor(math.log10(step)))
+    return Axis(scale, [Tick(scale(value), f"{value:z,.{places}f}") for value in values])
+
+
+def stream_axis(report: StreamReport) -> Axis:
+    """An axis over the windows seen, marked with event times if the stream has them and they run forward."""
+    scale = Scale(0, max(report.windows, 1))
+    past = report.timeline
+    dated = [
+        (window, time) for window, time in zip(past.windows, past.times, strict=True) if time is not None
+    ]
+    windows, times = [window for window, _ in dated], [time for _, time in dated]
+    if len(times) > 1 and times == sorted(times) and times[-1] - times[0] >= 2:
+        marks = _time_marks(times[0], times[-1])
+        ticks = [Tick(scale(float(np.interp(time, times, windows))), label) for time, label in marks]
+        return Axis(scale, _spaced(ticks), "UTC")
+    step = max(1, round(_round_step(scale.high, MAX_TICKS - 1)))
+    return Axis(scale, [Tick(scale(n), f"{n:,}") for n in range(0, report.windows + 1, step)], "Window")
+
+
+def _time_marks(start: float, end: float) -> list[tuple[float, str]]:
+    """Round moments between two times, at the finest step that gives few enough."""
+    bounds = np.array([math.ceil(start) - 1, math.floor(end)], "datetime64[s]")
+    for unit, steps, layout in _TIME_STEPS:
+        before, last = bounds.astype(f"datetime64[{unit}]").astype(int).tolist()
+        for step in steps:
+            counts = range((before // step + 1) * step, last + 1, step)
+            if len(counts) <= MAX_TICKS:
+                moments = np.array(counts, f"datetime64[{unit}]").astype("datetime64[s]")
+                return [(float(moment.astype(int)), _time_label(moment, layout)) for moment in moments]
+    return []
+
+
+def _time_label(moment: np.datetime64, layout: str) -> str:
+    midnight = moment.astype(int) % 86400 == 0
+    return ("{0.day} {0:%b}" if midnight and "%H" in layout else layout).format(moment.item())
+
+
+def _spaced(ticks: list[Tick]) -> list[Tick]:
+    """A gap in a stream holds no windows, so the ticks that fall in it would land on one spot."""
+    kept: list[Tick] = []
+    for tick in reversed(ticks):
+        if not kept or kept[-1].at - tick.at >= MIN_TICK_GAP:
+            kept.append(tick)
+    return kept[::-1]

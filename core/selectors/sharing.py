@@ -10,6 +10,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.selectors.base import Selector
+from driftkeel.core.summary import LARGEST
 
 Ranker = Callable[[Ints, int, int], Floats]  # (rows, k, seed) -> weights, from those rows alone; picklable
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or an executor's
@@ -38,7 +39,8 @@ def labelled(data: Dataset) -> Dataset:
     unlabelled = np.isnan(data.y)
     if data.task != "none" and unlabelled.any():
         data = data.take_rows(~unlabelled)
-    return replace(data, x=np.require(data.x, np.float64, ["F", "W"]), y=np.array(data.y))
+    x = np.clip(data.x, -LARGEST, LARGEST, out=np.empty(data.x.shape, order="F"))
+    return replace(data, x=x, y=np.clip(data.y, -LARGEST, LARGEST))
 
 
 def _weigh_rows(selector: Selector, data: Dataset, rows: Ints, k: int, seed: int) -> Floats:

@@ -1,0 +1,154 @@
+"""ReliefF (Kononenko 1994): how much more a feature differs between near rows of unlike classes than of like.
+
+Distances and differences follow skrebate (Urbanowicz et al. 2018), whose scores these equal for two classes
+and for a numeric target. With more classes, misses are weighted by their class's share, as Kononenko has it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.dataset import Dataset
+from driftkeel.core.errors import LimitError
+from driftkeel.core.selectors import relieff_kernel as loops
+from driftkeel.core.selectors.sharing import Ranker, SharingSelector, Spread
+
+MOST_ROWS = 100_000  # every pair of rows is measured
+FEW_ROWS = 200  # up to here, nothing is worth sharing
+SHORTLIST = 512  # candidates kept for each row, over all its groups
+BLOCK = 128  # rows whose distances are held at once
+PARTS = 8
+ANY_DIFFERENCE = 1e200  # the scale of a discrete feature
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How features are compared, as learned from some rows."""
+
+    scale: Floats
+    cap: Floats
+    ramp: Floats
+    discrete: Mask
+    gaps: bool
+
+    @classmethod
+    def of(cls, x: Floats, discrete: Mask, rows: Ints) -> "Metric":
+        low, high, deviation = np.empty((3, len(discrete)))
+        discrete = discrete.copy()
+        gaps = loops.describe(x, rows, low, high, deviation, discrete)
+        mixed = discrete.any() and not discrete.all()
+        mismatch = len(discrete) / discrete.sum() if mixed and not gaps else 1.0
+        scale = np.divide(1, high - low, out=np.full(len(low), ANY_DIFFERENCE), where=~discrete)
+        ramp = np.where(discrete, 0.0, deviation if mixed else np.inf)
+        return cls(scale, np.where(discrete, mismatch, 1.0), ramp, discrete, gaps)
+
+    def below(self, other: "Metric") -> "Metric":
+        """A metric whose distances exceed those of neither."""
+        scale, cap = np.minimum(self.scale, other.scale), np.minimum(self.cap, other.cap)
+        return replace(self, scale=scale, cap=cap, gaps=self.gaps or other.gaps)
+
+    def distances(self, x: Floats, rows: Ints, others: Ints) -> Floats:
+        out = np.empty((len(rows), len(others)))
+        loops.distances(x, rows, others, self.scale, self.cap, self.gaps, out)
+        return out
+
+
+@dataclass(frozen=True)
+class Relief:
+    """A table made ready for ReliefF on subsets of its rows."""
+
+    x: Floats  # each row contiguous
+    y: Floats
+    numeric: bool
+    discrete: Mask
+    neighbours: int
+    shortlists: tuple[np.ndarray, np.ndarray] | None = None  # rows by group by candidate: rows, and bounds
+
+    @property
+    def groups(self) -> int:
+        return 2 if self.numeric else int(self.y.max()) + 1
+
+    def reach(self, rows: Ints) -> float:
+        """How far apart two numeric targets must be to count as unlike."""
+        return float(self.y[rows].std(ddof=1)) or 1.0 if self.numeric else 0.0
+
+    def rank(self, train: Ints, k: int, seed: int) -> Floats:
+        metric, scores = Metric.of(self.x, self.discrete, train), np.zeros(len(self.discrete))
+        neighbours = self._nearest(train, metric)
+        loops.add_scores(self.x, train, neighbours, self._worth(train), metric.scale, metric.ramp, scores)
+        return scores / len(train)
+
+    def _nearest(self, train: Ints, metric: Metric) -> Ints:
+        found, reach = np.full((len(train), self.groups, self.neighbours), -1), self.reach(train)
+        if self.shortlists is None:
+            distances = metric.distances(self.x, train, train)
+            np.fill_diagonal(distances, np.finfo(np.float64).max)
+            # The default sort orders equally near rows as it does in skrebate.
+            loops.take_nearest(self.y, train, np.argsort(distances), reach, found)
+        else:
+            measure = metric.scale, metric.cap, metric.gaps
+            loops.search_nearest(self.x, self.y, train, *measure, reach, *self.shortlists, found)
+        return found
+
+    def _worth(self, train: Ints) -> Floats:
+        """For each row, -1 for its like and weights that sum to 1 for the others."""
+        if self.numeric:
+            return np.tile([-1.0, 1.0], (len(train), 1))
+        labels = self.y[train].astype(np.int64)
+        counts = np.bincount(labels, minlength=self.groups)
+        worth = counts / np.maximum(len(train) - counts[labels, None], 1)
+        worth[np.arange(len(train)), labels] = -1
+        return np.asarray(worth)
+
+    def shortlist(self, floor: Metric, reaches: Floats, rows: Ints) -> tuple[np.ndarray, np.ndarray]:
+        """For each of `rows`, the nearest in each group by `floor`, a lower bound on every subset's metric."""
+        length = max(SHORTLIST // self.groups, 3 * self.neighbours)
+        candidates = np.full((len(rows), self.groups, length), -1, np.int32)
+        bounds = np.zeros(candidates.shape, np.float32)
+        for start in range(0, len(rows), BLOCK):
+            block = slice(start, start + BLOCK)
+            for group, distances, others in self._by_group(floor, reaches, rows[block]):
+                kept = min(length, len(others))
+                near = np.argpartition(distances, kept - 1)[:, :kept]
+                near = np.take_along_axis(near, np.argsort(np.take_along_axis(distances, near, 1)), 1)
+                candidates[block, group, :kept] = others[near]
+                lowest = np.minimum(np.take_along_axis(distances, near, 1), 1e30)
+                bounds[block, group, :kept] = lowest * (1 - 1e-6)  # still a bound after rounding
+        return candidates, bounds
+
+    def _by_group(self, floor: Metric, reaches: Floats, rows: Ints) -> list[tuple[int, Floats, Ints]]:
+        """Each group, with the distances from `rows` to the rows that may belong to it."""
+        if not self.numeric:
+            classes = {int(label): np.flatnonzero(self.y == label) for label in np.unique(self.y)}
+            return [(label, floor.distances(self.x, rows, own), own) for label, own in classes.items()]
+        everyone = np.arange(len(self.y))
+        distances, apart = floor.distances(self.x, rows, everyone), abs(self.y[rows, None] - self.y)
+        possible = apart < reaches.max(), apart >= reaches.min()
+        return [(group, np.where(possible[group], distances, np.inf), everyone) for group in range(2)]
+
+
+def _share(neighbours: int, data: Dataset, subsets: Sequence[Ints], spread: Spread) -> Ranker:
+    """Measure all pairs of rows once. That only prunes each subset's search, and never changes its result."""
+    if data.rows > MOST_ROWS:
+        raise LimitError(f"relieff takes at most {MOST_ROWS:,} rows, and was given {data.rows:,}")
+    x, everyone = np.ascontiguousarray(data.x), np.arange(data.rows)
+    floor = Metric.of(x, data.categorical, everyone)
+    relief = Relief(x, data.y, data.task == "numeric", floor.discrete, neighbours)
+    if max(map(len, subsets)) <= FEW_ROWS:
+        return relief.rank
+    for metric in spread(partial(Metric.of, x, relief.discrete), subsets):
+        floor = floor.below(metric)
+    reaches = np.array([relief.reach(rows) for rows in subsets])
+    parts = spread(partial(relief.shortlist, floor, reaches), np.array_split(everyone, PARTS))
+    candidates, bounds = map(np.concatenate, zip(*parts, strict=True))
+    return replace(relief, shortlists=(candidates, bounds)).rank
+
+
+def relieff(neighbours: int) -> SharingSelector:
+    return SharingSelector.of("relieff", partial(_share, neighbours))
+
+
+RELIEFF = relieff(10)

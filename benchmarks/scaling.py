@@ -1,0 +1,43 @@
+"""How the time and memory of `driftkeel replay` grow with rows, features and distinct values."""
+
+from pathlib import Path
+
+from replay_timing import Timing, parser, sample, scratch
+
+
+def print_growth(name: str, timings: dict[int, Timing]) -> None:
+    before = None
+    for size, timing in timings.items():
+        ratio = f"{timing.seconds / before.seconds:.1f}x" if before else ""
+        print(f"| {size:,} {name} | {timing.seconds:.1f} | {ratio} | {timing.megabytes:,.0f} |", flush=True)
+        before = timing
+
+
+def print_distinct(folder: Path) -> None:
+    rows = 3_000_000
+    narrow = sample(folder, rows, features=10).replay(10_000, repeats=3)
+    plain, data = sample(folder, rows).replay(10_000, repeats=3), sample(folder, rows, distinct=1_000_000)
+    ordinary = (plain.cpu_seconds - narrow.cpu_seconds) / 10
+    print("\n| A text column with a million values | CPU seconds added | In ordinary columns | Peak MB |")
+    print("|---|--:|--:|--:|")
+    for name, options in {"By default": (), "With `--categorical`": ("--categorical", "customer")}.items():
+        timing = data.replay(10_000, *options, repeats=3)
+        added = timing.cpu_seconds - plain.cpu_seconds
+        print(f"| {name} | {added:.2f} | {added / ordinary:.1f} | {timing.megabytes:,.0f} |")
+    print(f"\nOn {rows:,} rows, where an ordinary column adds {ordinary:.2f} s of CPU.")
+
+
+def main() -> None:
+    with scratch(parser(__doc__).parse_args().keep) as folder:
+        sample(folder, 10_000).replay(100)  # compiles
+        print("| Replay, windows of 1,000 | Seconds | Over a tenth of the size (target 12x) | Peak MB |")
+        print("|---|--:|--:|--:|")
+        by_rows = {rows: sample(folder, rows).replay(1000) for rows in (120_000, 1_200_000, 12_000_000)}
+        print_growth("rows of 20 features", by_rows)
+        by_width = {width: sample(folder, 100_000, features=width).replay(1000) for width in (20, 200, 2000)}
+        print_growth("features, 100,000 rows", by_width)
+        print_distinct(folder)
+
+
+if __name__ == "__main__":
+    main()

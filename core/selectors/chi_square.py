@@ -1,0 +1,30 @@
+"""Pearson's chi-square of bins by classes, and the contingency coefficient, which removes its bias."""
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.dataset import Task
+from driftkeel.core.selectors.filter import Filter
+from driftkeel.core.selectors.moments import RESIDUE, ratio
+from driftkeel.core.selectors.tables import chi_square
+from driftkeel.core.summary import Summary
+
+
+def statistic(summary: Summary, categorical: Mask, task: Task) -> Floats:
+    return chi_square(summary.counts, with_missing=False)[0]
+
+
+def contingency(summary: Summary, categorical: Mask, task: Task) -> Floats:
+    """sqrt(φ² / (1 + φ²)), where φ² is chi-square per row less its mean under independence.
+
+    That mean grows with the number of bins, so taking it off puts columns of few and of many values on
+    one scale, from 0 to 1. For a normal pair the result nears |r|. A missing value is a value of its own.
+    """
+    observed, rows, bins, classes = chi_square(summary.counts, with_missing=True)
+    excess = ratio(observed, rows) - ratio((bins - 1) * (classes - 1), rows - 1)
+    excess[excess < RESIDUE] = 0.0
+    return np.sqrt(excess / (1 + excess))
+
+
+CHI_SQUARE = Filter("chi_square", formula=statistic, binned=True)
+CONTINGENCY = Filter("contingency", formula=contingency, binned=True)

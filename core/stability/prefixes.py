@@ -1,0 +1,66 @@
+"""A filter's weights on the leading blocks of a table or stream, in many orders at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Ints, Mask, kernel
+from driftkeel.core.dataset import Task
+from driftkeel.core.selectors.filter import Filter
+from driftkeel.core.stability.chains import Chain
+from driftkeel.core.summary import Summary
+
+CHUNK_CELLS = 300_000  # features are taken a few at a time, so that their sums stay in the cache
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """`stack(features)` gives those features' summaries, block by block. Each has `cells` numbers."""
+
+    stack: Callable[[slice], Summary]
+    cells: int
+    categorical: Mask
+    task: Task
+
+
+def shuffled_orders(blocks: int, movable: int, shuffles: int, seed: int) -> Ints:
+    """The true order, and then `shuffles` in which the first `movable` blocks change places."""
+    orders = np.tile(np.arange(blocks), (shuffles + 1, 1))
+    orders[1:, :movable] = np.random.default_rng(seed).permuted(orders[1:, :movable], axis=1)
+    return orders
+
+
+def prefix_weights(blocks: Blocks, filter: Filter, orders: Ints, cuts: Chain) -> Floats:
+    """Orders by cuts by features. A weight beyond its cut's width may be left at 0."""
+    width = len(blocks.categorical)
+    weights = np.zeros((len(orders), len(cuts), width))
+    start = 0
+    while start < width:
+        needed = np.flatnonzero(cuts.widths > start)
+        cells = max(len(orders) * len(needed), orders.shape[1]) * blocks.cells
+        features = slice(start, start + max(1, CHUNK_CELLS // cells))
+        stack = blocks.stack(features)
+        sums = (_sums(part, orders, cuts.rows[needed]) for part in (stack.counts, stack.moments, stack.cross))
+        weights[:, needed, features] = filter.score(Summary(*sums), blocks.categorical[features], blocks.task)
+        start = features.stop
+    return weights
+
+
+def _sums(stack: Floats, orders: Ints, cuts: Ints) -> Floats:
+    sums = np.empty((len(orders), len(cuts), stack[0].size))
+    _add_up(stack.reshape(len(stack), -1), orders, cuts, sums)
+    return sums.reshape(len(orders), len(cuts), *stack.shape[1:])
+
+
+@kernel
+def _add_up(blocks: Floats, orders: Ints, cuts: Ints, sums: Floats) -> None:
+    for order in range(len(orders)):
+        for cut in range(len(cuts)):
+            running, earlier = sums[order, cut], sums[order, cut - 1]
+            for cell in range(len(running)):
+                running[cell] = earlier[cell] if cut else 0.0
+            for position in range(cuts[cut - 1] if cut else 0, cuts[cut]):
+                block = blocks[orders[order, position]]
+                for cell in range(len(running)):
+                    running[cell] += block[cell]

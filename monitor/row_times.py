@@ -1,0 +1,81 @@
+"""Reads the event times of one stream's rows, and remembers what earlier rows proved about their spelling."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from driftkeel.connectors.source import Reject
+from driftkeel.connectors.times import event_times, settle
+from driftkeel.core.arrays import Floats
+from driftkeel.core.errors import InputError
+from driftkeel.core.names import find
+from driftkeel.monitor.settings import StreamSettings
+
+EDGE_ROWS = 3
+WILD_SECONDS = 30 * 86_400
+
+
+class RowTimes:
+    def __init__(self, settings: StreamSettings, proven: dict[str, Any] | None = None) -> None:
+        self._options = settings.model_copy(update=proven)
+
+    @property
+    def proven(self) -> dict[str, Any]:
+        return {"day_first": self._options.day_first, "time_numbers": self._options.time_numbers}
+
+    def screen(self, table: pa.Table) -> tuple[pa.Table, Floats, list[Reject]]:
+        """The rows that have a usable time, their times, and the others. InputError if dates are ambiguous."""
+        self._options = settle(table, self._options.time, self._options)
+        times = self._read(table)
+        usable = np.isfinite(times)
+        if usable.all():
+            return table, times, []
+        absent = [name for name in self._options.time if find(name, table.column_names) is None]
+        reason = (
+            f"there is no column {absent[0]!r}" if absent else f"no usable time in {self._options.time[0]!r}"
+        )
+        return table.filter(usable), times[usable], reject_rows(table, ~usable, reason)
+
+    def bounds(self, table: pa.Table) -> tuple[float | None, float | None]:
+        """The times of the first and last rows that have a believable one."""
+        if not self._options.time:
+            return None, None
+        table = table.select(
+            [name for wanted in self._options.time if (name := find(wanted, table.schema.names))]
+        )
+        self._options = settle(table, self._options.time, self._options)
+        try:
+            edges = pa.concat_tables([table[:EDGE_ROWS], table[max(EDGE_ROWS, len(table) - EDGE_ROWS) :]])
+            times = self._read(edges)
+            if np.isnan(times).any():
+                times = self._read(table)
+        except InputError:
+            return None, None
+        times = times[np.isfinite(times)]
+        return _first(times[:EDGE_ROWS].tolist()), _first(times[::-1][:EDGE_ROWS].tolist())
+
+    def _read(self, table: pa.Table) -> Floats:
+        return event_times(table, self._options.time, self._options)
+
+
+def _first(times: list[float]) -> float | None:
+    if len(times) == EDGE_ROWS and abs(times[0] - times[1]) > max(
+        WILD_SECONDS, 100 * abs(times[1] - times[2])
+    ):
+        return times[1]
+    return times[0] if times else None
+
+
+def reject_rows(table: pa.Table, chosen: np.ndarray, reason: str) -> list[Reject]:
+    """The `chosen` rows as JSON, for the quarantine."""
+    rows = table.filter(chosen)
+    for index, field in enumerate(rows.schema):
+        if pa.types.is_temporal(field.type) and not pa.types.is_duration(field.type):
+            # Python's datetime ends at the year 9999.
+            rows = rows.set_column(index, field.name, rows.column(index).cast(pa.string()))
+    return [
+        Reject(f"row {index + 1} of its batch", reason, msgspec.json.encode(row, enc_hook=str).decode())
+        for index, row in zip(np.flatnonzero(chosen), rows.to_pylist(), strict=True)
+    ]

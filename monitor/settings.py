@@ -1,0 +1,181 @@
+"""A stream's settings, and the one way in which a wrong setting is reported."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+from typing import Annotated, Any, Self, TypeVar, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.registry import HttpSettings, SourceSettings
+from driftkeel.core.errors import InputError
+from driftkeel.core.names import require
+from driftkeel.monitor.analysis.settings import AnalysisSettings
+
+Model = TypeVar("Model", bound=BaseModel)
+
+UNITS = {
+    spelling: seconds
+    for seconds, spellings in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86_400: "d day days",
+        604_800: "w week weeks",
+    }.items()
+    for spelling in spellings.split()
+}
+DURATIONS = 'a duration such as "30s", "15m", "1h", "1d" or "1w"'
+LONGEST = timedelta(days=36_500)
+SECRET = re.compile(r"dsn|password|secret|token|url|config", re.IGNORECASE)
+
+
+def _duration(value: object) -> timedelta:
+    if isinstance(value, timedelta) and timedelta(0) <= value <= LONGEST:
+        return value
+    spelt = re.fullmatch(r"(\d{1,10}(?:\.\d+)?) *([a-zA-Z]+)", str(value).strip())
+    # "1M" is a month to pandas and a minute to others, so it is neither here.
+    if spelt and spelt[2] != "M" and spelt[2].lower() in UNITS:
+        seconds = float(spelt[1]) * UNITS[spelt[2].lower()]
+        if seconds <= LONGEST.total_seconds():
+            return timedelta(seconds=seconds)
+    raise ValueError(f"it should be {DURATIONS}, of at most 100 years")
+
+
+def _span(value: object) -> int | timedelta:
+    try:
+        span = int(str(value)) if re.fullmatch(r"[\d_]+", str(value)) else _duration(value)
+    except ValueError:
+        span = 0
+    if not span:
+        raise ValueError(f"it should be a whole number from 1, or {DURATIONS}")
+    return span
+
+
+def _spell(span: int | timedelta) -> int | str:
+    """The shortest form that a config file accepts."""
+    if isinstance(span, int):
+        return span
+    seconds = span.total_seconds()
+    unit = next((unit for unit in "dhm" if seconds and seconds % UNITS[unit] == 0), "s")
+    return f"{seconds / UNITS[unit]:.15g}{unit}"
+
+
+def _one_or_more(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return value
+    return () if value is None else (str(value),)
+
+
+Duration = Annotated[timedelta, PlainValidator(_duration), PlainSerializer(_spell)]
+Span = Annotated[int | timedelta, PlainValidator(_span), PlainSerializer(_spell)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+
+
+class StreamSettings(AnalysisSettings, ReadOptions):
+    """Everything under `[streams.NAME]`."""
+
+    time: Names = ()  # one column, or a date and a time of day
+    window: Span = 1000  # rows, or event time
+    lateness: Duration = timedelta(0)  # how long a time window stays open past its end
+    max_window_rows: int = Field(1_000_000, ge=100)  # a fuller time window is sealed in parts
+    stale_after: Duration | None = None
+    reference: Names = ()  # paths of the training data
+    label_coverage: float = Field(0.95, ge=0, le=1)
+    label_wait: Span = 1000  # windows, or event time
+    retention: Span | None = None  # windows, or time since they were sealed
+    source: SourceSettings = HttpSettings()
+    labels: SourceSettings | None = None
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        for name in ("window", "label_wait"):
+            span = getattr(self, name)
+            if isinstance(span, timedelta) and not self.time:
+                raise ValueError(f"{name} = {_spell(span)!r} is a duration, so `time` must name a column")
+        if isinstance(self.window, timedelta) and self.window < timedelta(seconds=1):
+            raise ValueError(f"window = {_spell(self.window)!r}: it should be 1s or longer")
+        if self.lateness and isinstance(self.window, int):
+            raise ValueError(f"lateness = {_spell(self.lateness)!r} needs a `window` that is a duration")
+        if self.labels is not None and not self.joins_labels:
+            raise ValueError("`labels` needs `id` and `target`: they name the columns that a label has")
+        return self
+
+    @property
+    def joins_labels(self) -> bool:
+        return self.id is not None and self.target is not None
+
+    @property
+    def silence(self) -> timedelta:
+        """How long without a row makes the stream stale."""
+        if self.stale_after is not None:
+            return self.stale_after
+        return self.window + self.lateness if isinstance(self.window, timedelta) else timedelta(hours=1)
+
+
+def parse(model: type[Model], mapping: Mapping[str, Any]) -> Model:
+    """Validate `mapping`. Each mistake is reported with its name, the value given and what is allowed."""
+    try:
+        return model.model_validate(mapping)
+    except ValidationError as error:
+        mistakes = (_explain(model, mapping, details) for details in error.errors())
+        raise InputError("\n".join(dict.fromkeys(mistakes))) from None
+
+
+def _explain(model: type[BaseModel], mapping: Mapping[str, Any], error: ErrorDetails) -> str:
+    keys = _keys(mapping, error["loc"])
+    name, value = ".".join(keys), error["input"]
+    rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if error["type"] == "missing":
+        return f"{'.'.join([*keys, str(error['loc'][-1])])}: this setting is required"
+    if error["type"] == "extra_forbidden":
+        try:
+            meant = require(keys[-1], _settings_at(model, error["loc"][:-1]), name, "setting")
+        except InputError as unknown:
+            return str(unknown)
+        return f"{name}: this setting is spelt {meant!r}"
+    if isinstance(value, Mapping | list) or any(SECRET.search(key) for key in keys[-2:]):
+        return f"{name}: {rule}" if name else rule
+    return f"{name} = {value!r}: {rule}"
+
+
+def _keys(given: Any, location: tuple[int | str, ...]) -> list[str]:
+    """The parts of `location` that the user wrote. Pydantic adds the names of a union's members."""
+    keys = []
+    for part in location:
+        if (isinstance(given, Mapping) and part in given) or (
+            isinstance(given, list | tuple) and isinstance(part, int)
+        ):
+            keys.append(str(part))
+            given = given[part]  # type: ignore[index]
+    return keys
+
+
+def _settings_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+    models = [model]
+    for part in location:
+        fields = [each.model_fields[str(part)] for each in models if part in each.model_fields]
+        nested = [inner for field in fields for inner in _models_in(field.annotation)]
+        models = nested or [each for each in models if part in _kinds_of(each)] or models
+    return list(dict.fromkeys(name for each in models for name in each.model_fields))
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _kinds_of(model: type[BaseModel]) -> tuple[str, ...]:
+    return get_args(model.model_fields["kind"].annotation) if "kind" in model.model_fields else ()

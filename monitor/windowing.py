@@ -1,0 +1,215 @@
+"""Cuts a stream's rows into windows. The windows depend on the rows' order, and never on their batches."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftkeel.connectors.source import Reject
+from driftkeel.connectors.tables import concat
+from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.values import as_numbers
+from driftkeel.core.window import Window
+from driftkeel.monitor.event_clock import EventClock
+from driftkeel.monitor.row_times import RowTimes
+from driftkeel.monitor.settings import StreamSettings
+
+DAY = 86_400
+WEEK = 7 * DAY
+FIRST_MONDAY = 4 * DAY
+EPOCH = datetime(1970, 1, 1)
+LOOSE_PIECES = 256  # a table costs kilobytes however few its rows, so this many are merged
+
+
+def merge_alike(tables: list[pa.Table]) -> list[pa.Table]:
+    """The same rows, with each run of tables that share a schema as one table."""
+    runs = (list(run) for _, run in groupby(tables, lambda table: table.schema))
+    return [run[0] if len(run) == 1 else pa.concat_tables(run).combine_chunks() for run in runs]
+
+
+class _Rows:
+    """A queue of rows. Each keeps the schema that it came with."""
+
+    def __init__(self) -> None:
+        self.pieces: deque[pa.Table] = deque()
+        self.count = 0
+        self._loose = 0
+
+    def append(self, table: pa.Table) -> None:
+        self.pieces.append(table)
+        self.count += table.num_rows
+        self._loose = min(self._loose + 1, len(self.pieces)) if table.num_rows < LOOSE_PIECES else 0
+        if self._loose == LOOSE_PIECES:
+            loose = [self.pieces.pop() for _ in range(LOOSE_PIECES)]
+            self.pieces.extend(merge_alike(loose[::-1]))
+            self._loose = 0
+
+    def take(self, count: int) -> list[pa.Table]:
+        self.count -= count
+        taken = []
+        while count:
+            piece = self.pieces.popleft()
+            if piece.num_rows > count:
+                self.pieces.appendleft(piece.slice(count))
+                piece = piece.slice(0, count)
+            taken.append(piece)
+            count -= piece.num_rows
+        return taken
+
+
+@dataclass(frozen=True)
+class _Calendar:
+    """Time windows start at multiples of their width: whole days at local midnight, and weeks on Monday."""
+
+    width: float
+    timezone: str
+
+    def local(self, times: Floats) -> Floats:
+        if self._follows_zone:
+            stamps = pa.array((times * 1e3).astype(np.int64), pa.timestamp("ms", self.timezone))
+            times = as_numbers(pc.local_timestamp(stamps).cast(pa.int64())) / 1e3
+        return times - self._origin
+
+    def start(self, slot: int) -> float:
+        local = slot * self.width + self._origin
+        if not self._follows_zone:
+            return local
+        known = min(max(local, -60e9), 250e9)  # within the years that datetime has
+        offset = ZoneInfo(self.timezone).utcoffset(EPOCH + timedelta(seconds=known))
+        return local - (offset or timedelta(0)).total_seconds()
+
+    @property
+    def _follows_zone(self) -> bool:
+        return self.width % DAY == 0 and self.timezone != str(UTC)
+
+    @property
+    def _origin(self) -> int:
+        return FIRST_MONDAY if self.width % WEEK == 0 else 0
+
+
+@dataclass(frozen=True)
+class WindowerState:
+    """With the open rows, all that a Windower knows. It is plain JSON."""
+
+    windows: int
+    sealed_rows: int
+    proven: dict[str, Any]
+    clock: list[int]
+    held_times: list[float]
+    open_slots: list[tuple[int, int]]  # each with its count of rows
+
+
+class Windower:
+    """docs/storage.md states the rule for late, early and out-of-order rows."""
+
+    def __init__(self, settings: StreamSettings) -> None:
+        self.windows = 0
+        self.sealed_rows = 0
+        self._settings = settings
+        self._times = RowTimes(settings)
+        self._size = settings.window if isinstance(settings.window, int) else 0
+        width = settings.window.total_seconds() if isinstance(settings.window, timedelta) else 1.0
+        self._calendar = _Calendar(width, settings.timezone)
+        self._clock = EventClock(width, settings.lateness.total_seconds(), settings.max_window_rows)
+        self._open: defaultdict[int, _Rows] = defaultdict(_Rows)
+        self._queue = _Rows()  # rows that have no window yet
+        self._queue_times: Floats = np.empty(0)
+
+    @property
+    def open_rows(self) -> int:
+        return self._queue.count + sum(rows.count for rows in self._open.values())
+
+    def add(self, table: pa.Table) -> tuple[list[Window], list[Reject]]:
+        """The windows that these rows complete, and the rows that a time window cannot take.
+
+        Raises InputError, and takes no row, if time windows cannot tell how the dates are spelt.
+        """
+        if not table.num_rows:
+            return [], []
+        if self._size:
+            self._queue.append(table)
+            return [self._cut(self._size) for _ in range(self._queue.count // self._size)], []
+        table, times, rejects = self._times.screen(table)
+        if table.num_rows:
+            self._queue.append(table)
+            self._queue_times = np.concatenate([self._queue_times, self._calendar.local(times)])
+        return list(self._place()), rejects
+
+    def flush(self) -> list[Window]:
+        """Seal every open row. More may be added afterwards."""
+        if self._size:
+            return [self._cut(self._queue.count)] if self._queue.count else []
+        windows: list[Window] = []
+        while self._queue.count:
+            if self._clock.decide_finally(self._queue_times):
+                windows += self._seal_open()
+            if self._clock.held:
+                self._distribute(np.full(self._queue.count, self._clock.newest))
+            windows += self._place()
+        self._clock.close()
+        return windows + self._seal_open()
+
+    def dump(self) -> tuple[WindowerState, list[pa.Table]]:
+        open_slots = sorted(self._open.items())
+        state = WindowerState(
+            self.windows,
+            self.sealed_rows,
+            self._times.proven,
+            self._clock.state.tolist(),
+            self._queue_times.tolist(),
+            [(slot, rows.count) for slot, rows in open_slots],
+        )
+        return state, [piece for _, rows in [*open_slots, (0, self._queue)] for piece in rows.pieces]
+
+    def restore(self, state: WindowerState, open_rows: list[pa.Table]) -> None:
+        """Carry on from a `dump` that was made under the same settings."""
+        self.windows, self.sealed_rows = state.windows, state.sealed_rows
+        self._times = RowTimes(self._settings, state.proven)
+        self._clock.state[:] = state.clock
+        self._queue_times = np.array(state.held_times, np.float64)
+        for piece in open_rows:
+            self._queue.append(piece)
+        for slot, count in state.open_slots:
+            for piece in self._queue.take(count):
+                self._open[slot].append(piece)
+
+    def _cut(self, count: int) -> Window:
+        table = concat(self._queue.take(count))
+        return self._seal(table, *self._times.bounds(table))
+
+    def _seal(self, table: pa.Table, start: float | None, end: float | None) -> Window:
+        window = Window(self.windows, self.sealed_rows, table, start, end)
+        self.windows += 1
+        self.sealed_rows += table.num_rows
+        return window
+
+    def _place(self) -> Iterator[Window]:
+        slots = np.empty(self._queue.count, np.int64)
+        while self._queue.count > self._clock.held:
+            self._distribute(slots[: self._clock.place(self._queue_times, slots)])
+            yield from self._seal_open(before=self._clock.oldest)
+            if self._clock.decide(self._queue_times, self.sealed_rows / max(self.windows, 1)):
+                yield from self._seal_open()
+
+    def _distribute(self, slots: Ints) -> None:
+        """Move rows from the head of the queue to the windows that `slots` names."""
+        self._queue_times = self._queue_times[len(slots) :]
+        for piece in self._queue.take(len(slots)):
+            own, slots = slots[: piece.num_rows], slots[piece.num_rows :]
+            if (own == own[0]).all():
+                self._open[int(own[0])].append(piece)
+                continue
+            for slot in np.unique(own).tolist():
+                self._open[slot].append(piece.filter(own == slot))
+
+    def _seal_open(self, before: float = np.inf) -> list[Window]:
+        start = self._calendar.start
+        due = sorted(slot for slot in self._open if slot < before)
+        return [self._seal(concat(self._open.pop(slot).pieces), start(slot), start(slot + 1)) for slot in due]

@@ -32,19 +32,24 @@ class History:
         return self.windows // self.span
 
     def add(self, summary: Summary) -> None:
-        """Take the next window. Its summary is kept, and must not be changed afterwards."""
+        """Take the next window."""
         if self.windows == MOST_BLOCKS * self.span:
             self.blocks = list(map(add, self.blocks[::2], self.blocks[1::2]))
             self.span *= 2
         if self.windows % self.span:
             self.blocks[-1] += summary
         else:
-            self.blocks.append(summary)
+            self.blocks.append(Summary(summary.counts.copy(), summary.moments.copy(), summary.cross.copy()))
         self.windows += 1
 
     def widen(self, features: int) -> None:
         """Make room for `features` in all. The new ones have no rows in the past."""
         self.blocks = [_widen(block, features) for block in self.blocks]
+
+    def forget(self, feature: int) -> None:
+        """Erase one feature's past, as when its bins change."""
+        for block in self.blocks:
+            block.counts[feature] = block.moments[feature] = block.cross[feature] = 0.0
 
 
 def _widen(block: Summary, features: int) -> Summary:

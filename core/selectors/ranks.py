@@ -61,7 +61,7 @@ def _sort(columns: Floats) -> tuple[Ints, Mask, Ints]:
 
 @kernel
 def _rank(order: Ints, last: Mask, kept: Mask, members: Ints, ranks: Floats) -> int:
-    """List the kept rows in `members`, by value, with their ranks from 0 beside them. Returns their number."""
+    """List the kept rows in `members`, by value, with their ranks from 0 beside them, and count them."""
     count = tied_from = 0
     for position in range(len(order)):
         members[count] = order[position]

@@ -106,7 +106,7 @@ def _scores(
     k: int,
     similarity: Similarity,
 ) -> dict[Definition, Floats]:
-    """Each chain's score in each order. A dropped feature adds a step to the chains that vary the features."""
+    """Each chain's score in each order. A dropped feature is one more step, except of the record chain."""
     drops = np.tile(_drop_steps(weights[0, -1], present, k, similarity), (len(weights), 1))
     record = Chain(chains["record"].rows, np.minimum(chains["record"].widths, present.sum()))
     feature = step_similarities(chains["feature"], cuts, weights[:1], k, similarity)

@@ -1,0 +1,1 @@
+"""Reruns of the published studies behind the product, with its own code."""

@@ -1,0 +1,66 @@
+"""What a study hands back, and how a value of ours is set beside a published one."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One published value beside ours. Both are text as shown, such as "0.71 ± 0.06" or "p < 0.01"."""
+
+    source: str  # where the paper has it, such as "Table 3"
+    quantity: str
+    ours: str
+    published: str
+    agrees: bool | None  # None if the two cannot be compared
+    note: str = ""
+
+
+def compare(
+    source: str,
+    quantity: str,
+    ours: float,
+    published: float,
+    *,
+    tolerance: float,
+    spread: float | None = None,
+    published_spread: float | None = None,
+    note: str = "",
+) -> Comparison:
+    """Two numbers, which agree if they are within `tolerance`. State that rule in the study's notes."""
+    agrees = bool(abs(ours - published) <= tolerance)
+    return Comparison(source, quantity, shown(ours, spread), shown(published, published_spread), agrees, note)
+
+
+def shown(value: float, spread: float | None = None) -> str:
+    return f"{value:.3f}" if spread is None else f"{value:.3f} ± {spread:.3f}"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table, saved as NAME.csv and NAME.json. Its index is not saved."""
+
+    name: str
+    title: str
+    frame: pd.DataFrame
+    note: str = ""
+    on_page: bool = True  # False for raw results
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A figure, saved as NAME.png."""
+
+    name: str
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Findings:
+    comparisons: list[Comparison] = field(default_factory=list)
+    sheets: list[Sheet] = field(default_factory=list)
+    plates: list[Plate] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # the method, and the choices that the paper leaves open

@@ -5,6 +5,13 @@ from typing import Literal
 
 PREFIX = "driftkeel"
 
+# How much of one stream is exported
+MAX_FEATURES = 100
+MAX_INCIDENTS = 50
+MAX_SCHEMA_CHANGES = 20
+MAX_PROFILES = 8
+MAX_PROFILE_FEATURES = 30
+
 
 @dataclass(frozen=True)
 class Metric:

@@ -12,11 +12,6 @@ from driftkeel.core.report import RecurrenceProfile, StreamReport
 from driftkeel.dashboards import catalogue as m
 from driftkeel.dashboards.wording import position, still_open
 
-MAX_FEATURES = 100
-MAX_INCIDENTS = 50
-MAX_SCHEMA_CHANGES = 20
-MAX_PROFILES = 8
-MAX_PROFILE_FEATURES = 30
 MAX_SUMMARY = 400  # characters
 NOTABLE_EVIDENCE = 0.8
 
@@ -41,7 +36,7 @@ class StreamSeries:
             _totals(report),
             _stabilities(report),
             _features(report),
-            *(_profile(profile, report) for profile in _distinct_profiles(report)[:MAX_PROFILES]),
+            *(_profile(profile, report) for profile in _distinct_profiles(report)[: m.MAX_PROFILES]),
         )
         self.readings = [
             (metric, (report.name, *labels), value)
@@ -57,7 +52,7 @@ class StreamSeries:
         known = max((change.window for change in self._previous.schema_changes), default=-1)
         news = {(one.change, one.column): now for one in report.schema_changes if one.window > known}
         times = self._schema_times | news
-        self._schema_times = dict(nlargest(MAX_SCHEMA_CHANGES, times.items(), key=lambda item: item[1]))
+        self._schema_times = dict(nlargest(m.MAX_SCHEMA_CHANGES, times.items(), key=lambda item: item[1]))
         self._previous = report
 
     def _news(self) -> Iterator[Reading]:
@@ -68,7 +63,7 @@ class StreamSeries:
         tally = Counter((incident.kind, incident.severity) for incident in incidents)
         yield from ((m.INCIDENTS_OPEN, labels, tally[labels]) for labels in product(KINDS, SEVERITIES))
         # An incident keeps its first wording, or each update of its figures would start a new series.
-        worded = {_identity(incident): _wording(incident) for incident in incidents[:MAX_INCIDENTS]}
+        worded = {_identity(incident): _wording(incident) for incident in incidents[: m.MAX_INCIDENTS]}
         self._incident_labels = {key: self._incident_labels.get(key, text) for key, text in worded.items()}
         yield from ((m.INCIDENT, key + text, 1) for key, text in self._incident_labels.items())
 
@@ -111,7 +106,7 @@ def _features(report: StreamReport) -> Iterator[Reading]:
         return feature in blamed, notable, report.relevance.get(feature, 0)
 
     watched = (column for column, kind in report.columns.items() if kind != "ignored")
-    for feature in nlargest(MAX_FEATURES, watched, key=interest):
+    for feature in nlargest(m.MAX_FEATURES, watched, key=interest):
         yield m.EVIDENCE, (feature,), report.evidence.get(feature)
         yield m.RELEVANCE, (feature,), report.relevance.get(feature)
 
@@ -127,5 +122,5 @@ def _profile(profile: RecurrenceProfile, report: StreamReport) -> Iterator[Readi
     yield m.PROFILE_JACCARD, labels, profile.jaccard
     yield m.PROFILE_SCORE, (*labels, profile.score_name), profile.score
     present = (feature for feature in profile.frequency if feature in report.columns)
-    for feature in nlargest(MAX_PROFILE_FEATURES, present, key=profile.frequency.__getitem__):
+    for feature in nlargest(m.MAX_PROFILE_FEATURES, present, key=profile.frequency.__getitem__):
         yield m.PROFILE_FREQUENCY, (*labels, feature), profile.frequency[feature]

@@ -1,0 +1,1 @@
+"""Grafana dashboards, built with its foundation SDK."""

@@ -1,6 +1,8 @@
 """The options that several commands share, and the settings that they stand for."""
 
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
+from functools import wraps
 from typing import Annotated, Any
 
 from typer import Option
@@ -73,3 +75,39 @@ def given(
     kinds = dict.fromkeys(numeric or (), "numeric") | dict.fromkeys(categorical or (), "categorical")
     settings = options | {"columns": kinds or None}
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def _reading(kind: Any, flag: str, metavar: str, description: str) -> Any:
+    return Annotated[kind, Option(flag, metavar=metavar, help=description, rich_help_panel=READING)]
+
+
+READING_OPTIONS = {
+    "missing": Missing,
+    "not_missing": _reading(list[str] | None, "--not-missing", "TEXT", "A real value, such as NA. Repeats."),
+    "day_first": DayFirst,
+    "timezone": Timezone,
+    "time_numbers": _reading(
+        str | None, "--time-numbers", "KIND", "What a time given as a number is: epoch, excel or digits."
+    ),
+    "decimal": _reading(str | None, "--decimal", "MARK", "The decimal mark: a point or a comma."),
+    "delimiter": _reading(str | None, "--delimiter", "CHAR", "What separates a CSV file's cells."),
+    "encoding": _reading(str | None, "--encoding", "NAME", "A text file's encoding, such as cp1252."),
+    "sheet": _reading(str | None, "--sheet", "NAME", "The sheet of a workbook to read."),
+}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options on how to read values. The command takes them as `**reading`, None where not given."""
+
+    @wraps(command)
+    def extended(**options: Any) -> None:
+        command(**options)
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for name, option in READING_OPTIONS.items()
+    ]
+    extended.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    extended.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    return extended

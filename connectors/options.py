@@ -1,11 +1,55 @@
 """How values are to be read, where the data cannot settle it."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, field_validator
+
+DecimalMark = Literal[".", ","]
+TimeNumbers = Literal["epoch", "excel", "digits"]
 
 
 class ReadOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     missing: tuple[str | float, ...] = ()
+    not_missing: tuple[str, ...] = ()
     day_first: bool | None = None
     timezone: str = "UTC"
+    time_numbers: TimeNumbers | None = None
+    decimal: DecimalMark | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @field_validator("missing", "not_missing", mode="before")
+    @classmethod
+    def _one_or_many(cls, codes: object) -> object:
+        return (codes,) if isinstance(codes, str | int | float) else codes
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            raise ValueError("must be a time zone such as UTC or Europe/Rome") from None
+        return name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter in ("\\t", "tab"):
+            return "\t"
+        if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n\0'):
+            raise ValueError("must be one ASCII character other than a quote, or 'tab'")
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(name or "utf-8")
+        except (LookupError, UnicodeError):
+            raise ValueError("must be a text encoding such as utf-8, cp1252 or shift_jis") from None
+        return name

@@ -1,0 +1,229 @@
+"""Gives every cell one spelling, whichever format and batch it came in."""
+
+import json
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import count
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftkeel.connectors import limits
+from driftkeel.connectors.numerals import plain_numbers, respell, text_bytes
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.source import Batch, Reject
+from driftkeel.core.errors import LimitError
+from driftkeel.core.values import as_numbers
+
+MISSING = frozenset(
+    {
+        "",
+        "?",
+        "NA",
+        "na",
+        "N/A",
+        "n/a",
+        "N/a",
+        "n.a.",
+        "N.A.",
+        "<NA>",
+        "NaN",
+        "nan",
+        "NAN",
+        "-nan",
+        "NaT",
+        "None",
+    }
+    | {
+        "NULL",
+        "null",
+        "Null",
+        "(null)",
+        "\\N",
+        "#N/A",
+        "#NA",
+        "#DIV/0!",
+        "#VALUE!",
+        "#REF!",
+        "#NUM!",
+        "#NAME?",
+    }
+    | {"#NULL!"}
+)
+BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+PANDAS_INDEX = "__index_level_"
+
+Origin = Callable[[int], str]  # where a table's nth row came from
+
+
+def tidy(table: pa.Table, options: ReadOptions) -> pa.Table:
+    """A typed table with its nested columns flattened, its text cleaned and its missing values null."""
+    limits.check_columns(table.num_columns)
+    flat = [
+        pair
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if not name.startswith(PANDAS_INDEX)
+        for pair in _flatten(name, column, 1)
+    ]
+    return assemble([name for name, _ in flat], [_plain(column, options) for _, column in flat], options)
+
+
+def assemble(names: Sequence[str], columns: Sequence[pa.ChunkedArray], options: ReadOptions) -> pa.Table:
+    """The table of these columns, under clean and distinct names, with the declared numeric codes null."""
+    limits.check_columns(len(names))
+    if codes := _numeric_codes(options.missing):
+        columns = [_without_codes(column, codes) for column in columns]
+    return pa.Table.from_arrays(columns, _distinct_names(tuple(names)))
+
+
+def screen(table: pa.Table, origin: Origin) -> Batch:
+    """Sets aside the rows that hold an overlong cell."""
+    overlong: set[int] = set()
+    for column in table.columns if table.get_total_buffer_size() > limits.CELL_BYTES else ():
+        if column.type == pa.string() and (pc.max(pc.binary_length(column)).as_py() or 0) > limits.CELL_BYTES:
+            overlong.update(np.flatnonzero(as_numbers(pc.binary_length(column)) > limits.CELL_BYTES).tolist())
+    if not overlong:
+        return Batch(table)
+    rejects = [Reject(origin(row), limits.CELL_TOO_LONG, row_text(table, row)) for row in sorted(overlong)]
+    return Batch(table.take(np.delete(np.arange(table.num_rows), list(overlong))), rejects)
+
+
+def row_text(table: pa.Table, row: int) -> str:
+    return to_json(table.slice(row, 1).to_pylist()[0])
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def clean_text(text: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
+    """Text without surrounding space, in one Unicode form, and null where it spells a missing value."""
+    if all(text_bytes(chunk).isascii() for chunk in text.chunks):
+        text = pc.ascii_trim_whitespace(text)
+    else:
+        text = pc.utf8_trim_whitespace(_compose(text))
+    spellings, meanings = _special_words(options.missing, options.not_missing)
+    found = pc.index_in(text, value_set=spellings)
+    return (
+        text if found.null_count == len(found) else pc.if_else(found.is_valid(), meanings.take(found), text)
+    )
+
+
+def _compose(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    # Arrow's utf8_normalize decomposes but does not compose.
+    distinct = text.unique().drop_null()
+    composed = _strings([_one_form(value) for value in distinct.to_pylist()])
+    return text if composed.equals(distinct) else composed.take(pc.index_in(text, value_set=distinct))
+
+
+def _one_form(text: str) -> str:
+    return (
+        unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ").replace("\ufeff", "")
+    )
+
+
+@lru_cache(maxsize=64)
+def _special_words(
+    missing: tuple[str | float, ...], not_missing: tuple[str, ...]
+) -> tuple[pa.Array, pa.Array]:
+    """The spellings of booleans and of missing values, and what each becomes."""
+    absent = (MISSING - set(not_missing)) | {code.strip() for code in missing if isinstance(code, str)}
+    booleans = {word: meaning for word, meaning in BOOLEANS.items() if word not in absent}
+    meanings = pa.concat_arrays([_strings(list(booleans.values())), pa.nulls(len(absent), pa.string())])
+    return _strings([*booleans, *absent]), meanings
+
+
+def _strings(values: Sequence[str]) -> pa.Array:
+    """Like `pa.array`, which would import pandas."""
+    encoded = [value.encode() for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(values), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
+
+
+@lru_cache(maxsize=64)
+def _numeric_codes(missing: tuple[str | float, ...]) -> list[float]:
+    codes = []
+    for code in missing:
+        with suppress(ValueError):
+            codes.append(float(code))
+    return codes
+
+
+def _without_codes(column: pa.ChunkedArray, codes: list[float]) -> pa.ChunkedArray:
+    kind = column.type
+    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.string()):
+        return column
+    stored = np.array(codes, np.float32 if kind == pa.float32() else np.float64)
+    coded = np.isin(as_numbers(column), stored)
+    return pc.if_else(coded, pa.nulls(len(column), kind), column) if coded.any() else column
+
+
+@lru_cache(maxsize=16)
+def _distinct_names(names: tuple[str, ...]) -> list[str]:
+    distinct: dict[str, None] = {}
+    copies: dict[str, Iterator[int]] = {}
+    for position, given in enumerate(names, 1):
+        limits.check_name(given)
+        name = stem = " ".join(_one_form(given).split()) or f"column {position}"
+        while name in distinct:
+            name = f"{stem} ({next(copies.setdefault(stem, count(2)))})"
+        distinct[name] = None
+    return list(distinct)
+
+
+def _flatten(name: str, column: pa.ChunkedArray, depth: int) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    if not pa.types.is_struct(column.type):
+        yield name, column
+        return
+    if depth >= limits.NESTING:
+        raise LimitError(f"In column {name[:80]!r}, {limits.NESTED_TOO_DEEP}.")
+    for field, child in zip(column.type, column.flatten(), strict=True):
+        yield from _flatten(f"{name}.{field.name}", child, depth + 1)
+
+
+def _plain(column: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
+    """The column as numbers, booleans, times or text."""
+    kind = column.type
+    if kind == pa.float16():
+        return column.cast(pa.float32())
+    if pa.types.is_duration(kind):
+        return pc.divide(
+            column.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6
+        )
+    if pa.types.is_null(kind) or (pa.types.is_primitive(kind) and not pa.types.is_interval(kind)):
+        return column
+    if pa.types.is_dictionary(kind):
+        chunks = [_decode(chunk, options) for chunk in column.chunks]
+        return pa.chunked_array(chunks, None if chunks else pa.null())
+    if pa.types.is_decimal(kind):
+        digits = column.cast(pa.string())
+        return plain_numbers(digits) or digits
+    text = clean_text(_to_text(column), options)
+    return respell(text, options.decimal) if options.decimal else text
+
+
+def _decode(chunk: pa.DictionaryArray, options: ReadOptions) -> pa.Array:
+    values = _plain(pa.chunked_array([chunk.dictionary]), options).combine_chunks()
+    if values.type == pa.string() and values.nbytes * len(chunk) > limits.DECODED_BYTES:
+        size = pc.sum(pc.binary_length(values).take(chunk.indices)).as_py() or 0
+        limits.check_bytes(size, limits.DECODED_BYTES, "The text of one column in one batch")
+    return values.take(chunk.indices)
+
+
+def _to_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pa.types.is_nested(column.type) and not isinstance(column.type, pa.UuidType):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return column.cast(pa.string())
+    return pa.chunked_array([[spell(value) for value in column.to_pylist()]], pa.string())
+
+
+def spell(value: object) -> str | None:
+    """A Python value as the text of one cell."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return to_json(value) if isinstance(value, list | tuple | dict | bool) else str(value)

@@ -1,0 +1,155 @@
+"""Reads files, folders and globs as batches."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from driftkeel.connectors import limits
+from driftkeel.connectors.cells import tidy
+from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, Part, damaged, read
+from driftkeel.connectors.locations import SUFFIXES, File, Location, natural_order
+from driftkeel.connectors.numerals import plain_numbers
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.source import Batch, Position
+from driftkeel.connectors.tables import join
+from driftkeel.connectors.times import Options, is_settled, settle
+from driftkeel.core.errors import InputError
+from driftkeel.core.names import find, require
+
+CODECS = {b"\x1f\x8b": "gzip", b"BZh91AY&SY": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+SIGNATURES: dict[bytes, Format] = {
+    b"PAR1\x15": "Parquet",
+    b"ARROW1\0\0": "Arrow",
+    b"\xff\xff\xff\xff": "Arrow",
+    b"PK\x03\x04": "Excel",
+    b"\xd0\xcf\x11\xe0": "Excel",
+}
+
+
+def locate(paths: Sequence[str]) -> list[File]:
+    """The files that `paths` name, each once: in the order given, and by name within a folder or glob."""
+    files: dict[str, File] = {}
+    for path in map(str, paths):
+        found = Location(path).files()
+        if not found:
+            raise InputError(f"There are no data files in {path}. These are read: {' '.join(SUFFIXES)}")
+        for below in sorted(found, key=natural_order):
+            files.setdefault(found[below].path, found[below])
+    return list(files.values())
+
+
+def read_batches(paths: Sequence[str], options: ReadOptions) -> Iterator[Batch]:
+    """All rows of all files, in bounded memory. Batches may differ in their columns and types."""
+    empty = True
+    for file in locate(paths):
+        for batch in read_file(file, options):
+            if batch.table.num_rows or batch.rejects:
+                empty = False
+                yield replace(batch, position=None)
+    if empty:
+        raise InputError(f"There are no rows in {', '.join(map(str, paths))}.")
+
+
+def read_table(paths: Sequence[str], options: ReadOptions) -> Batch:
+    """All rows of all files as one batch."""
+    batch = join(read_batches(paths, options))
+    if not batch.table.num_rows:
+        raise InputError(
+            f"No row can be used. The first is {batch.rejects[0].origin}: {batch.rejects[0].reason}."
+        )
+    return batch
+
+
+def read_file(
+    file: File,
+    options: ReadOptions,
+    resume: Position | None = None,
+    *,
+    growing: bool = False,
+    columns: Collection[str] | None = None,
+) -> Iterator[Batch]:
+    """One file's batches. Given one's position as `resume`, it yields those after it.
+
+    With `growing`, a last line that has no line end is left unread. Of Parquet, only `columns` are decoded.
+    """
+    with file.open() as raw:
+        if not raw.size():
+            return
+        stream, form = _identify(raw, file)
+        name = file.name if file.row_group is None else f"{file.name}, row group {file.row_group}"
+        for batch in read(stream, form, name, options, Part(resume or {}, growing, file.row_group, columns)):
+            yield replace(batch, table=_with_partition(batch.table, file.partition, options))
+
+
+def split(file: File) -> list[File]:
+    """Parts that can be read apart, and whose rows in order are the file's."""
+    metadata = _parquet_metadata(file)
+    return [replace(file, row_group=n) for n in range(metadata.num_row_groups)] if metadata else [file]
+
+
+def _parquet_metadata(file: File) -> Any:
+    """None for another format, and for a damaged file: reading it will say what is wrong."""
+    if file.format == "Parquet":
+        from pyarrow.parquet import read_metadata
+
+        with file.open() as stream, suppress(pa.ArrowException, OSError):
+            return read_metadata(stream)
+    return None
+
+
+def _identify(raw: pa.NativeFile, file: File) -> tuple[pa.NativeFile, Format]:
+    """The decompressed stream and its format. What the first bytes say wins over the name."""
+    start = raw.read_at(16, 0)
+    codec = next((codec for magic, codec in CODECS.items() if start.startswith(magic)), None)
+    form = next((form for magic, form in SIGNATURES.items() if start.startswith(magic)), file.format)
+    if form is None:
+        form = "JSON" if start.lstrip().startswith((b"{", b"[")) else "CSV"
+    raw.seek(0)
+    if codec is None:
+        return raw, form
+    stream = pa.CompressedInputStream(raw, codec)
+    return (stream if form in TEXT_FORMATS else _in_memory(stream, file.name)), form
+
+
+def _in_memory(stream: pa.NativeFile, name: str) -> pa.NativeFile:
+    try:
+        data = stream.read_buffer(limits.DECODED_BYTES + 1)
+    except OSError as error:
+        raise damaged(name, "compressed", error) from None
+    limits.check_bytes(data.size, limits.DECODED_BYTES, f"{name}, decompressed,")
+    return pa.BufferReader(data)
+
+
+def _with_partition(table: pa.Table, partition: dict[str, str | None], options: ReadOptions) -> pa.Table:
+    for key, value in partition.items():
+        if table.num_rows and find(key, table.column_names) is None:
+            text = pa.chunked_array([[value]], pa.string())
+            cell = tidy(pa.table({key: plain_numbers(text) or text}), options)
+            table = table.append_column(cell.column_names[0], pa.repeat(cell[0][0], table.num_rows))
+    return table
+
+
+def count_rows(paths: Sequence[str]) -> int | None:
+    """How many rows there are, if that is known without reading them."""
+    rows = 0
+    for metadata in map(_parquet_metadata, locate(paths)):
+        if metadata is None:
+            return None
+        rows += metadata.num_rows
+    return rows
+
+
+def settle_times(paths: Sequence[str], columns: Sequence[str], options: Options) -> Options:
+    """`options`, with what the files prove about their times. Reads only as far as that takes."""
+    seen: dict[str, None] = {}
+    for batch in read_batches(paths, options) if columns else ():
+        seen.update(dict.fromkeys(batch.table.column_names))
+        options = settle(batch.table, columns, options)
+        if is_settled(batch.table, columns, options):
+            return options
+    for column in columns if seen else ():
+        require(column, seen, "time")
+    return options

@@ -1,0 +1,132 @@
+"""Reads JSON Lines and JSON documents."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from driftkeel.connectors import limits
+from driftkeel.connectors.formats.records import read_records
+from driftkeel.connectors.formats.text import NOT_UTF8, Mark, Text
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.source import Batch, Reject
+from driftkeel.core.errors import InputError, LimitError
+
+WRAPPERS = ("rows", "records", "data", "instances")
+DOCUMENT_ROWS = 16_384
+ONE_LINE_OBJECT = re.compile(rb"(?:\A|[\r\n])\{[^\r\n]*\}[ \t]*(?:[\r\n]|\Z)")
+DOCUMENT_START = re.compile(rb"\s*(\[|\{[ \t]*[\r\n]|\{[^\r\n]*[\[,][ \t]*[\r\n]+[ \t])")
+
+_decoder = msgspec.json.Decoder()
+
+
+def parse(data: bytes) -> Any:
+    """One JSON value. NaN and Infinity are accepted, because Python writes them."""
+    try:
+        try:
+            return _decoder.decode(data)
+        except msgspec.DecodeError:
+            return json.loads(data.decode("utf-8-sig"), strict=False)
+    except RecursionError:
+        raise LimitError(limits.NESTED_TOO_DEEP) from None
+    except UnicodeDecodeError:
+        raise InputError(NOT_UTF8) from None
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}" if error.lineno > 1 else f"column {error.colno}"
+        raise InputError(f"not valid JSON at {where}: {error.msg.removesuffix(' at')}") from None
+    except ValueError:
+        raise InputError("a number has too many digits") from None
+
+
+def rows_of(document: Any) -> list[Any]:
+    """The records in a document: an array of them, one of them, or a layout that pandas writes."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    if not document or (not isinstance(next(reversed(document.values())), list | dict) and len(document) > 4):
+        return [document]
+    names, rows = document.get("columns"), document.get("data")
+    if isinstance(names, list) and isinstance(rows, list):
+        keys = list(map(str, names))
+        return [dict(zip(keys, row, strict=True)) if _is_list(row, len(keys)) else row for row in rows]
+    for key in WRAPPERS:
+        if isinstance(rows := document.get(key), list) and all(isinstance(row, dict) for row in rows[:1]):
+            if rows or len(document) == 1:
+                return rows
+    return _rows_of_columns(document) or [document]
+
+
+def _is_list(value: object, length: int) -> bool:
+    return isinstance(value, list) and len(value) == length
+
+
+def _rows_of_columns(document: dict[str, Any]) -> list[Any] | None:
+    columns = list(document.values())
+    first = columns[0]
+    if isinstance(first, list) and all(_is_list(column, len(first)) for column in columns):
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    if not all(isinstance(column, dict) and column.keys() == first.keys() for column in columns):
+        return None
+    if all(map(str.isdecimal, first)):
+        return [{name: column[index] for name, column in document.items()} for index in first]
+    return columns if all(map(str.isdecimal, document)) else None
+
+
+def is_lines(text: Text, *, expected: bool) -> bool:
+    """Whether the text has a record on each line, whatever its name or media type lead one to expect."""
+    if DOCUMENT_START.match(text.head):
+        return False
+    first = ONE_LINE_OBJECT.search(text.head, 0, limits.MIB)
+    return expected or bool(first and text.head[first.end() :].lstrip().startswith(b"{"))
+
+
+def read_document(text: Text, options: ReadOptions) -> Iterator[Batch]:
+    data = text.whole(f"{text.name}, a single JSON document rather than JSON Lines,")
+    if not data.strip():
+        return
+    try:
+        rows = rows_of(parse(data))
+    except InputError as error:
+        rows = _concatenated(data, type(error)(f"{text.name}: {error}."))
+    for start in range(0, len(rows), DOCUMENT_ROWS):
+        origin = partial(_record_origin, text.name, start)
+        yield read_records(rows[start : start + DOCUMENT_ROWS], options, origin)
+
+
+def _record_origin(name: str, start: int, row: int) -> str:
+    return f"{name}, record {start + row + 1}"
+
+
+def _concatenated(data: bytes, otherwise: InputError) -> list[Any]:
+    """The records of several documents in a row, as jq prints them."""
+    try:
+        return [row for document in _decoder.decode_lines(data) for row in rows_of(document)]
+    except (ValueError, RecursionError):
+        raise otherwise from None
+
+
+def read_lines(text: Text, options: ReadOptions, resume: Mark | None = None) -> Iterator[Batch]:
+    return text.batches(partial(_parse_lines, text.name, options), resume or text.start)
+
+
+def _parse_lines(name: str, options: ReadOptions, data: bytes, first: int, _final: bool) -> tuple[Batch, int]:
+    lines = data.splitlines()
+    rejects = []
+    try:
+        records = list(map(_decoder.decode, lines))
+        numbers: range | list[int] = range(first, first + len(lines))
+    except (ValueError, RecursionError):
+        records, numbers = [], []
+        for number, line in enumerate(lines, first):
+            try:
+                if line.strip():
+                    records.append(parse(line.rstrip(b", \t")))
+                    numbers.append(number)
+            except InputError as error:
+                rejects.append(
+                    Reject(f"{name}, line {number}", str(error), line.decode(errors="backslashreplace"))
+                )
+    batch = read_records(records, options, lambda row: f"{name}, line {numbers[row]}")
+    return Batch(batch.table, rejects + batch.rejects), len(data)

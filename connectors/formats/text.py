@@ -1,0 +1,111 @@
+"""Turns a stream of bytes into blocks of whole lines, from any place at which reading stopped before."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+
+import pyarrow as pa
+
+from driftkeel.connectors import limits
+from driftkeel.connectors.source import Batch
+from driftkeel.core.errors import InputError
+
+BLOCK = 4 * limits.MIB
+NOT_UTF8 = "the bytes are not text in the encoding of the rest; set encoding (--encoding)"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A place in a text: bytes of UTF-8 before it, and the number of the line that starts there."""
+
+    offset: int = 0
+    line: int = 1
+
+
+# Takes whole lines, the first one's number and whether the text ends with them. Gives the bytes that it used.
+Parse = Callable[[bytes, int, bool], tuple[Batch, int]]
+
+
+class Text:
+    """A stream as UTF-8. With `growing`, a last line that has no line end is left unread."""
+
+    def __init__(
+        self, stream: pa.NativeFile, name: str, encoding: str | None, *, growing: bool = False
+    ) -> None:
+        self.name = name
+        self.growing = growing
+        self._stream = stream
+        raw = stream.read(BLOCK)
+        self._encoding = codecs.lookup(encoding or _detect_encoding(raw, name)).name
+        self._decoder = codecs.getincrementaldecoder(self._encoding)("replace")
+        self._first = self._to_utf8(raw)
+        self.start = Mark(len(codecs.BOM_UTF8) * self._first.startswith(codecs.BOM_UTF8))
+        self.head = self._first[self.start.offset :]
+        if growing or len(raw) == BLOCK:
+            self.head = self.head[: _last_line_end(self.head)] or (b"" if growing else self.head)
+
+    def _to_utf8(self, raw: bytes) -> bytes:
+        return raw if self._encoding == "utf-8" else self._decoder.decode(raw).encode(errors="replace")
+
+    def _chunks(self, offset: int) -> Iterator[bytes]:
+        chunk = self._first
+        if offset > len(chunk) and self._encoding == "utf-8" and self._stream.seekable():
+            self._stream.seek(offset)
+            chunk, offset = self._stream.read(BLOCK), 0
+        while chunk:
+            if offset < len(chunk):
+                yield chunk[offset:]
+            offset = max(offset - len(chunk), 0)
+            chunk = self._to_utf8(self._stream.read(BLOCK))
+
+    def whole(self, what: str) -> bytes:
+        data = bytearray()
+        for chunk in self._chunks(self.start.offset):
+            data += chunk
+            limits.check_bytes(len(data), limits.DECODED_BYTES, what)
+        return bytes(data)
+
+    def batches(self, parse: Parse, mark: Mark) -> Iterator[Batch]:
+        """A batch for each block from `mark` on. Its position is the mark after it."""
+        chunks = self._chunks(mark.offset)
+        pending, following = b"", next(chunks, b"")
+        while following:
+            pending, following = pending + following, next(chunks, b"")
+            final = not following and not self.growing
+            batch, used = parse(pending if final else pending[: _last_line_end(pending)], mark.line, final)
+            mark = Mark(mark.offset + used, mark.line + count_lines(pending[:used]))
+            pending = pending[used:]
+            if used:
+                yield replace(batch, position=asdict(mark))
+            limits.check_bytes(len(pending), limits.LINE_BYTES, f"Line {mark.line} of {self.name}")
+
+
+def count_lines(data: bytes) -> int:
+    """How many line ends there are, of any system's kind."""
+    feeds = data.count(b"\n")
+    return feeds + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else feeds
+
+
+def _last_line_end(data: bytes) -> int:
+    return (data.rfind(b"\n") + 1) or (data.rfind(b"\r") + 1)
+
+
+def _detect_encoding(head: bytes, name: str) -> str:
+    if b"\0" not in head[:4] and _is_utf8(head):
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    candidates = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if b"\0" in head[:4096] else ["cp1252"]
+    match = from_bytes(head, cp_isolation=candidates, threshold=1.0).best()
+    if match is None:
+        raise InputError(
+            f"{name} is not text in UTF-8, UTF-16 or cp1252. If it is text, set encoding (--encoding)."
+        )
+    return match.encoding
+
+
+def _is_utf8(head: bytes) -> bool:
+    try:
+        return head.isascii() or bool(codecs.utf_8_decode(head, "strict", False))
+    except UnicodeDecodeError:
+        return False

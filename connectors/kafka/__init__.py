@@ -1,0 +1,1 @@
+"""The Kafka source. It needs the `kafka` extra."""

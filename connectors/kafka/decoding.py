@@ -1,0 +1,53 @@
+"""Turns Kafka messages into rows."""
+
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from confluent_kafka import Message
+
+from driftkeel.connectors.formats.json import parse, rows_of
+from driftkeel.connectors.formats.records import read_records
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.source import Batch, Reject
+from driftkeel.core.errors import InputError
+
+# Gives a message's records. InputError means that the message is at fault, and OSError that the network is.
+Decoder = Callable[[Message, bytes], list[Any]]
+
+
+def json_records(_message: Message, value: bytes) -> list[Any]:
+    if value[0] == 0:
+        raise InputError("the message is not JSON; for Avro, set schema_registry")
+    return rows_of(parse(value))
+
+
+def read_messages(messages: Sequence[Message], decode: Decoder, options: ReadOptions) -> Batch:
+    """The messages' rows. A tombstone, which asks for a key to be deleted, has none."""
+    records: list[Any] = []
+    senders: list[Message] = []
+    rejects = []
+    for message in messages:
+        if value := message.value():
+            try:
+                rows = decode(message, value)
+            except InputError as error:
+                rejects.append(reject(message, error))
+            else:
+                records += rows
+                senders += [message] * len(rows)
+    batch = read_records(records, options, lambda row: _origin(senders[row]))
+    return Batch(batch.table, rejects + batch.rejects)
+
+
+def reject(message: Message, error: InputError) -> Reject:
+    value = message.value() or b""
+    try:
+        text = value.decode()
+    except UnicodeDecodeError:
+        text = f"base64:{b64encode(value).decode()}"
+    return Reject(_origin(message), str(error), text)
+
+
+def _origin(message: Message) -> str:
+    return f"{message.topic()}, partition {message.partition()}, offset {message.offset()}"

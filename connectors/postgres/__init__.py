@@ -1,0 +1,1 @@
+"""The PostgreSQL source. It needs the `postgres` extra."""

@@ -1,0 +1,96 @@
+"""The kinds of source and their settings. A driver is imported only when its source is opened."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.secrets import ConfigPath, Secret
+from driftkeel.connectors.source import Position, Source
+from driftkeel.core.errors import MissingExtraError
+
+ClientConfig = dict[str, str | bool | int | float | Secret]
+
+SECRET_KEYS = re.compile(r"password|secret|passphrase|user\.info|\.key\.pem|token$|oauthbearer\.config|jaas")
+# Exactly-once reading rests on these.
+FIXED_KAFKA_CONFIG: dict[str, str | bool] = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "auto.offset.reset": "error",
+}
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class HttpSettings(_Settings):
+    kind: Literal["http"] = "http"
+
+
+class FolderSettings(_Settings):
+    kind: Literal["folder"] = "folder"
+    path: ConfigPath  # a folder, a glob or an s3:// address
+    settle: float = Field(2.0, ge=0, le=86_400)  # seconds for which a file must not have changed
+
+
+class KafkaSettings(_Settings):
+    kind: Literal["kafka"] = "kafka"
+    brokers: str = Field(min_length=1)
+    topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
+    group: str | None = None
+    start: Literal["earliest", "latest"] = "earliest"
+    config: ClientConfig = {}
+    schema_registry: ClientConfig | None = None  # with one, messages are Avro
+
+    @model_validator(mode="after")
+    def _check_config(self) -> Self:
+        for key, value in [*self.config.items(), *(self.schema_registry or {}).items()]:
+            if key in FIXED_KAFKA_CONFIG:
+                raise ValueError(f"{key} cannot be set, because offsets are stored with the rows")
+            holds_secret = SECRET_KEYS.search(key) or (key == "url" and "@" in str(value))
+            if holds_secret and not isinstance(value, Secret):
+                raise ValueError(f'{key} is a secret: give it as {{ env = "NAME" }} or {{ file = "PATH" }}')
+        if self.schema_registry is not None and "url" not in self.schema_registry:
+            raise ValueError("schema_registry needs a url")
+        return self
+
+
+class PostgresSettings(_Settings):
+    kind: Literal["postgres"] = "postgres"
+    dsn: Secret
+    table: str = Field(min_length=1)  # "orders" or "sales.orders"
+    cursor: str | None = None  # by default the serial or identity column
+
+
+SourceSettings = Annotated[
+    HttpSettings | FolderSettings | KafkaSettings | PostgresSettings, Field(discriminator="kind")
+]
+
+
+def open_source(
+    settings: SourceSettings, options: ReadOptions, position: Position | None, stream_name: str, state: Path
+) -> Source | None:
+    """The source, ready to read from `position`, or None where rows are pushed to us.
+
+    `state` is a folder of the source's own, kept and backed up with the stream's data.
+    """
+    if isinstance(settings, HttpSettings):
+        return None
+    if isinstance(settings, FolderSettings):
+        from driftkeel.connectors.folder.source import FolderSource
+
+        return FolderSource(settings, options, position, state)
+    try:
+        if isinstance(settings, KafkaSettings):
+            from driftkeel.connectors.kafka.source import KafkaSource
+
+            return KafkaSource(settings, options, position, stream_name)
+        from driftkeel.connectors.postgres.source import PostgresSource
+
+        return PostgresSource(settings, options, position)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(f"A {settings.kind} source", settings.kind) from error

@@ -1,0 +1,84 @@
+"""Joins tables whose schemas differ, losing no value."""
+
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from driftkeel.connectors.source import Batch
+from driftkeel.core.names import fold
+from driftkeel.core.values import as_text
+
+
+def concat(tables: Iterable[pa.Table]) -> pa.Table:
+    """All rows, in order. Columns keep the order and spelling in which they first appear.
+
+    A column that a table lacks is null there. Differing types become the narrowest type that holds every
+    value exactly, which at worst is text.
+    """
+    given = list(tables)
+    parts = [table for table in given if table.num_rows]
+    if len(parts) < 2:
+        return parts[0] if parts else given[0] if given else pa.table({})
+    schema = parts[0].schema
+    if all(part.schema.equals(schema) for part in parts):
+        return pa.concat_tables(parts)
+    lengths = [part.num_rows for part in parts]
+    return pa.table({name: _join(pieces, lengths) for name, pieces in _align(parts).items()})
+
+
+def join(batches: Iterable[Batch]) -> Batch:
+    """The rows and the rejects of all batches."""
+    parts = list(batches)
+    return Batch(concat(part.table for part in parts), [reject for part in parts for reject in part.rejects])
+
+
+def _align(tables: Sequence[pa.Table]) -> dict[str, dict[int, pa.ChunkedArray]]:
+    """For each column, its piece in each table that has one. An exact name wins over another spelling."""
+    columns: dict[str, dict[int, pa.ChunkedArray]] = {}
+    spellings: dict[str, str] = {}
+    for number, table in enumerate(tables):
+        names = table.column_names
+        taken = set(names)
+        for name, piece in zip(names, table.columns, strict=True):
+            if name not in columns:
+                first = spellings.setdefault(fold(name), name)
+                name = name if first in taken else first
+                taken.add(name)
+            columns.setdefault(name, {})[number] = piece
+    return columns
+
+
+def _join(pieces: dict[int, pa.ChunkedArray], lengths: Sequence[int]) -> pa.ChunkedArray:
+    filled = {number: piece for number, piece in pieces.items() if piece.null_count < len(piece)} or pieces
+    kind = _common_type({piece.type for piece in filled.values()})
+    try:
+        cast = {number: _cast(piece, kind) for number, piece in filled.items()}
+    except pa.ArrowInvalid:  # such as an integer that no float holds
+        kind = pa.string()
+        cast = {number: _cast(piece, kind) for number, piece in filled.items()}
+    chunks = []
+    for number, length in enumerate(lengths):
+        chunks += cast[number].chunks if number in cast else [pa.nulls(length, kind)]
+    return pa.chunked_array(chunks, kind)
+
+
+def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
+    if len(kinds) == 1:
+        return next(iter(kinds))
+    if all(pa.types.is_integer(kind) for kind in kinds):
+        return pa.int64()
+    if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
+        return pa.float64()
+    if all(pa.types.is_timestamp(kind) for kind in kinds) and len({not kind.tz for kind in kinds}) == 1:
+        unit = max((kind.unit for kind in kinds), key=["s", "ms", "us", "ns"].index)
+        return pa.timestamp(unit, "UTC" if any(kind.tz for kind in kinds) else None)
+    return pa.string()
+
+
+def _cast(piece: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    if piece.type == kind:
+        return piece
+    if kind == pa.string() and (pa.types.is_floating(piece.type) or pa.types.is_integer(piece.type)):
+        text = as_text(piece)
+        return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
+    return piece.cast(kind)

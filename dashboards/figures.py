@@ -4,22 +4,23 @@ import io
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 import matplotlib
 from markupsafe import Markup
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 INK, MUTED, RULE = "#16202c", "#5b6878", "#e1e6ec"
 ACCENT, CRITICAL, WARNING, CALM = "#1f62d0", "#c5283d", "#d98a0b", "#17835a"
 SERIES = [ACCENT, WARNING, CALM, CRITICAL, "#7a4fc9", "#1aa0b5", "#c2559c", MUTED]
 HEAT = LinearSegmentedColormap.from_list("driftkeel", ["#f1f5fb", "#7fadee", ACCENT, "#0b2559"])
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.color": INK,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler("color", SERIES),
+    "axes.prop_cycle": cycler("color", SERIES),
     "axes.edgecolor": RULE,
     "axes.labelcolor": MUTED,
     "axes.grid": True,

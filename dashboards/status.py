@@ -24,8 +24,9 @@ def status(report: StreamReport) -> Status:
     if report.stale and all(incident.severity == "info" for incident in incidents):
         return Status("warning", "Silent", "No rows are arriving, so a change would go unseen.")
     if incidents:
-        label = count(len(incidents), "open incident")
-        return Status(incidents[0].severity, label, f"{label}: {tally(incidents)}.")
+        worst = incidents[0].severity
+        mix = f": {tally(incidents)}" if len(incidents) > 1 else ""
+        return Status(worst, worst.capitalize(), f"{count(len(incidents), 'open incident')}{mix}.")
     if report.rows == 0:
         return Status("accent", "Waiting", "No rows have been stored.")
     if report.state == "learning":

@@ -1,13 +1,14 @@
 """The pages in Chromium, from made-up reports. test_end_to_end.py has those of a real daemon and replay."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from driftkeel.dashboards import figures, pages
 from tests.dashboards.reports import HOSTILE, incident, large_report, report
+from tests.dashboards.stack import serving
 
 
 @pytest.fixture
@@ -21,11 +22,9 @@ def site():
             self.end_headers()
             self.wfile.write(server.pages.get(self.path, "").encode())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.pages, server.url = {}, f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    with serving(Handler) as url:
+        server = SimpleNamespace(url=url, pages={})
         yield server
-        server.shutdown()
 
 
 @pytest.fixture

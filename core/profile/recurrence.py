@@ -4,11 +4,9 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats
 from driftkeel.core.dataset import Dataset
-from driftkeel.core.profile.splits import draw_resamples
+from driftkeel.core.profile.splits import FEWEST_ROWS, draw_resamples
 from driftkeel.core.selectors.base import Selector, top
 from driftkeel.core.selectors.sharing import labelled, prepare
-
-FEWEST_ROWS = 10
 
 
 def recurrence(data: Dataset, selector: Selector, k: int, seed: int, resamples: int = 20) -> Floats:

@@ -9,6 +9,7 @@ from driftkeel.core.arrays import Ints
 from driftkeel.core.dataset import Dataset
 
 HELD_OUT = 0.2
+FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)

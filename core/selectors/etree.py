@@ -1,4 +1,4 @@
-"""ETree: impurity importances in a forest of 200 extra-trees of depth 3. The same forest scores selections."""
+"""ETree: impurity importances in 200 extra-trees of depth 3. The same forest scores selections."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -20,9 +20,10 @@ PENALTY_SHARE = 0.25  # of the smallest penalty that would keep every feature ou
 class Lasso:
     """Logistic for classes, one against the rest, and linear for a numeric target.
 
-    `c` is liblinear's inverse penalty, which it also charges to the intercept. A fixed one admits nothing on
-    few rows and everything on many, so by default the penalty is set from the data. Features with equal counts
-    are ordered by how strongly they enter, or how nearly; with `sorted_ties`, as a reversed `argsort` leaves them.
+    `c` is liblinear's inverse penalty, which it also charges to the intercept. A fixed one admits nothing
+    on few rows and everything on many, so by default the penalty is set from the data. Features with equal
+    counts are ordered by how strongly they enter, or how nearly; with `sorted_ties`, as a reversed `argsort`
+    leaves them.
     """
 
     c: float | None = None

@@ -170,7 +170,7 @@ def fit(
 
 @kernel
 def _admission_bar(pulls: Floats, penalties: Floats, admitted: Mask, room: int) -> float:
-    """The pull, in penalties, that admits about `room` more features at most. Infinite if none needs to be."""
+    """The pull, in penalties, that admits at most about `room` features. Infinite if none needs to be."""
     ratios, count, highest = np.empty(len(pulls)), 0, 0.0
     for feature in range(len(pulls)):
         if not admitted[feature] and abs(pulls[feature]) > 0.8 * penalties[feature]:

@@ -1,4 +1,4 @@
-"""mRMR (Ding and Peng 2005): each pick has the largest F statistic over mean correlation with earlier picks."""
+"""mRMR (Ding and Peng 2005): each pick has the largest F over its mean correlation with earlier picks."""
 
 from collections.abc import Sequence
 from functools import partial

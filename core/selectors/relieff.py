@@ -20,7 +20,7 @@ MOST_ROWS = 100_000  # every pair of rows is measured
 FEW_ROWS = 200  # up to here, nothing is worth sharing
 SHORTLIST = 512  # candidates kept for each row, over all its groups
 BLOCK = 128  # rows whose distances are held at once
-PARTS = 8
+PARTS = 16
 ANY_DIFFERENCE = 1e200  # the scale of a discrete feature
 
 
@@ -104,7 +104,7 @@ class Relief:
         return np.asarray(worth)
 
     def shortlist(self, floor: Metric, reaches: Floats, rows: Ints) -> tuple[np.ndarray, np.ndarray]:
-        """For each of `rows`, the nearest in each group by `floor`, a lower bound on every subset's metric."""
+        """For each of `rows`, the nearest in each group by `floor`, which no subset's metric is below."""
         length = max(SHORTLIST // self.groups, 3 * self.neighbours)
         candidates = np.full((len(rows), self.groups, length), -1, np.int32)
         bounds = np.zeros(candidates.shape, np.float32)

@@ -65,7 +65,9 @@ def _distance(x: Floats, one: int, other: int, scale: Floats, cap: Floats, gaps:
 
 
 @kernel
-def distances(x: Floats, rows: Ints, others: Ints, scale: Floats, cap: Floats, gaps: bool, out: Floats) -> None:
+def distances(
+    x: Floats, rows: Ints, others: Ints, scale: Floats, cap: Floats, gaps: bool, out: Floats
+) -> None:
     for start in range(0, len(rows), TILE):
         for column in range(len(others)):
             for slot in range(start, min(start + TILE, len(rows))):
@@ -80,7 +82,7 @@ def _group(y: Floats, row: int, other: int, reach: float) -> int:
 
 @kernel
 def take_nearest(y: Floats, rows: Ints, order: Ints, reach: float, neighbours: Ints) -> None:
-    """Fill each row's groups of `neighbours` from its line of `order`, the nearest positions in `rows` first."""
+    """Fill each row's groups of `neighbours` from its line of `order`: positions in `rows`, nearest first."""
     filled = np.empty(neighbours.shape[1], np.int64)
     for slot in range(len(rows)):
         filled[:] = 0
@@ -120,7 +122,9 @@ def search_nearest(
             found, listed = neighbours[slot, group], candidates.shape[2]
             nearest[:] = np.inf
             for step in range(listed + len(rows)):
-                if step < listed and (bounds[row, group, step] > nearest[-1] or candidates[row, group, step] < 0):
+                if step < listed and (
+                    bounds[row, group, step] > nearest[-1] or candidates[row, group, step] < 0
+                ):
                     break
                 other = np.int64(candidates[row, group, step]) if step < listed else rows[step - listed]
                 if measured[other] >= slot or _group(y, row, other, reach) != group:

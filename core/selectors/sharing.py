@@ -28,6 +28,10 @@ class SharingSelector(Selector):
         return cls(name, partial(_weigh_whole, share), share=share)
 
 
+class RefittedSelector(Selector):
+    """One that can share nothing: it gives a set and no order, so it is run again for each budget."""
+
+
 def prepare(selector: Selector, data: Dataset, subsets: Sequence[Ints], spread: Spread = map) -> Ranker:
     if isinstance(selector, SharingSelector):
         return selector.share(data, subsets, spread)

@@ -1,0 +1,84 @@
+"""Runs a selector on every resample: rank once on the training rows, then score each budget on the rest."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from driftkeel.core.dataset import Dataset
+from driftkeel.core.profile.result import Outcome, Profile, Skipped, summarise
+from driftkeel.core.profile.scoring import held_out_scores
+from driftkeel.core.profile.splits import FEWEST_ROWS, Resample
+from driftkeel.core.selectors.base import Selector, top
+from driftkeel.core.selectors.sharing import Ranker, RefittedSelector, Spread, prepare
+
+BUDGETS = (1, 5, 10, 30, 60)
+RESAMPLES = 50
+MOST_CLASSES = 100
+TASK_BYTES = 2**24  # a larger table goes to a worker with more resamples at a time
+
+
+def obstacle(data: Dataset) -> str | None:
+    """Why a table cannot be profiled, if it cannot."""
+    if data.rows < FEWEST_ROWS:
+        return f"A profile needs at least {FEWEST_ROWS} usable rows, and there are {data.rows}."
+    values = len(np.unique(data.y))
+    if data.task != "none" and values < 2:
+        return "target: it has only one value, so no feature can predict it."
+    if data.task == "multiclass" and values > MOST_CLASSES:
+        return f"target: it has {values:,} classes, and the limit is {MOST_CLASSES}. Merge the rare ones."
+    return None
+
+
+def gate(data: Dataset, budgets: Sequence[int]) -> tuple[list[int], list[Skipped]]:
+    """The budgets that the table can bear, in order, and the others with the reason."""
+    most, kept, skipped = data.rows * 64 // 100, [], []
+    for k in sorted(set(budgets)):
+        if k > data.width:
+            skipped.append(Skipped(k, f"more than the {data.width:,} features"))
+        elif k > most:
+            skipped.append(Skipped(k, f"more than {most:,}, which is 64% of the {data.rows:,} rows"))
+        else:
+            kept.append(k)
+    return kept, skipped
+
+
+def run_profile(
+    data: Dataset,
+    selector: Selector,
+    budgets: Sequence[int],
+    resamples: Sequence[Resample],
+    spread: Spread = map,
+    advance: Callable[[], None] = lambda: None,
+) -> list[Profile]:
+    """A profile for each budget. `data` comes from `labelled`. The result does not depend on `spread`."""
+    rank = prepare(selector, data, [resample.train for resample in resamples], spread)
+    fits = [[k] for k in budgets] if isinstance(selector, RefittedSelector) else [list(budgets)]
+    size = 1 + min(data.x.nbytes // TASK_BYTES, 4)
+    tasks = [resamples[start : start + size] for start in range(0, len(resamples), size)]
+    outcomes: list[list[Outcome]] = []
+    for finished in chain.from_iterable(spread(partial(_run_task, data, rank, fits), tasks)):
+        outcomes.append(finished)
+        advance()
+    return list(summarise(data, selector.name, list(zip(*outcomes, strict=True))))
+
+
+def _run_task(
+    data: Dataset, rank: Ranker, fits: list[list[int]], resamples: Sequence[Resample]
+) -> list[list[Outcome]]:
+    return [
+        [outcome for budgets in fits for outcome in _select_and_score(data, rank, budgets, resample)]
+        for resample in resamples
+    ]
+
+
+def _select_and_score(data: Dataset, rank: Ranker, budgets: list[int], resample: Resample) -> list[Outcome]:
+    largest = max(budgets)
+    weights = rank(resample.train, largest, resample.seed)
+    order = top(weights, largest + 1)
+    scores = held_out_scores(data, resample, order[:largest], budgets)
+    return [
+        Outcome(order[:k], score, tied=k < data.width and bool(weights[order[k - 1]] == weights[order[k]]))
+        for k, score in zip(budgets, scores, strict=True)
+    ]

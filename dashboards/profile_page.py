@@ -1,0 +1,18 @@
+"""A resampling profile as a page, and as a notebook shows it."""
+
+from driftkeel.core.profile.result import CUTOFFS, ProfileReport
+from driftkeel.dashboards.figures import embed
+from driftkeel.dashboards.pages import render
+from driftkeel.dashboards.profile_figures import budget_figure, summary_figure
+
+SUMMARY = "The cutoff sweep, score beside stability, and each selector's frequency profile at k = {}"
+
+
+def render_profile(report: ProfileReport) -> str:
+    figures = {k: embed(summary_figure(report, k), SUMMARY.format(k)) for k in report.budgets}
+    by_budget = embed(budget_figure(report), "Score and stability by budget") if len(figures) > 1 else None
+    return render("profile.html.j2", report=report, cutoffs=CUTOFFS, figures=figures, by_budget=by_budget)
+
+
+def render_notebook_view(report: ProfileReport) -> str:
+    return render("profile_view.html.j2", report=report, cutoffs=CUTOFFS)

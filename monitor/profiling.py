@@ -1,0 +1,181 @@
+"""The resampling profile of a table, for the command, for Python and for the daemon's scheduled job."""
+
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import count
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveInt
+
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.core.columns import to_dataset
+from driftkeel.core.dataset import Dataset
+from driftkeel.core.errors import InputError
+from driftkeel.core.profile.notes import caveats
+from driftkeel.core.profile.paper import SELECTORS, paper_selector
+from driftkeel.core.profile.protocol import BUDGETS, RESAMPLES, gate, obstacle, run_profile
+from driftkeel.core.profile.result import Profile
+from driftkeel.core.profile.scoring import SCORE_NAMES
+from driftkeel.core.profile.splits import FEWEST_ROWS, draw_resamples
+from driftkeel.core.report import ColumnKind, RecurrenceProfile
+from driftkeel.core.selectors.base import Selector
+from driftkeel.core.selectors.registry import default_k, default_selector, get_selector
+from driftkeel.core.selectors.sharing import labelled
+from driftkeel.monitor.analysis.settings import AnalysisSettings
+from driftkeel.monitor.cluster import executor
+from driftkeel.monitor.inputs import with_target
+from driftkeel.monitor.profile_result import ProfileResult
+from driftkeel.monitor.settings import Names, parse
+
+MAX_ROWS = 20_000
+
+
+class ProfileSettings(ReadOptions):
+    k: Annotated[
+        tuple[PositiveInt, ...], BeforeValidator(lambda k: np.atleast_1d(k).tolist()), Field(min_length=1)
+    ]
+    resamples: int = Field(ge=2, le=1000)
+    max_rows: int = Field(ge=FEWEST_ROWS)
+    seed: int = Field(ge=0, lt=2**32)
+    paper: bool
+    ignore: Names = ()
+    columns: dict[str, ColumnKind] = Field(default_factory=dict)
+
+
+def profile(
+    data: Any,
+    target: Any = None,
+    *,
+    selector: Any = None,
+    k: Any = BUDGETS,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    paper: bool = False,
+    max_rows: int = MAX_ROWS,
+    cluster: str | None = None,
+    progress: Callable[[int, int | None], None] = lambda done, total: None,
+    **settings: Any,
+) -> ProfileResult:
+    """How often each feature is selected over repeated splits, beside the score on the held-out rows.
+
+    `data` is a DataFrame, an array, an Arrow table or a path, and `target` a column's name or the labels.
+    `selector` is a name, a scikit-learn selector or estimator, a list of those, or a dict that names them;
+    by default ETree, mRMR, LASSO_Stability and ReliefF. `k` is one budget or several. `paper` gives every
+    resample the same seed, and LASSO the paper's penalty. A longer table than `max_rows` is sampled.
+    `settings` are `ignore`, `columns` and the options for reading, such as `missing`.
+    """
+    given = {"k": k, "resamples": resamples, "seed": seed, "paper": paper, "max_rows": max_rows}
+    options = parse(ProfileSettings, given | settings)
+    selectors = _selectors(selector, target is not None, options.paper)
+    dataset, target, ignored, notes = _load(data, target, options)
+    budgets, skipped = gate(dataset, options.k)
+    if not budgets:
+        raise InputError("k: no budget can be used. " + " ".join(f"{s.k} is {s.reason}." for s in skipped))
+    drawn = draw_resamples(dataset, options.resamples, options.seed, fixed_seed=options.paper)
+    done, total = count(1), len(selectors) * len(drawn)
+    profiles: list[Profile] = []
+    with executor(cluster) as pool:
+        progress(0, total)
+        for each in selectors:
+            profiles += run_profile(
+                dataset, each, budgets, drawn, pool.map, lambda: progress(next(done), total)
+            )
+    return ProfileResult(
+        rows=dataset.rows,
+        features=dataset.width,
+        target=target,
+        task=dataset.task,
+        score_name=SCORE_NAMES[dataset.task],
+        resamples=options.resamples,
+        seed=options.seed,
+        paper=options.paper,
+        profiles=profiles,
+        skipped=skipped,
+        ignored=ignored,
+        notes=notes + caveats(profiles, dataset.task),
+    )
+
+
+def _load(
+    data: Any, target: Any, options: ProfileSettings
+) -> tuple[Dataset, str | None, dict[str, str], list[str]]:
+    """The rows to profile, the target's name, the ignored columns, and a note on any rows left out."""
+    batch, target = with_target(data, target, options)
+    whole, ignored = to_dataset(batch.table, target, ignore=options.ignore, columns=options.columns)
+    rows = np.flatnonzero(~np.isnan(whole.y) | (whole.task == "none"))
+    notes = []
+    if batch.rejects:
+        first = batch.rejects[0]
+        notes.append(
+            f"Rows that cannot be read: {len(batch.rejects):,}. The first is {first.origin}: {first.reason}."
+        )
+    if len(rows) < whole.rows:
+        notes.append(f"Rows left out for having no label: {whole.rows - len(rows):,}.")
+    if len(rows) > options.max_rows:
+        notes.append(
+            f"A random {options.max_rows:,} of the {len(rows):,} rows are used. Raise --max-rows for more."
+        )
+        whole = whole.take_rows(
+            np.sort(np.random.default_rng(options.seed).choice(rows, options.max_rows, False))
+        )
+    dataset = labelled(whole)
+    if reason := obstacle(dataset):
+        raise InputError(reason)
+    return dataset, target, ignored, notes
+
+
+def _selectors(given: Any, supervised: bool, paper: bool) -> list[Selector]:
+    if given is None:
+        given = list(SELECTORS) if supervised else default_selector("none")
+    if isinstance(given, Mapping):
+        selectors = [replace(_selector(each, paper), name=str(name)) for name, each in given.items()]
+    else:
+        selectors = []
+        for each in given if isinstance(given, list | tuple) else [given]:
+            selector = _selector(each, paper)
+            if selector not in selectors:
+                names = {other.name for other in selectors}
+                free = f"{selector.name} {len(selectors) + 1}" if selector.name in names else selector.name
+                selectors.append(replace(selector, name=free))
+    if not selectors:
+        raise InputError("selector: the list is empty. Name at least one, or leave it out for the default.")
+    if not supervised and (needy := next((each for each in selectors if each.supervised), None)):
+        raise InputError(
+            f"selector: {needy.name} needs a target. Give one, or choose variance or missing_ratio."
+        )
+    return selectors
+
+
+def _selector(given: Any, paper: bool) -> Selector:
+    if isinstance(given, Selector):
+        return given
+    if isinstance(given, str) and "." not in given:
+        return paper_selector(given) if paper else get_selector(given)
+    from driftkeel.core.selectors.estimator import from_estimator
+
+    if isinstance(given, str):
+        try:
+            given = pkgutil.resolve_name(given)
+            given = given() if isinstance(given, type) and hasattr(given, "fit") else given
+        except (ImportError, AttributeError, ValueError, TypeError) as error:
+            raise InputError(f"selector: {given!r} cannot be made into an estimator: {error}") from None
+    return from_estimator(given)
+
+
+def profile_samples(
+    samples: Mapping[Literal["history", "recent"], Dataset], settings: AnalysisSettings, window: int
+) -> list[RecurrenceProfile]:
+    """A stream's profile on each of its samples, on this thread. One that is unfit yet is left out."""
+    profiles = []
+    for name, sample in samples.items():
+        data = labelled(sample)
+        selector = get_selector(settings.selector or default_selector(data.task))
+        budgets, _ = gate(data, [min(settings.k or default_k(data.width), max(data.width, 1))])
+        if obstacle(data) or not budgets or (selector.supervised and data.task == "none"):
+            continue
+        (found,) = run_profile(data, selector, budgets, draw_resamples(data, RESAMPLES, settings.seed))
+        figures = found.frequency, found.jaccard, found.kuncheva, found.score, SCORE_NAMES[data.task]
+        profiles.append(RecurrenceProfile(name, selector.name, found.k, data.rows, window, *figures))
+    return profiles

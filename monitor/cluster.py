@@ -2,9 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import chain, islice, repeat, takewhile
 from typing import TypeVar
 
 from driftkeel.core.errors import InputError, MissingExtraError
@@ -58,9 +59,19 @@ def _cluster(address: str) -> Iterator[Executor]:
         yield client.get_executor(pure=False)
 
 
+@contextmanager
+def in_background(items: Iterable[Item], ahead: int = 2) -> Iterator[Iterator[Item]]:
+    """The same items, made on a thread of their own, a few ahead of their use."""
+    source = iter(items)
+    with ThreadPoolExecutor(1, "driftkeel-ahead") as thread:
+        boxes = map_ahead(thread, lambda _: list(islice(source, 1)), repeat(None), ahead)
+        with closing(boxes):
+            yield chain.from_iterable(takewhile(bool, boxes))
+
+
 def map_ahead(
     pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
-) -> Iterator[Result]:
+) -> Generator[Result]:
     """Like `pool.map`, but with at most `ahead` results under way, so that memory stays bounded."""
     pending: deque[Future[Result]] = deque()
     try:

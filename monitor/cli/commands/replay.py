@@ -1,0 +1,116 @@
+"""`driftkeel replay`: history through the daemon's pipeline."""
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from driftkeel.core.errors import InputError
+from driftkeel.core.incident import Severity
+from driftkeel.monitor.cli import options
+from driftkeel.monitor.cli.output import err, print_json, printable, progress_bar
+
+if TYPE_CHECKING:
+    from driftkeel.monitor.replay.result import ReplayResult
+
+REJECTS_SHOWN = 3
+
+Paths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, globs or s3:// addresses.")]
+Reference = Annotated[
+    list[str] | None, Option(metavar="PATH", help="Training data, to judge from the first window. Repeats.")
+]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Take a stream's settings from this config.")]
+StreamName = Annotated[
+    str | None, Option(metavar="NAME", help="The stream in --config, or a name for it. Default: the file's.")
+]
+KeepOrder = Annotated[
+    bool, Option("--keep-order", help="Take rows in the files' order, as a daemon would, not in time order.")
+]
+Report = Annotated[
+    Path | None, Option(metavar="FILE.html", dir_okay=False, help="Write a self-contained page.")
+]
+Store = Annotated[
+    Path | None,
+    Option(metavar="DIR", file_okay=False, help="Write a data folder from which `serve` carries on."),
+]
+FailOn = Annotated[
+    Severity | None,
+    Option(metavar="SEVERITY", help="Exit with 1 on an incident this severe: info, warning or critical."),
+]
+Selector = Annotated[str | None, Option(metavar="NAME", help="The filter whose stability is followed.")]
+Budget = Annotated[int | None, Option("-k", metavar="N", help="How many features it selects.")]
+
+
+@options.reads_files
+def command(
+    paths: Paths,
+    target: options.Target = None,
+    time: options.Time = None,
+    window: options.Window = None,
+    ignore: options.Ignore = None,
+    numeric: options.Numeric = None,
+    categorical: options.Categorical = None,
+    prediction: options.Prediction = None,
+    id: options.Id = None,
+    reference: Reference = None,
+    config: Config = None,
+    stream: StreamName = None,
+    selector: Selector = None,
+    k: Budget = None,
+    keep_order: KeepOrder = False,
+    report: Report = None,
+    store: Store = None,
+    fail_on: FailOn = None,
+    cluster: options.Cluster = None,
+    json: options.Json = False,
+    **reading: Any,
+) -> None:
+    """Find the incidents in history, as the daemon would have.
+
+    Without --window, one is chosen to suit the input. An unfinished last window is counted and not judged.
+    """
+    from driftkeel.monitor.replay.run import replay
+
+    if report and not report.parent.is_dir():
+        raise InputError(f"--report: there is no folder {report.parent}.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary folders are removed
+    settings = options.given(
+        target=target, time=time, window=window, ignore=ignore, numeric=numeric, categorical=categorical,
+        prediction=prediction, id=id, reference=reference, selector=selector, k=k,
+        config=config, stream=stream, store=store, cluster=cluster, **reading,
+    )  # fmt: skip
+    with progress_bar("Replaying") as progress:
+        result = replay(paths, keep_order=keep_order, profile=bool(report), progress=progress, **settings)
+    if report:
+        report.write_text(result.to_html(), encoding="utf-8")
+    _print_notes(result, chose_window=window is None and config is None)
+    if json:
+        print_json(result.to_dict())
+    else:
+        from driftkeel.monitor.cli.tables import print_report
+
+        print_report(result.report)
+    if report:
+        err.print(printable(f"Wrote {report}"), soft_wrap=True)
+    if store:
+        carry_on = f"{config} --data-dir {store}" if config else store / f"{result.report.name}.toml"
+        err.print(
+            printable(f"Stored in {store}. To carry on from there: driftkeel serve {carry_on}"),
+            soft_wrap=True,
+        )
+    if fail_on and result.reached(fail_on):
+        raise Exit(1)
+
+
+def _print_notes(result: "ReplayResult", chose_window: bool) -> None:
+    notes = []
+    if chose_window:
+        size = f"{result.window:,} rows" if isinstance(result.window, int) else result.window
+        notes.append(f"Chose windows of {size}. Set --window for another size.")
+    if result.reordered:
+        notes.append("The rows were not in time order, and were sorted. --keep-order takes them as they are.")
+    examples = {reject.reason: reject.origin for reject in reversed(result.rejects)}
+    notes += [f"Rejected {origin}: {reason}" for reason, origin in list(examples.items())[-REJECTS_SHOWN:]]
+    for note in notes:
+        err.print(printable(note), soft_wrap=True)

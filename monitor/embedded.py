@@ -1,0 +1,169 @@
+"""The daemon's pipeline inside a Python program."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from driftkeel.connectors.frames import river_batches
+from driftkeel.connectors.source import Batch
+from driftkeel.core.errors import InputError
+from driftkeel.core.incident import Incident
+from driftkeel.core.names import require
+from driftkeel.monitor.inputs import with_target
+from driftkeel.monitor.replay.inputs import to_batches
+from driftkeel.monitor.replay.memory import MemoryStream
+from driftkeel.monitor.replay.result import ReplayResult
+from driftkeel.monitor.replay.setup import configure, named_columns, read_reference, stated
+from driftkeel.monitor.replay.stored import StoredStream
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+# Converting rows one by one is slow, so in memory they wait for their window, or at most this long.
+HELD_ROWS, HELD_SECONDS = 256, 1.0
+
+
+class Monitor:
+    """Takes rows as they come, and opens the incidents that a daemon would. Use it from one thread.
+
+    Keywords are a stream's settings, and override those of `stream` in `config`. Without `store` it keeps
+    only summaries, in memory. With `store`, a data folder, a row is durable once its call returns, and a new
+    Monitor or a daemon carries on from there.
+    """
+
+    def __init__(
+        self,
+        target: str | None = None,
+        *,
+        time: str | Sequence[str] | None = None,
+        window: int | str | None = None,
+        reference: Any = None,
+        config: str | os.PathLike[str] | None = None,
+        stream: str | None = None,
+        store: str | os.PathLike[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        given = stated(target=target, time=time, window=window, reference=reference, **settings)
+        name, self.settings = configure([], given, config, stream)
+        training = read_reference(reference, self.settings)
+        self._stream = (
+            StoredStream(name, Path(store, name), self.settings, training)
+            if store
+            else MemoryStream(name, self.settings, training)
+        )
+        self._unchecked = named_columns(self.settings, given) | dict.fromkeys(self.settings.time, "time")
+        if self.settings.joins_labels:
+            self._unchecked.pop(str(self.settings.target), None)
+        self._held: list[tuple[dict[Any, Any], Any]] = []
+        self._held_since = 0.0
+        self._known = len(self._stream.incidents)
+        self.opened: list[Incident] = []  # by the last call that took rows or labels
+
+    @property
+    def drift_detected(self) -> bool:
+        """Whether the last call opened an incident, as with river's detectors."""
+        return bool(self.opened)
+
+    @property
+    def incidents(self) -> list[Incident]:
+        self._release()
+        return self._stream.incidents
+
+    def update(self, rows: Any, y: Any = None) -> list[Incident]:
+        """Take rows, and return the incidents that they open.
+
+        `rows` is a data frame, an Arrow table, records, a river stream, or one row as a dict. As in
+        scikit-learn, the labels may come apart from them, as `y`.
+        """
+        if isinstance(rows, Mapping) and not all(map(np.ndim, rows.values())):
+            self.learn_one(rows, y)
+            return self.opened
+        self._release()
+        self._add(to_batches(rows, self.settings) if y is None else [self._labelled(rows, y)])
+        return self._note_opened()
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any = None) -> None:
+        """Take one row, as a river model does."""
+        if not isinstance(x, Mapping):
+            raise InputError(f"x: one row is a dict of its features, not {type(x).__name__}.")
+        if y is not None:
+            self._target()
+        if not self._held:
+            self._held_since = monotonic()
+        self._held.append((dict(x), y))
+        due = len(self._held) >= min(self._stream.room, HELD_ROWS)
+        if due or monotonic() - self._held_since > HELD_SECONDS:
+            self._release()
+        self._note_opened()
+
+    def add_labels(self, labels: Any) -> list[Incident]:
+        """Join late labels, as rows with the `id` and the target. Returns the incidents that they open."""
+        if not isinstance(self._stream, StoredStream):
+            raise InputError("Late labels are joined to stored rows. Give the Monitor a `store`.")
+        for batch in to_batches(labels, self.settings):
+            self._stream.add_labels(batch)
+        return self._note_opened()
+
+    def accept(self, incident_id: int | None = None) -> list[Incident]:
+        """Take an open incident, or all of them, as the new normal."""
+        self._release()
+        return self._stream.accept(incident_id)
+
+    def result(self) -> ReplayResult:
+        """What is known now."""
+        self._release()
+        return ReplayResult(self._stream.report(), self.settings, self._stream.rejects)
+
+    def to_frame(self) -> "pd.DataFrame":
+        return self.result().to_frame()
+
+    def plot(self) -> "Figure":
+        return self.result().plot()
+
+    def close(self) -> None:
+        if isinstance(self._stream, StoredStream):
+            self._stream.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _repr_html_(self) -> str:
+        return self.result()._repr_html_()
+
+    def _target(self) -> str:
+        if self.settings.target is None:
+            raise InputError('Labels need a name. Give the Monitor a target, as in Monitor("y").')
+        return self.settings.target
+
+    def _labelled(self, rows: Any, y: Any) -> Batch:
+        target = self._target()
+        if not np.ndim(y):
+            raise InputError(f"y: give one label for each row, not {y!r}.")
+        batch, given = with_target(rows, y, self.settings)
+        kept = [name for name in batch.table.column_names if name not in (given, target)]
+        return Batch(batch.table.select(kept).append_column(target, batch.table[given]), batch.rejects)
+
+    def _release(self) -> None:
+        held, self._held = self._held, []
+        self._add(river_batches(held, self.settings.target, self.settings), check=False)
+
+    def _add(self, batches: Iterable[Batch], check: bool = True) -> None:
+        for batch in batches:
+            if check:  # only the first table: later, a missing column is a change of schema
+                for name, setting in self._unchecked.items():
+                    require(name, batch.table.column_names, setting)
+                self._unchecked = {}
+            self._stream.add(batch)
+
+    def _note_opened(self) -> list[Incident]:
+        incidents = self._stream.incidents
+        self.opened, self._known = incidents[self._known :], len(incidents)
+        return self.opened

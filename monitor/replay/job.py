@@ -1,0 +1,90 @@
+"""Takes batches through the pipeline: here, on a cluster, or into a data folder."""
+
+import tempfile
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from driftkeel.connectors.source import Batch
+from driftkeel.core.errors import InputError
+from driftkeel.core.report import RecurrenceProfile
+from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.cluster import cores, in_background
+from driftkeel.monitor.replay.judging import judge
+from driftkeel.monitor.replay.memory import MemoryStream
+from driftkeel.monitor.replay.result import ReplayResult
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.windowing import Windower
+
+if TYPE_CHECKING:
+    from driftkeel.monitor.replay.remote import Index
+    from driftkeel.monitor.stream import Stream
+
+
+@dataclass
+class Job:
+    name: str
+    settings: StreamSettings
+    reference: pa.Table | None
+    profile: bool
+    pool: Executor
+    folder: Path | None
+    index: "Index | None" = None
+
+    @property
+    def feed_settings(self) -> StreamSettings:
+        """An index has one column of times, however many the input has."""
+        return self.settings.model_copy(update={"time": self.settings.time[:1]} if self.index else {})
+
+    def run(self, batches: Iterable[Batch]) -> ReplayResult:
+        if self.folder is None:
+            return _usable(self._analyse(batches))
+        # The folder appears whole or not at all.
+        with tempfile.TemporaryDirectory(prefix=".replay-", dir=self.folder.parent) as temporary:
+            result = _usable(self._store(batches, draft := Path(temporary, self.name)))
+            draft.rename(self.folder)
+        return result
+
+    def _analyse(self, batches: Iterable[Batch]) -> ReplayResult:
+        stream = MemoryStream(self.name, self.settings, self.reference)
+        stream.windower = Windower(self.feed_settings)
+        analysis, sealed = stream.analysis, filter(None, map(stream.cut, batches))
+        if self.index is None:
+            with in_background(sealed) as stretches:
+                judge(analysis, stretches, iter, self.pool, cores())
+        else:
+            from driftkeel.monitor.replay.remote import AHEAD, load
+
+            judge(analysis, self.index.stretches(sealed), partial(load, self.settings), self.pool, AHEAD)
+        report = replace(stream.report(), profiles=self._profiles(analysis))
+        return ReplayResult(report, self.settings, stream.rejects)
+
+    def _store(self, batches: Iterable[Batch], folder: Path) -> ReplayResult:
+        from driftkeel.monitor.replay.stored import StoredStream
+
+        with closing(StoredStream(self.name, folder, self.settings, self.reference)) as stored:
+            with in_background(batches) as ready:
+                for batch in ready:
+                    stored.add(batch)
+            stored.stream.store_profiles(self._profiles(stored.stream))
+            return ReplayResult(stored.report(), self.settings, stored.rejects)
+
+    def _profiles(self, stream: "Analysis | Stream") -> list[RecurrenceProfile]:
+        if not self.profile:
+            return []
+        from driftkeel.monitor.profiling import profile_samples
+
+        return profile_samples(stream.samples(), self.settings, stream.report().windows)
+
+
+def _usable(result: ReplayResult) -> ReplayResult:
+    if not result.report.rows:
+        causes = (f" One is {reject.origin}: {reject.reason}." for reject in result.rejects)
+        raise InputError(f"No row can be used.{next(causes, '')}")
+    return result

@@ -1,0 +1,86 @@
+"""A stream's report as a frame, a figure, a page and a JSON document."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from driftkeel.connectors.source import Reject
+from driftkeel.core.incident import SEVERITIES, Incident, Severity
+from driftkeel.core.names import require
+from driftkeel.core.report import Definition, StreamReport
+from driftkeel.monitor.settings import StreamSettings
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+INCIDENT_COLUMNS = ["id", "kind", "severity", "state", "features", "summary"]
+ROW_COLUMNS = ["onset_row", "opened_at_row", "closed_at_row"]
+TIME_COLUMNS = ["onset_time", "opened_at_time", "closed_at_time"]
+
+
+@dataclass(frozen=True, repr=False)
+class ReplayResult:
+    """What is known of a stream after some rows. `report` has all of it."""
+
+    report: StreamReport
+    settings: StreamSettings  # as used, with the window that was chosen
+    rejects: list[Reject] = field(default_factory=list)  # some of the rows that could not be used
+    reordered: bool = False  # whether the rows had to be put in time order
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return self.report.incidents
+
+    @property
+    def stability(self) -> dict[Definition, float | None]:
+        return self.report.stability
+
+    @property
+    def window(self) -> int | str:
+        """As a config file spells it."""
+        spelt: int | str = self.settings.model_dump(include={"window"})["window"]
+        return spelt
+
+    def reached(self, severity: Severity) -> bool:
+        """Whether any incident, open or closed, is this severe or worse."""
+        worse = SEVERITIES[SEVERITIES.index(require(severity, SEVERITIES, "severity", "severity")) :]
+        return any(incident.severity in worse for incident in self.incidents)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each incident."""
+        import pandas as pd
+
+        frame = pd.DataFrame(map(vars, self.incidents), columns=INCIDENT_COLUMNS + ROW_COLUMNS + TIME_COLUMNS)
+        times = {name: pd.to_datetime(frame[name].astype(float), unit="s", utc=True) for name in TIME_COLUMNS}
+        return frame.assign(**times).astype(dict.fromkeys(ROW_COLUMNS, "Int64")).set_index("id")
+
+    def plot(self) -> "Figure":
+        """The features' relevance and the incidents, window by window."""
+        from driftkeel.dashboards.stream_figure import stream_figure
+
+        return stream_figure(self.report)
+
+    def to_html(self) -> str:
+        """The report, as one page that needs no other file."""
+        from driftkeel.dashboards.pages import render_report
+
+        return render_report(self.report)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `driftkeel replay --json` prints."""
+        document: dict[str, Any] = msgspec.to_builtins(self.report)
+        return document | {"window": self.window, "reordered": self.reordered}
+
+    def __repr__(self) -> str:
+        report = self.report
+        return (
+            f"ReplayResult(rows={report.rows}, windows={report.windows}, incidents={len(report.incidents)})"
+        )
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        frame = '<iframe title="Driftkeel" sandbox="allow-scripts" style="{}" srcdoc="{}"></iframe>'
+        return frame.format("width:100%;height:720px;border:0", escape(self.to_html()))

@@ -1,0 +1,49 @@
+"""A stream in a data folder, judged as soon as its rows are stored."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from driftkeel.connectors.source import Batch, Reject
+from driftkeel.core.incident import Incident
+from driftkeel.core.report import StreamReport
+from driftkeel.monitor.replay.memory import REJECTS_KEPT
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.stream import Receipt, Stream
+
+
+class StoredStream:
+    room = 1  # no row may wait outside the store
+
+    def __init__(self, name: str, folder: Path, settings: StreamSettings, reference: pa.Table | None) -> None:
+        self.stream = Stream(name, folder, settings, reference)
+        self.stream.drain()
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return self.stream.report().incidents
+
+    @property
+    def rejects(self) -> list[Reject]:
+        return self.stream.quarantined(REJECTS_KEPT)
+
+    def add(self, batch: Batch) -> None:
+        self._judge(*self.stream.append([(batch, ())]))
+
+    def add_labels(self, batch: Batch) -> None:
+        self._judge(*self.stream.append_labels([(batch, ())]))
+
+    def accept(self, incident_id: int | None) -> list[Incident]:
+        return self.stream.accept(incident_id)
+
+    def report(self) -> StreamReport:
+        self.stream.recompute()
+        return self.stream.report()
+
+    def close(self) -> None:
+        self.stream.close()
+
+    def _judge(self, receipt: Receipt) -> None:
+        if receipt.refused:
+            raise receipt.refused
+        self.stream.drain()

@@ -41,11 +41,13 @@ class Filter(Selector):
         data = ranks.tally.data
         return settle(self.formula(ranks.summary(rows, width), data.categorical[:width], data.task))
 
+    def score_table(self, table: Tally | Ranks) -> Floats:
+        if isinstance(table, Ranks):
+            return self.score_ranks(table, slice(None), table.tally.data.width)
+        return self.score(table.total(), table.data.categorical, table.data.task)
+
     def _weigh(self, data: Dataset, k: int, seed: int) -> Floats:
-        tally = self.tally(data)
-        if self.ranked:
-            return self.score_ranks(Ranks(tally), slice(None), data.width)
-        return self.score(tally.total(), data.categorical, data.task)
+        return self.score_table(Ranks(self.tally(data)) if self.ranked else self.tally(data))
 
 
 def settle(weights: Floats) -> Floats:

@@ -4,10 +4,14 @@ Ties share their mean rank. A feature and the target are both ranked among the r
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask, kernel
 from driftkeel.core.selectors.tally import Tally
 from driftkeel.core.summary import Summary
+
+Rows = NDArray[np.int32]
+SORTED_AT_ONCE = 1_000_000  # values
 
 
 def mid_ranks(sizes: Floats) -> Floats:
@@ -48,19 +52,21 @@ class Ranks:
         return summary
 
 
-def _sort(columns: Floats) -> tuple[Ints, Mask, Ints]:
+def _sort(columns: Floats) -> tuple[Rows, Mask, Ints]:
     """Each column's rows by value, whether each is the last of its tie, and how many have a value."""
-    missing = np.isnan(columns)
-    filled = np.where(missing, np.inf, columns)  # numpy sorts several times faster without NaN
-    order = np.argsort(filled, axis=1)
-    filled.sort(axis=1)
-    last = np.ones(columns.shape, np.bool_)
-    np.not_equal(filled[:, :-1], filled[:, 1:], out=last[:, :-1])
-    return order, last, columns.shape[1] - missing.sum(axis=1)
+    order, last = np.empty(columns.shape, np.int32), np.ones(columns.shape, np.bool_)
+    step = 1 + SORTED_AT_ONCE // max(1, columns.shape[1])
+    for start in range(0, len(columns), step):
+        part = slice(start, start + step)
+        filled = np.fmin(columns[part], np.inf)  # numpy sorts several times faster without NaN
+        order[part] = np.argsort(filled, axis=1)
+        filled.sort(axis=1)
+        last[part, :-1] = filled[:, :-1] != filled[:, 1:]
+    return order, last, columns.shape[1] - np.isnan(columns).sum(axis=1)
 
 
 @kernel
-def _rank(order: Ints, last: Mask, kept: Mask, members: Ints, ranks: Floats) -> int:
+def _rank(order: Rows, last: Mask, kept: Mask, members: Ints, ranks: Floats) -> int:
     """List the kept rows in `members`, by value, with their ranks from 0 beside them, and count them."""
     count = tied_from = 0
     for position in range(len(order)):
@@ -77,10 +83,10 @@ def _rank(order: Ints, last: Mask, kept: Mask, members: Ints, ranks: Floats) -> 
 
 @kernel
 def _add_ranks(
-    order: Ints,
+    order: Rows,
     last: Mask,
     present: Ints,
-    target_order: Ints,
+    target_order: Rows,
     target_last: Mask,
     target_present: Ints,
     codes: Codes,

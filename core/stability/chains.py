@@ -10,6 +10,7 @@ from driftkeel.core.similarity import Overlap, SetSimilarity, Similarity
 
 RECORD_STEPS = 10
 BAND = (0.025, 0.975)
+SHUFFLES = 39  # the fewest whose extremes make that band
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,40 @@
-"""How far the path of a filter's weights is from the paths that the same blocks give in shuffled order."""
+"""Whether a filter's weights depend on the order of the blocks more, or less, than chance allows."""
 
 import numpy as np
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.selectors.moments import ratio, total
-from driftkeel.core.stability.chains import Chain
+from driftkeel.core.selectors.moments import ratio
 
-LATE_EMPHASIS = 1.5
+# Shuffles give only a mean and a spread, and wild values or rare labels make the true tail heavier than
+# a normal one. A t distribution this wide covers such data; benchmarks/stability.py measures it.
+FREEDOM = 15
 
 
 def distance(first: Floats, second: Floats) -> Floats:
-    """sum|a - b| / sum(a + b) along the last axis, from 0 to 1."""
-    return ratio(total(np.abs(first - second)), total(first + second))
+    """Euclidean, along the last axis, in units of the largest weight of all."""
+    largest = np.maximum(first.max(), second.max())
+    length: Floats = np.linalg.norm(ratio(first - second, largest), axis=-1)
+    return length
 
 
-def movement(path: Chain, cuts: Chain, weights: Floats) -> Floats:
-    """Each order's mean distance between consecutive tables, on the features that they share.
+def movement(weights: Floats, shares: Floats) -> Floats:
+    """How far the record chain's tables are from its last, in each order.
 
-    Later steps count more, because the early ones are mostly sampling noise.
+    `weights` is orders by tables by features, and `shares` is each table's share of the rows. Consecutive
+    tables would not do: they differ as much in shuffled order as they do under a lasting change.
     """
-    shared = np.arange(weights.shape[-1]) < path.widths[:-1, None]
-    along = weights[:, np.searchsorted(cuts.rows, path.rows)]
-    emphasis = path.rows[1:] ** LATE_EMPHASIS
-    mean: Floats = distance(along[:, :-1] * shared, along[:, 1:] * shared) @ emphasis / emphasis.sum()
-    return mean
+    evenness = np.sqrt(shares[:-1] / (1 - shares[:-1]))  # puts every table's sampling noise on one scale
+    return np.sqrt(distance(weights[:, :-1], weights[:, -1:]) @ evenness)
 
 
 def departure(values: Floats) -> float:
-    """A z score for the first of `values` among the others, which come from shuffled orders."""
-    spread, freedom = values.std(), len(values) - 2
-    if spread <= 1e-9 * np.abs(values).max():
+    """A z score for the first of `values` among the others, which come from shuffled orders.
+
+    If the blocks are exchangeable, it passes ±z no more often than a standard normal does.
+    """
+    shuffled = values[1:]
+    if np.ptp(shuffled) <= 1e-6 * np.abs(values).max():
         return 0.0
-    t = (values[0] - values[1:].mean()) / spread
-    return float(np.sign(t) * np.sqrt(freedom * np.log1p(t * t / freedom)))
+    t = (values[0] - shuffled.mean()) / (shuffled.std(ddof=1) * np.sqrt(1 + 1 / len(shuffled)))
+    freedom = min(FREEDOM, len(values) * 0.375)
+    return float(np.sign(t) * np.sqrt((freedom - 0.5) * np.log1p(t * t / freedom)))  # t to z, after Wallace

@@ -11,12 +11,19 @@ from driftkeel.core.report import DEFINITIONS, Definition
 from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.similarity import ABSENT, Similarity, get_similarity
-from driftkeel.core.stability.chains import Chain, band, distinct_cuts, increasing, step_similarities
+from driftkeel.core.stability.chains import (
+    RECORD_STEPS,
+    SHUFFLES,
+    Chain,
+    band,
+    distinct_cuts,
+    increasing,
+    step_similarities,
+)
 from driftkeel.core.stability.departure import departure, distance, movement
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights, shuffled_orders
 from driftkeel.core.summary import Summary
 
-SHUFFLES = 39  # the fewest whose extremes make a 95% band
 LEAST_BLOCKS = 10  # for a departure: fewer have too few orders
 
 
@@ -64,13 +71,13 @@ def read_stability(
     weights = prefix_weights(blocks, filter, orders, cuts)
     scores = _scores(chains, cuts, weights, present, k, get_similarity(similarity))
     steady = present & _always_there(history)
-    judged = shuffles > 1 and history.full_blocks >= LEAST_BLOCKS and steady.any()
+    judged = shuffles > 2 and history.full_blocks >= LEAST_BLOCKS and steady.any()
     return StabilityReading(
         scores={name: float(scores[name][0]) if name in scores else None for name in DEFINITIONS},
         bands={name: band(values[1:]) for name, values in scores.items() if shuffles},
         weights=weights[0, -1] * present,
         selected=_select(weights[0, -1], present, k),
-        departure=departure(movement(chains["record"], cuts, weights[..., steady])) if judged else None,
+        departure=_departure(chains["record"], cuts, weights[..., steady]) if judged else None,
         turn=_turn(history, blocks, filter, steady, k) if judged else None,
     )
 
@@ -93,7 +100,7 @@ def _chains(history: History, width: int) -> dict[Definition, Chain]:
         return np.append(np.maximum(1, windows // history.span), len(history.blocks))
 
     feature = increasing("feature", len(history.blocks), width)
-    rows = np.unique(in_blocks(len(increasing("record", history.windows, width))))
+    rows = np.unique(in_blocks(RECORD_STEPS))
     record = Chain(rows, np.full(len(rows), width))
     return {"record": record, "feature": feature, "lyapunov": Chain(in_blocks(width), feature.widths)}
 
@@ -125,6 +132,11 @@ def _drop_steps(weights: Floats, present: Mask, k: int, similarity: Similarity) 
         weights[feature] = ABSENT
         steps.append(similarity.between(before, weights, k))
     return steps
+
+
+def _departure(record: Chain, cuts: Chain, weights: Floats) -> float:
+    tables = weights[:, np.searchsorted(cuts.rows, record.rows)]
+    return departure(movement(tables, record.rows / record.rows[-1]))
 
 
 def _always_there(history: History) -> Mask:

@@ -65,3 +65,14 @@ class Study:
     title: str
     paper: str
     conduct: Callable[[Run], Findings]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    study: Study
+    findings: Findings
+    seconds: float
+
+    def count(self, agrees: bool | None) -> int:
+        return sum(comparison.agrees == agrees for comparison in self.findings.comparisons)

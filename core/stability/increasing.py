@@ -1,0 +1,105 @@
+"""The increasing variant on a table: each table of a chain holds the one before."""
+
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.history import MOST_BLOCKS
+from driftkeel.core.report import Definition
+from driftkeel.core.selectors.filter import Filter
+from driftkeel.core.stability.chains import SHUFFLES, Chain, distinct_cuts, increasing, step_similarities
+from driftkeel.core.stability.prefixes import Blocks, prefix_weights, shuffled_orders
+from driftkeel.core.stability.trial import Score, Trial
+
+QUICK_WORK = 2e9  # numbers to handle for a band that nobody asked for: a few seconds
+RANK_WORK = 4  # ranking one value costs about this many
+WEIGHTS_AT_ONCE = 10_000_000
+
+
+def increasing_score(trial: Trial, definition: Definition) -> Score:
+    chain = increasing(definition, trial.data.rows, trial.data.width)
+    if definition == "feature" or len(chain) < 2:
+        return _in_any_order(trial, chain)
+    boundaries = _boundaries(chain, trial.data.rows)
+    in_blocks = Chain(np.searchsorted(boundaries, chain.rows), chain.widths)
+    count = len(boundaries) - 1
+    orders = shuffled_orders(count, count, _shuffles(trial, chain), trial.seed)
+    if not isinstance(trial.selector, Filter):
+        return Score.of(np.array([_refit(trial, in_blocks, boundaries, order) for order in orders]))
+    if trial.selector.ranked:
+        return Score.of(_rerank(trial, trial.selector, in_blocks, boundaries, orders))
+    return Score.of(_add_up(trial, trial.selector, in_blocks, boundaries, orders))
+
+
+def _in_any_order(trial: Trial, chain: Chain) -> Score:
+    if isinstance(trial.selector, Filter):
+        weights = trial.weights[None, None]
+        steps = step_similarities(chain, distinct_cuts(chain), weights, trial.k, trial.similarity)[0]
+    else:
+        one_block = Chain(np.ones_like(chain.rows), chain.widths)
+        steps = _refit(trial, one_block, np.array([0, trial.data.rows]), np.array([0]))
+    return Score.in_any_order(steps, trial.shuffles)
+
+
+def _boundaries(chain: Chain, rows: int) -> Ints:
+    """Near-equal blocks to shuffle, no fewer than a stream keeps, with a boundary at each of the chain's cuts."""
+    blocks = len(chain) * -(-MOST_BLOCKS // len(chain))
+    return np.union1d(rows * np.arange(blocks + 1) // blocks, chain.rows)
+
+
+def _shuffles(trial: Trial, chain: Chain) -> int:
+    if trial.shuffles is not None:
+        return trial.shuffles
+    if not isinstance(trial.selector, Filter):
+        return 0
+    each = trial.tally.cells + RANK_WORK * trial.data.rows * trial.selector.ranked
+    return SHUFFLES if SHUFFLES * each * int(distinct_cuts(chain).widths.sum()) <= QUICK_WORK else 0
+
+
+def _add_up(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> Floats:
+    """Reads the rows once: every table in every order is then a sum of blocks."""
+    data, cuts = trial.data, distinct_cuts(chain)
+    blocks = Blocks(partial(trial.tally.blocks, boundaries), trial.tally.cells, data.categorical, data.task)
+
+    def compare(some: Ints) -> Floats:
+        return step_similarities(
+            chain, cuts, prefix_weights(blocks, filter, some, cuts), trial.k, trial.similarity
+        )
+
+    batch = max(1, WEIGHTS_AT_ONCE // (len(cuts) * data.width))
+    return np.vstack(list(trial.spread(compare, np.split(orders, range(batch, len(orders), batch)))))
+
+
+def _rerank(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> Floats:
+    cuts, ranks = distinct_cuts(chain), trial.ranks
+
+    def weigh(rows: Ints, ends: Ints, cut: int) -> Floats:
+        weights = np.zeros(trial.data.width)
+        weights[: cuts.widths[cut]] = filter.score_ranks(
+            ranks, rows[: ends[cuts.rows[cut]]], cuts.widths[cut]
+        )
+        return weights
+
+    def compare(order: Ints) -> Floats:
+        weights = np.array(list(trial.spread(partial(weigh, *_arrange(boundaries, order)), range(len(cuts)))))
+        return step_similarities(chain, cuts, weights[None], trial.k, trial.similarity)
+
+    return np.vstack([compare(order) for order in orders])
+
+
+def _refit(trial: Trial, chain: Chain, boundaries: Ints, order: Ints) -> Floats:
+    rows, ends = _arrange(boundaries, order)
+
+    def weigh(step: int) -> Floats:
+        return trial.weigh_part(rows[: ends[chain.rows[step]]], np.arange(chain.widths[step]), step)
+
+    return trial.compare(pairwise(trial.spread(weigh, range(len(chain)))))
+
+
+def _arrange(boundaries: Ints, order: Ints) -> tuple[Ints, Ints]:
+    """The rows with their blocks in `order`, and the blocks' new boundaries."""
+    sizes = np.diff(boundaries)[order]
+    ends = np.append(0, np.cumsum(sizes))
+    return np.arange(ends[-1]) + np.repeat(boundaries[order] - ends[:-1], sizes), ends

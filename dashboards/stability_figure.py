@@ -1,0 +1,47 @@
+"""A table's three stabilities as a figure, and as a notebook shows them."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from driftkeel.core.report import Definition
+from driftkeel.core.stability.report import TITLES, StabilityReport
+from driftkeel.core.stability.trial import Score
+from driftkeel.dashboards.figures import ACCENT, INK, MUTED, embed, new_figure
+from driftkeel.dashboards.pages import render
+
+STEPS: dict[Definition, str] = {"record": "Tenths of the rows", "feature": "Features", "lyapunov": "Features"}
+MOST_POINTS = 100  # a longer chain is drawn as means of runs of steps
+
+
+def stability_figure(report: StabilityReport) -> Figure:
+    with new_figure(9, 3.1) as figure:
+        panels = figure.subplots(1, len(report.scores), sharey=True)
+        for axes, (name, score) in zip(panels, report.scores.items(), strict=True):
+            axes.set_title(TITLES[name] + ("" if score.value is None else f" {score.value:.3f}"))
+            chained = report.variant == "increasing"
+            axes.set_xlabel(STEPS[name] if chained else "Pair of tables")
+            _draw(axes, score, chained)
+        lowest = min(score.steps.min(initial=0) for score in report.scores.values())
+        panels[0].set(ylim=(lowest - 0.04, 1.04), ylabel=f"{report.similarity.capitalize()} similarity")
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def _draw(axes: Axes, score: Score, chained: bool) -> None:
+    if score.value is None:
+        return
+    runs = np.array_split(np.arange(len(score.steps)), min(len(score.steps), MOST_POINTS))
+    places, means = [run[-1] + 1 + chained for run in runs], [score.steps[run].mean() for run in runs]
+    label = "Each table against the one before" if chained else "Each comparison"
+    axes.plot(places, means, "o-" if chained else "o", color=MUTED, markersize=3, linewidth=0.8, label=label)
+    axes.axhline(score.value, color=INK, linewidth=1.2, label="Score: their mean")
+    if score.band:
+        axes.axhspan(*score.band, color=ACCENT, alpha=0.2, linewidth=0, label="Score in shuffled order (95%)")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+
+
+def render_notebook_view(report: StabilityReport) -> str:
+    image = embed(stability_figure(report), "The three stabilities, step by step")
+    return render("stability_view.html.j2", report=report, titles=TITLES, image=image)

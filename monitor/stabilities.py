@@ -1,0 +1,181 @@
+"""The three stabilities of a table, for the command and for Python."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.core.columns import to_dataset
+from driftkeel.core.dataset import Dataset
+from driftkeel.core.errors import InputError
+from driftkeel.core.report import DEFINITIONS, ColumnKind, Definition
+from driftkeel.core.selectors.base import top
+from driftkeel.core.selectors.registry import default_k, default_selector
+from driftkeel.core.similarity import get_similarity
+from driftkeel.core.stability.chains import RECORD_STEPS, SHUFFLES
+from driftkeel.core.stability.increasing import increasing_score
+from driftkeel.core.stability.noisy import NOISE, noisy_score
+from driftkeel.core.stability.partial import partial_score
+from driftkeel.core.stability.report import StabilityReport, Variant
+from driftkeel.core.stability.trial import Score, Trial
+from driftkeel.monitor.cluster import cores, executor, map_ahead
+from driftkeel.monitor.inputs import as_selector, reject_notes, with_target
+from driftkeel.monitor.settings import Names, parse
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+STAGE = 1000  # the progress that each of the three scores stands for
+
+
+class StabilitySettings(ReadOptions):
+    k: int | None = Field(ge=1)
+    variant: Variant
+    similarity: str
+    noise: float = Field(gt=0, le=1)
+    shuffles: int | None = Field(ge=0, le=9999)
+    seed: int = Field(ge=0)
+    ignore: Names = ()
+    columns: dict[str, ColumnKind] = Field(default_factory=dict)
+
+
+class StabilityResult(StabilityReport):
+    """`record`, `feature` and `lyapunov` are the scores, and `scores` has each one's steps and band."""
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each definition, with its score and the ends of its band."""
+        import pandas as pd
+
+        rows = [(score.value, *(score.band or (None, None))) for score in self.scores.values()]
+        index = pd.Index(list(self.scores), name="definition")
+        return pd.DataFrame(rows, index, ["score", "band_low", "band_high"], dtype=float)
+
+    def plot(self) -> "Figure":
+        """Each score beside its band, and the similarities that it is the mean of."""
+        from driftkeel.dashboards.stability_figure import stability_figure
+
+        return stability_figure(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document that `driftkeel stability --json` prints."""
+        values = {name: score.value for name, score in self.scores.items()}
+        bands = {name: score.band for name, score in self.scores.items()}
+        return {**values, "bands": bands} | {
+            key: value for key, value in vars(self).items() if key != "scores"
+        }
+
+    def __repr__(self) -> str:
+        return f"{self.headline}\n{self.method}\n{self.to_frame().round(3)}"
+
+    def _repr_html_(self) -> str:
+        from driftkeel.dashboards.stability_figure import render_notebook_view
+
+        return render_notebook_view(self)
+
+
+def stability(
+    data: Any,
+    target: Any = None,
+    *,
+    selector: Any = None,
+    k: int | None = None,
+    variant: Variant = "increasing",
+    similarity: str = "jaccard",
+    noise: float = NOISE,
+    shuffles: int | None = None,
+    seed: int = 0,
+    progress: Callable[[int, int | None], None] = lambda done, total: None,
+    **settings: Any,
+) -> StabilityResult:
+    """How much a selection of `k` features changes as rows are added, as features are, and as both are.
+
+    `data` is a DataFrame, an array, an Arrow table or a path, and `target` a column's name or the labels.
+    `selector` is a name, or a scikit-learn selector or estimator; it and `k` are chosen from the target and
+    the width if left out. `shuffles` is the number of shuffled orders behind each band: by default 39 where
+    that is quick. `settings` are `ignore`, `columns` and the options for reading, such as `missing`.
+    """
+    given = {"k": k, "variant": variant, "similarity": similarity, "noise": noise, "shuffles": shuffles}
+    options = parse(StabilitySettings, given | {"seed": seed} | settings)
+    measure = get_similarity(options.similarity)
+    chosen = None if selector is None else as_selector(selector)
+    if chosen and chosen.supervised and target is None:
+        raise InputError(
+            f"selector: {chosen.name} needs a target. Give one, or choose variance or missing_ratio."
+        )
+    dataset, target, ignored, notes = _load(data, target, options)
+    chosen = chosen or as_selector(default_selector(dataset.task))
+    k = options.k or default_k(dataset.width)
+    with executor() as pool:
+        work = _Work(pool, progress)
+        trial = Trial(dataset, chosen, k, measure, options.seed, options.shuffles, work.spread)
+        weights = trial.weights
+        scores = work.score(trial, options)
+    return StabilityResult(
+        rows=dataset.rows,
+        features=dataset.width,
+        target=target,
+        task=dataset.task,
+        selector=chosen.name,
+        k=k,
+        variant=options.variant,
+        similarity=options.similarity,
+        seed=options.seed,
+        scores=scores,
+        selected={dataset.names[feature]: float(weights[feature]) for feature in top(weights, k)},
+        ignored=ignored,
+        notes=notes + list(_caveats(trial, options, scores)),
+    )
+
+
+def _load(
+    data: Any, target: Any, options: StabilitySettings
+) -> tuple[Dataset, str | None, dict[str, str], list[str]]:
+    """The table as numbers, the target's name, the ignored columns, and a note on any rows not read."""
+    batch, target = with_target(data, target, options)
+    dataset, ignored = to_dataset(batch.table, target, ignore=options.ignore, columns=options.columns)
+    if dataset.rows < RECORD_STEPS:
+        raise InputError(f"Stability needs at least {RECORD_STEPS} rows, and the table has {dataset.rows}.")
+    return dataset, target, ignored, reject_notes(batch)
+
+
+@dataclass
+class _Work:
+    """Runs each score's tasks on the pool, and tells how far it has come."""
+
+    pool: Executor
+    progress: Callable[[int, int | None], None]
+    stage: int = 0
+
+    def score(self, trial: Trial, options: StabilitySettings) -> dict[Definition, Score]:
+        noisy = partial(noisy_score, noise=options.noise)
+        variants: dict[Variant, Callable[[Trial, Definition], Score]]
+        variants = {"increasing": increasing_score, "partial": partial_score, "noisy": noisy}
+        scores = {}
+        for definition in DEFINITIONS:
+            scores[definition] = variants[options.variant](trial, definition)
+            self.stage += 1
+            self._tell(0)
+        return scores
+
+    def spread(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+        for done, result in enumerate(map_ahead(self.pool, function, tasks, 2 * cores())):
+            self._tell(done / len(tasks))
+            yield result
+
+    def _tell(self, share: float) -> None:
+        self.progress(int(STAGE * (self.stage + share)), STAGE * len(DEFINITIONS))
+
+
+def _caveats(trial: Trial, options: StabilitySettings, scores: dict[Definition, Score]) -> Iterator[str]:
+    if trial.k >= trial.data.width:
+        yield f"With k = {trial.k}, every feature is always selected, so the scores say nothing of the data."
+    elif trial.weights.min() == trial.weights.max():
+        yield "All features weigh the same, so the first columns are selected and the scores say little."
+    bare = [name for name, score in scores.items() if score.value is not None and score.band is None]
+    if bare and options.shuffles is None and options.variant != "noisy":
+        yield f"No band for {' or '.join(bare)}, as it would take long. --shuffles {SHUFFLES} draws it."

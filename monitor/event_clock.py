@@ -70,9 +70,9 @@ class EventClock:
         return (self.oldest == UNSET or ahead) and self._reset(times)
 
     def close(self) -> None:
-        """Every open window has been sealed, with the held rows in the newest."""
+        """Every open window has been sealed, with the held rows in the newest, which may yet get a second part."""
         if self.oldest != UNSET:
-            self.state[[OLDEST, HELD, FILLED]] = self.newest + 1, 0, 0
+            self.state[[OLDEST, HELD, FILLED]] = self.newest, 0, 0
 
     def _cross_gap(self, times: Floats) -> bool:
         slot = self._median(times[max(self.held - GAP_ROWS, 0) : self.held])

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
+from driftkeel.connectors.cells import to_json
 from driftkeel.connectors.source import Reject
 from driftkeel.connectors.times import event_times, settle
-from driftkeel.core.arrays import Floats
+from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
 from driftkeel.monitor.settings import StreamSettings
@@ -26,7 +26,7 @@ class RowTimes:
         return {"day_first": self._options.day_first, "time_numbers": self._options.time_numbers}
 
     def screen(self, table: pa.Table) -> tuple[pa.Table, Floats, list[Reject]]:
-        """The rows that have a usable time, their times, and the others. InputError if dates are ambiguous."""
+        """The rows that have a usable time, their times, and the others. Ambiguous dates are an error."""
         self._options = settle(table, self._options.time, self._options)
         times = self._read(table)
         usable = np.isfinite(times)
@@ -68,7 +68,7 @@ def _first(times: list[float]) -> float | None:
     return times[0] if times else None
 
 
-def reject_rows(table: pa.Table, chosen: np.ndarray, reason: str) -> list[Reject]:
+def reject_rows(table: pa.Table, chosen: Mask, reason: str) -> list[Reject]:
     """The `chosen` rows as JSON, for the quarantine."""
     rows = table.filter(chosen)
     for index, field in enumerate(rows.schema):
@@ -76,6 +76,6 @@ def reject_rows(table: pa.Table, chosen: np.ndarray, reason: str) -> list[Reject
             # Python's datetime ends at the year 9999.
             rows = rows.set_column(index, field.name, rows.column(index).cast(pa.string()))
     return [
-        Reject(f"row {index + 1} of its batch", reason, msgspec.json.encode(row, enc_hook=str).decode())
+        Reject(f"row {index + 1} of its batch", reason, to_json(row))
         for index, row in zip(np.flatnonzero(chosen), rows.to_pylist(), strict=True)
     ]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args
 
 from pydantic import (
@@ -18,8 +19,11 @@ from pydantic_core import ErrorDetails
 
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.registry import HttpSettings, SourceSettings
+from driftkeel.connectors.secrets import ConfigPath
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
+from driftkeel.core.selectors.registry import get_filter
+from driftkeel.core.similarity import get_similarity
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -36,6 +40,7 @@ UNITS = {
     for spelling in spellings.split()
 }
 DURATIONS = 'a duration such as "30s", "15m", "1h", "1d" or "1w"'
+LABEL_WAIT = 1000
 LONGEST = timedelta(days=36_500)
 SECRET = re.compile(r"dsn|password|secret|token|url|config", re.IGNORECASE)
 
@@ -85,14 +90,15 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
 class StreamSettings(AnalysisSettings, ReadOptions):
     """Everything under `[streams.NAME]`."""
 
+    ignore: Names = ()
     time: Names = ()  # one column, or a date and a time of day
     window: Span = 1000  # rows, or event time
     lateness: Duration = timedelta(0)  # how long a time window stays open past its end
     max_window_rows: int = Field(1_000_000, ge=100)  # a fuller time window is sealed in parts
     stale_after: Duration | None = None
-    reference: Names = ()  # paths of the training data
+    reference: Annotated[tuple[ConfigPath, ...], BeforeValidator(_one_or_more)] = ()  # the training data
     label_coverage: float = Field(0.95, ge=0, le=1)
-    label_wait: Span = 1000  # windows, or event time
+    label_wait: Span = LABEL_WAIT  # windows, or event time
     retention: Span | None = None  # windows, or time since they were sealed
     source: SourceSettings = HttpSettings()
     labels: SourceSettings | None = None
@@ -103,6 +109,9 @@ class StreamSettings(AnalysisSettings, ReadOptions):
             span = getattr(self, name)
             if isinstance(span, timedelta) and not self.time:
                 raise ValueError(f"{name} = {_spell(span)!r} is a duration, so `time` must name a column")
+        if self.selector is not None:
+            get_filter(self.selector)
+        get_similarity(self.similarity)
         if isinstance(self.window, timedelta) and self.window < timedelta(seconds=1):
             raise ValueError(f"window = {_spell(self.window)!r}: it should be 1s or longer")
         if self.lateness and isinstance(self.window, int):
@@ -123,10 +132,13 @@ class StreamSettings(AnalysisSettings, ReadOptions):
         return self.window + self.lateness if isinstance(self.window, timedelta) else timedelta(hours=1)
 
 
-def parse(model: type[Model], mapping: Mapping[str, Any]) -> Model:
-    """Validate `mapping`. Each mistake is reported with its name, the value given and what is allowed."""
+def parse(model: type[Model], mapping: Mapping[str, Any], base: Path | None = None) -> Model:
+    """Validate `mapping`, whose paths are relative to `base`.
+
+    Each mistake is reported with its name, the value given and what is allowed.
+    """
     try:
-        return model.model_validate(mapping)
+        return model.model_validate(mapping, context={"base": base or ""})
     except ValidationError as error:
         mistakes = (_explain(model, mapping, details) for details in error.errors())
         raise InputError("\n".join(dict.fromkeys(mistakes))) from None

@@ -34,7 +34,7 @@ def merge_alike(tables: list[pa.Table]) -> list[pa.Table]:
     return [run[0] if len(run) == 1 else pa.concat_tables(run).combine_chunks() for run in runs]
 
 
-class _Rows:
+class RowQueue:
     """A queue of rows. Each keeps the schema that it came with."""
 
     def __init__(self) -> None:
@@ -118,8 +118,8 @@ class Windower:
         width = settings.window.total_seconds() if isinstance(settings.window, timedelta) else 1.0
         self._calendar = _Calendar(width, settings.timezone)
         self._clock = EventClock(width, settings.lateness.total_seconds(), settings.max_window_rows)
-        self._open: defaultdict[int, _Rows] = defaultdict(_Rows)
-        self._queue = _Rows()  # rows that have no window yet
+        self._open: defaultdict[int, RowQueue] = defaultdict(RowQueue)
+        self._queue = RowQueue()  # rows that have no window yet
         self._queue_times: Floats = np.empty(0)
 
     @property

@@ -1,0 +1,197 @@
+"""The Parquet files under windows/, kept in step with the catalogue.
+
+A new file is written to staging/ and synced. One transaction then records it with the renames and
+deletions that it calls for. Those are done after the commit, and again after a crash. So windows/
+never shows a half-written file, or one that a crash takes back.
+"""
+
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from driftkeel.core.window import Window
+from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.disk import read_file, sync
+from driftkeel.monitor.store.errors import DamageError, log
+from driftkeel.monitor.store.parquet import decode_windows, encode_windows
+
+WINDOWS, STAGING, REBUILDING, DAMAGED, UNKNOWN = "windows", "staging", "rebuilding", "damaged", "unknown"
+
+
+class File(NamedTuple):
+    first_window: int
+    last_window: int
+    row_count: int
+    bytes: int
+    checksum: int
+    age: float
+    damaged: bool = False
+
+    @property
+    def name(self) -> str:
+        last = f"-{self.last_window:09d}" if self.last_window > self.first_window else ""
+        return f"{self.first_window:09d}{last}.parquet"
+
+
+def list_files(catalogue: Catalogue, start: int = 0, limit: int = -1) -> list[File]:
+    """The files that begin at window `start` or later, in order."""
+    query = "SELECT * FROM files WHERE first_window >= ? ORDER BY first_window LIMIT ?"
+    return [File(*row) for row in catalogue.run(query, start, limit)]
+
+
+class Archive:
+    """Used by one thread at a time."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.folder = catalogue.folder
+        self._catalogue = catalogue
+        # Two, because late labels have the analysis read at two places in the stream.
+        self._read = lru_cache(2)(self._read_windows)
+        self._unfinished = True
+        for name in WINDOWS, STAGING:
+            (self.folder / name).mkdir(exist_ok=True)
+        sync(self.folder)
+        self.finish()
+        self.damaged = self._list_damaged()
+
+    def stage(self, runs: Sequence[Sequence[Window]], age: float) -> list[File]:
+        """Write one file for each run of windows. They count for nothing until they are `add`ed."""
+        self.finish()
+        self._unfinished = True
+        files = [self._write(run, age) for run in runs]
+        for file in files:
+            sync(self.folder / STAGING / file.name)
+        if files:
+            sync(self.folder / STAGING)
+        return files
+
+    @contextmanager
+    def change(self) -> Iterator[None]:
+        """A transaction in which `add`, `remove` and `move` may be called."""
+        self._unfinished = True
+        with self._catalogue.transaction():
+            self._catalogue.run("DELETE FROM moves")
+            yield
+        self.finish()
+
+    def add(self, file: File) -> None:
+        self._catalogue.run("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", *file)
+        self.move(f"{STAGING}/{file.name}", f"{WINDOWS}/{file.name}")
+
+    def remove(self, file: File, keep_as: str | None = None) -> None:
+        self._catalogue.run("DELETE FROM files WHERE first_window = ?", file.first_window)
+        self.move(f"{WINDOWS}/{file.name}", keep_as)
+
+    def move(self, source: str, target: str | None) -> None:
+        self._catalogue.run("INSERT INTO moves (source, target) VALUES (?, ?)", source, target)
+
+    def finish(self) -> None:
+        """Complete the last change that was committed, and discard any that was not."""
+        if not self._unfinished:
+            return
+        touched = set()
+        for source, target in self._catalogue.run("SELECT source, target FROM moves ORDER BY number"):
+            with suppress(FileNotFoundError):  # done before
+                if target is None:
+                    (self.folder / source).unlink()
+                else:
+                    (self.folder / source).replace(self.folder / target)
+            touched.add(os.path.dirname(target or source))  # noqa: PTH120
+        for name in touched:
+            with suppress(FileNotFoundError):
+                sync(self.folder / name)
+        for path in (self.folder / STAGING).iterdir():
+            path.unlink()
+        self._unfinished = False
+
+    def window(self, number: int) -> Window | None:
+        """None if it is damaged or has expired."""
+        query = "SELECT * FROM files WHERE first_window <= ? ORDER BY first_window DESC LIMIT 1"
+        found = [File(*row) for row in self._catalogue.run(query, number)]
+        windows = self.read(found[0]) if found and number <= found[0].last_window else []
+        return windows[number - found[0].first_window] if windows else None
+
+    def read(self, file: File) -> list[Window]:
+        """The file's windows, or none if it is damaged."""
+        self.finish()
+        try:
+            return self._read(file)
+        except DamageError as error:
+            self._condemn(file, error)
+            return []
+
+    def check(self, file: File) -> None:
+        """Notice damage, and notice a good copy that was put back."""
+        self.finish()
+        try:
+            read_file(self.folder / WINDOWS / file.name, file.checksum)
+        except DamageError as error:
+            self._condemn(file, error)
+        else:
+            if file.damaged:
+                (self.folder / DAMAGED / file.name).unlink(missing_ok=True)
+                self._mark(file, damaged=False)
+
+    def take_stock(self) -> None:
+        """Compare the names and sizes under windows/ with the catalogue."""
+        found = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder / WINDOWS)}
+        for file in list_files(self._catalogue):
+            if found.pop(file.name, None) != (None if file.damaged else file.bytes):
+                self.check(file)
+        for name in (name for name in found if name.endswith(".parquet")):
+            log.warning(
+                "%s is not in the catalogue, and was moved to %s/", self.folder / WINDOWS / name, UNKNOWN
+            )
+            self._set_aside(self.folder / WINDOWS / name, UNKNOWN)
+        self.damaged = self._list_damaged()
+
+    def keep_damaged(self, name: str, data: bytes, error: DamageError) -> None:
+        """Report stored rows that cannot be read, and keep what is left of them."""
+        (self.folder / DAMAGED).mkdir(exist_ok=True)
+        (self.folder / DAMAGED / name).write_bytes(data)
+        self._report(name, error)
+
+    def set_aside_damaged(self, path: Path, error: DamageError) -> None:
+        if path.exists():
+            self._set_aside(path, DAMAGED)
+            self._report(path.name, error)
+        elif not (self.folder / DAMAGED / path.name).exists():
+            self.keep_damaged(path.name, b"", error)
+
+    def _write(self, run: Sequence[Window], age: float) -> File:
+        data = encode_windows(run)
+        rows = sum(window.table.num_rows for window in run)
+        file = File(run[0].number, run[-1].number, rows, data.size, zlib.crc32(data), age)
+        (self.folder / STAGING / file.name).write_bytes(data)
+        return file
+
+    def _read_windows(self, file: File) -> list[Window]:
+        return decode_windows(read_file(self.folder / WINDOWS / file.name, file.checksum))
+
+    def _condemn(self, file: File, error: DamageError) -> None:
+        path = self.folder / WINDOWS / file.name
+        if path.exists() or not file.damaged:
+            self.set_aside_damaged(path, error)
+            self._mark(file, damaged=True)
+
+    def _mark(self, file: File, damaged: bool) -> None:
+        self._catalogue.run("UPDATE files SET damaged = ? WHERE first_window = ?", damaged, file.first_window)
+        self.damaged = self._list_damaged()
+
+    def _set_aside(self, path: Path, place: str) -> None:
+        (self.folder / place).mkdir(exist_ok=True)
+        target = self.folder / place / path.name
+        while place == UNKNOWN and target.exists():
+            target = target.with_stem(f"{target.stem}+")
+        path.replace(target)
+
+    def _report(self, name: str, error: DamageError) -> None:
+        log.error("%s is damaged: %s. The stream goes on without it", self.folder / DAMAGED / name, error)
+        self.damaged = self._list_damaged()
+
+    def _list_damaged(self) -> list[str]:
+        return [f"{DAMAGED}/{path.name} cannot be read" for path in sorted((self.folder / DAMAGED).glob("*"))]

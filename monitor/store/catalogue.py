@@ -1,0 +1,142 @@
+"""The SQLite database that says what a stream's folder holds."""
+
+import sqlite3
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from driftkeel.core.errors import InputError
+from driftkeel.monitor.store.errors import StorageError
+
+Value = TypeVar("Value")
+
+FORMAT = 1
+FILE_NAME = "catalogue.sqlite"
+CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+PRAGMAS = """
+    PRAGMA page_size = 16384;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = FAST;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA journal_size_limit = 67108864;
+"""
+
+
+class Catalogue:
+    """One connection, shared by threads that take turns."""
+
+    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
+        self.folder = folder
+        self._turn = threading.RLock()
+        address = f"{(folder / FILE_NAME).resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
+        with self._using():
+            self._db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+            try:
+                self._prepare(read_only)
+                # As last committed, so that reading them never waits.
+                self.counters = self._read_counters() if self.format else Counter[str]()
+            except BaseException:
+                self._db.close()
+                raise
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and durable on exit."""
+        with self._using():
+            self._db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                counters = self._read_counters()
+                self._db.commit()
+            except BaseException:
+                self._db.rollback()
+                raise
+            self.counters = counters
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Reads that agree with each other while another process writes."""
+        self.run("BEGIN")
+        try:
+            self.counters = self._read_counters()
+            yield
+        finally:
+            self._db.rollback()
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        with self._using():
+            return self._db.execute(sql, values).fetchall()
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._using():
+            self._db.executemany(sql, rows)
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.run(sql, *values)
+        return rows[0][0] if rows else None
+
+    def count(self, name: str, change: int) -> int:
+        """Add to a counter, inside a transaction, and return its new value."""
+        upsert = "INSERT INTO counters VALUES (?, ?) ON CONFLICT DO UPDATE SET value = value + excluded.value"
+        return int(self.value(f"{upsert} RETURNING value", name, change))
+
+    def get(self, name: str, kind: type[Value]) -> Value | None:
+        stored = self.value("SELECT json FROM state WHERE name = ?", name)
+        return None if stored is None else msgspec.json.decode(stored, type=kind)
+
+    def put(self, name: str, value: object) -> None:
+        if value is None:
+            self.run("DELETE FROM state WHERE name = ?", name)
+        else:
+            self.run("REPLACE INTO state VALUES (?, ?)", name, msgspec.json.encode(value))
+
+    def close(self) -> None:
+        with self._using():
+            self._db.close()
+
+    def _prepare(self, read_only: bool) -> None:
+        self.format: int = self.value("PRAGMA user_version")  # 0 until the tables exist
+        if self.format > FORMAT:
+            raise InputError(
+                f"{self.folder} has format {self.format}, which is newer than format {FORMAT}, the one that this "
+                "version of Driftkeel reads. Upgrade Driftkeel, or choose another data folder."
+            )
+        if read_only:
+            return
+        self._db.executescript(PRAGMAS)
+        if not self.format:
+            tables = Path(__file__).with_suffix(".sql").read_text()
+            self._db.executescript(f"BEGIN; {tables} PRAGMA user_version = {FORMAT}; COMMIT;")
+            self.format = FORMAT
+
+    def _read_counters(self) -> Counter[str]:
+        return Counter(dict(self.run("SELECT name, value FROM counters")))
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        try:
+            with self._turn:
+                yield
+        except sqlite3.Error as error:
+            remedy = ""
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in CORRUPT:
+                remedy = ". Restore the folder from a backup, or move this file away to rebuild it from the windows"
+            raise StorageError(f"{self.folder / FILE_NAME}: {error}{remedy}") from error
+
+
+def stream_folders(path: Path) -> list[Path]:
+    """`path` if it is one stream's folder, and otherwise the streams' folders inside it."""
+    inside = sorted(path.iterdir()) if path.is_dir() else []
+    if (path / FILE_NAME).exists() or any((path / "windows").glob("*.parquet")):
+        return [path]
+    if found := [each for each in inside if (each / FILE_NAME).exists() or (each / "windows").is_dir()]:
+        return found
+    raise InputError(f"{path} is not a data folder: it holds no {FILE_NAME}, and neither do its folders.")

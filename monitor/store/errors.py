@@ -1,0 +1,13 @@
+"""What can go wrong with a data folder."""
+
+import logging
+
+log = logging.getLogger("driftkeel.store")
+
+
+class StorageError(OSError):
+    """The disk refused. Nothing was half done, and the same call works once the cause is gone."""
+
+
+class DamageError(Exception):
+    """Stored bytes are missing, or are not those that were written."""

@@ -1,0 +1,150 @@
+"""Makes batches durable, with their positions and idempotency keys, in one transaction."""
+
+import hashlib
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+
+from driftkeel.connectors.limits import check_columns
+from driftkeel.connectors.source import Batch, Position, Reject
+from driftkeel.core.errors import InputError
+from driftkeel.monitor.row_times import RowTimes, reject_rows
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.store import journal
+from driftkeel.monitor.store.age import Age
+from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.labels import screen_labels
+from driftkeel.monitor.store.parquet import check_storable
+from driftkeel.monitor.store.quarantine import quarantine
+from driftkeel.monitor.windowing import merge_alike
+
+Role = Literal["rows", "labels"]
+Item = tuple[Batch, Sequence[str]]  # with its idempotency keys
+
+WINDOWS_PER_ENTRY = 128
+ROWS_PER_TIMED_ENTRY = 65_536
+KEYS_PER_QUERY = 500
+KNOWN_SCHEMAS = 64
+
+
+@dataclass(frozen=True)
+class Receipt:
+    rows: int = 0
+    rejected: int = 0
+    duplicate: bool = False  # its keys were all known, so nothing was stored
+    refused: InputError | None = None  # why nothing was stored
+
+
+class Intake:
+    def __init__(self, catalogue: Catalogue, settings: StreamSettings, age: Age) -> None:
+        self._catalogue, self._settings, self._age = catalogue, settings, age
+        self._turn = threading.Lock()
+        self._times = RowTimes(settings, catalogue.get("proven", dict[str, Any]))
+        self._saved_proof = self._times.proven
+        self._names = {name for (name,) in catalogue.run("SELECT name FROM column_names")}
+        self._unsaved_names: set[str] = set()
+        self._schemas: list[pa.Schema] = []
+
+    def append(self, items: Sequence[Item], role: Role) -> list[Receipt]:
+        with self._turn:
+            known = self.known_keys((key for _, keys in items for key in keys), role)
+            receipts, batches, new_keys = [], [], []
+            for batch, keys in items:
+                if keys and known.issuperset(keys):
+                    receipts.append(Receipt(duplicate=True))
+                    continue
+                try:
+                    batch = self._screen(batch, role)
+                except InputError as error:
+                    if batch.position is not None:
+                        raise
+                    receipts.append(Receipt(refused=error))
+                    continue
+                known.update(keys)
+                new_keys += keys
+                batches.append(batch)
+                receipts.append(Receipt(batch.table.num_rows, len(batch.rejects)))
+            if batches:
+                self._store(batches, new_keys, role)
+            return receipts
+
+    def known_keys(self, keys: Iterable[str], role: Role) -> set[str]:
+        by_digest = {_digest(key, role): key for key in keys}
+        digests, known = list(by_digest), set()
+        for start in range(0, len(digests), KEYS_PER_QUERY):
+            asked = digests[start : start + KEYS_PER_QUERY]
+            query = f"SELECT digest FROM idempotency_keys WHERE digest IN ({','.join('?' * len(asked))})"
+            known.update([by_digest[digest] for (digest,) in self._catalogue.run(query, *asked)])
+        return known
+
+    def position(self, role: Role) -> Position | None:
+        return self._catalogue.get(self._position_name(role), dict[str, Any])
+
+    def _position_name(self, role: Role) -> str:
+        """One kind of source cannot read another's position."""
+        source = self._settings.source if role == "rows" else self._settings.labels
+        return f"position of {role} in {source.kind if source else 'http'}"
+
+    def _screen(self, batch: Batch, role: Role) -> Batch:
+        table, rejects = batch.table, list[Reject]()
+        if not table.num_rows:
+            return batch
+        try:
+            if role == "labels":
+                table, rejects = screen_labels(table, self._settings)
+            else:
+                self._admit_schema(table)
+        except InputError as error:
+            if batch.position is None:
+                raise
+            # A source cannot mend its batch, and must get past it.
+            table, rejects = table.slice(0, 0), reject_rows(table, np.ones(len(table), bool), str(error))
+        if role == "rows" and table.num_rows and isinstance(self._settings.window, timedelta):
+            table, _, rejects = self._times.screen(table)
+        return Batch(table, batch.rejects + rejects, batch.position)
+
+    def _admit_schema(self, table: pa.Table) -> None:
+        if table.schema in self._schemas:
+            return
+        new = set(table.column_names) - self._names
+        check_columns(len(self._names) + len(new))
+        check_storable(table)
+        self._names |= new
+        self._unsaved_names |= new
+        self._schemas = [table.schema, *self._schemas[:KNOWN_SCHEMAS]]
+
+    def _store(self, batches: list[Batch], keys: list[str], role: Role) -> None:
+        catalogue, age = self._catalogue, self._age()
+        entries = self._entries([batch.table for batch in batches if batch.table.num_rows], role)
+        positions = [batch.position for batch in batches if batch.position is not None]
+        with catalogue.transaction():
+            journal.append(catalogue, entries)
+            catalogue.count(role, sum(entry.row_count for entry in entries))
+            quarantine(catalogue, [reject for batch in batches for reject in batch.rejects], age)
+            catalogue.run_many(
+                "INSERT OR IGNORE INTO idempotency_keys (digest, age) VALUES (?, ?)",
+                ((_digest(key, role), age) for key in keys),
+            )
+            catalogue.run_many("REPLACE INTO column_names VALUES (?)", zip(self._unsaved_names))
+            if positions:
+                catalogue.put(self._position_name(role), positions[-1])
+            if self._times.proven != self._saved_proof:
+                catalogue.put("proven", self._times.proven)
+        self._unsaved_names.clear()
+        self._saved_proof = self._times.proven
+
+    def _entries(self, tables: list[pa.Table], role: Role) -> list[journal.Entry]:
+        if role == "labels":  # Windows are released between batches, so grouping must not join them.
+            return [entry for table in tables for entry in journal.table_entries(role, table)]
+        window = self._settings.window
+        most = WINDOWS_PER_ENTRY * window if isinstance(window, int) else ROWS_PER_TIMED_ENTRY
+        return [entry for table in merge_alike(tables) for entry in journal.table_entries(role, table, most)]
+
+
+def _digest(key: str, role: Role) -> bytes:
+    return hashlib.blake2b(key.encode(errors="surrogatepass"), digest_size=16, person=role.encode()).digest()

@@ -1,0 +1,202 @@
+"""Turns the journal into window files and steps for the analysis, one transaction at a time."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from driftkeel.connectors.source import Reject
+from driftkeel.core.errors import InputError
+from driftkeel.core.window import Window
+from driftkeel.monitor.row_times import reject_rows
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.store import journal
+from driftkeel.monitor.store.age import Age
+from driftkeel.monitor.store.archive import Archive
+from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.disk import decode_table, read_file
+from driftkeel.monitor.store.errors import DamageError
+from driftkeel.monitor.store.labels import Labels
+from driftkeel.monitor.store.parquet import decode_windows
+from driftkeel.monitor.store.quarantine import quarantine
+from driftkeel.monitor.store.steps import log_step
+from driftkeel.monitor.windowing import Windower, WindowerState, merge_alike
+
+ROUND_WINDOWS = 64
+ROUND_BYTES = 16 * 2**20
+ROUND_LABELS = 20_000
+LOOSE_ENTRIES = 1000  # past this many, they are merged into the open rows, which keeps restarts quick
+
+
+class OldFile(NamedTuple):
+    """The data of a journal entry of kind "file"."""
+
+    path: str
+    checksum: int | None
+
+
+@dataclass
+class _Round:
+    """What a stretch of the journal comes to."""
+
+    actions: list[Window | pa.Table | journal.Entry] = field(default_factory=list)  # a table holds labels
+    windows: list[Window] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+    spent_files: list[str] = field(default_factory=list)
+    lost_rows: int = 0
+    bytes: int = 0
+    labels: int = 0
+
+    @property
+    def full(self) -> bool:
+        return len(self.windows) >= ROUND_WINDOWS or self.bytes >= ROUND_BYTES or self.labels >= ROUND_LABELS
+
+    def seal(self, windows: list[Window]) -> None:
+        self.windows += windows
+        self.actions += windows
+
+
+class Sealer:
+    """Used by one thread at a time."""
+
+    def __init__(self, catalogue: Catalogue, archive: Archive, settings: StreamSettings, age: Age) -> None:
+        self._catalogue, self._archive, self._settings, self._age = catalogue, archive, settings, age
+        self._labels = Labels(catalogue, settings)
+        self._load()
+
+    @property
+    def idle(self) -> bool:
+        return self.has_taken(self._catalogue.counters["journal_entries"])
+
+    def has_taken(self, entry: int) -> bool:
+        return self._sound and self._cursor >= entry
+
+    def advance(self) -> list[Window]:
+        """Take up a bounded stretch of the journal, and return the windows that it sealed."""
+        if not self._sound:
+            self._load()
+        self._sound = False  # until the round is committed, memory is ahead of the disk
+        rows_sealed, work = self._windower.sealed_rows, _Round()
+        last = self._catalogue.counters["journal_entries"]
+        for self._cursor, entry in journal.read(self._catalogue, self._cursor):
+            self._take(entry, work)
+            if work.full or self._cursor >= last:
+                break
+        else:
+            self._cursor = last
+        self._commit(work, rows_sealed)
+        self._publish()
+        return work.windows
+
+    def _load(self) -> None:
+        self._windower = Windower(self._settings)
+        self._cursor, self._loose_entries = journal.START, 0
+        if state := self._catalogue.get("windower", WindowerState):
+            stored = [data for (data,) in self._catalogue.run("SELECT data FROM open_rows ORDER BY number")]
+            try:
+                self._windower.restore(state, [decode_table(data) for data in stored])
+            except DamageError as error:
+                self._archive.keep_damaged(f"open-rows-{state.windows:09d}.arrow", b"".join(stored), error)
+                self._restart_after(state)
+        self._publish()
+
+    def _restart_after(self, state: WindowerState) -> None:
+        self._windower.windows, self._windower.sealed_rows = state.windows, state.sealed_rows
+        with self._catalogue.transaction():
+            self._catalogue.count("rows", -self._catalogue.value("SELECT sum(row_count) FROM open_rows"))
+            self._save_windower(self._dump_windower())
+
+    def _publish(self) -> None:
+        self.windows, self.open_rows = self._windower.windows, self._windower.open_rows
+        self._sound = True
+
+    def _take(self, entry: journal.Entry, work: _Round) -> None:
+        self._loose_entries += 1
+        work.bytes += len(entry.data)
+        try:
+            if entry.kind == "rows":
+                self._add(decode_table(entry.data), work)
+            elif entry.kind == "labels":
+                work.labels += entry.row_count
+                work.actions.append(decode_table(entry.data))
+            elif entry.kind == "flush":
+                work.seal(self._windower.flush())
+            elif entry.kind == "file":
+                self._add_file(entry, work)
+            else:
+                work.actions.append(entry)
+        except DamageError as error:
+            self._archive.keep_damaged(f"journal-{self._cursor:09d}.arrow", entry.data, error)
+            work.lost_rows += entry.row_count if entry.kind == "rows" else 0
+
+    def _add(self, table: pa.Table, work: _Round) -> None:
+        try:
+            windows, rejects = self._windower.add(table)
+        except InputError as error:  # the rows were let in under other settings
+            windows, rejects = [], reject_rows(table, np.ones(len(table), bool), str(error))
+        work.seal(windows)
+        work.rejects += rejects
+
+    def _add_file(self, entry: journal.Entry, work: _Round) -> None:
+        old = msgspec.json.decode(entry.data, type=OldFile)
+        path = self._archive.folder / old.path
+        work.spent_files.append(old.path)
+        try:
+            windows = decode_windows(read_file(path, old.checksum))
+        except DamageError as error:
+            self._archive.set_aside_damaged(path, error)
+            work.lost_rows += entry.row_count
+            return
+        for window in windows:
+            work.bytes += window.table.nbytes
+            self._add(window.table, work)
+
+    def _commit(self, work: _Round, rows_sealed: int) -> None:
+        catalogue, age = self._catalogue, self._age()
+        # Rows that sealed nothing can stay in the journal, which spares rewriting the open rows.
+        cuts = bool(work.windows or work.rejects or work.spent_files or work.lost_rows)
+        cuts |= self._loose_entries > max(LOOSE_ENTRIES, self._windower.open_rows // 16)
+        if not (cuts or work.actions or work.labels):
+            return
+        files = self._archive.stage([[window] for window in work.windows], age)
+        dumped = self._dump_windower() if cuts else None
+        with self._archive.change():
+            for file in files:
+                self._archive.add(file)
+            for path in work.spent_files:
+                self._archive.move(path, None)
+            self._log(work, rows_sealed)
+            quarantine(catalogue, work.rejects, age)
+            catalogue.count("rows", -len(work.rejects) - work.lost_rows)
+            catalogue.count("labels", -work.labels)
+            spent = "" if dumped else "AND kind NOT IN ('rows', 'flush')"
+            catalogue.run(f"DELETE FROM journal WHERE number <= ? {spent}", self._cursor)
+            if dumped:
+                self._save_windower(dumped)
+
+    def _log(self, work: _Round, rows_sealed: int) -> None:
+        for action in work.actions:
+            if isinstance(action, Window):
+                self._labels.admit(action)
+                rows_sealed += action.table.num_rows
+            elif isinstance(action, journal.Entry):
+                kind = "accept" if action.kind == "accept" else "rebuilt"
+                log_step(self._catalogue, kind, rows_sealed, detail=action.data)
+            else:
+                self._labels.receive(action, rows_sealed)
+
+    def _dump_windower(self) -> tuple[WindowerState, list[journal.Entry]]:
+        state, pieces = self._windower.dump()
+        return state, [
+            entry for table in merge_alike(pieces) for entry in journal.table_entries("rows", table)
+        ]
+
+    def _save_windower(self, dumped: tuple[WindowerState, list[journal.Entry]]) -> None:
+        state, entries = dumped
+        self._catalogue.put("windower", state)
+        self._catalogue.run("DELETE FROM open_rows")
+        rows = ((entry.row_count, entry.data) for entry in entries)
+        self._catalogue.run_many("INSERT INTO open_rows VALUES (NULL, ?, ?)", rows)
+        self._loose_entries = 0

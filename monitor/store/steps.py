@@ -1,0 +1,35 @@
+"""The log of what the analysis is told. Recovery and rebuilds repeat it, and so repeat the incidents."""
+
+from typing import Literal, NamedTuple
+
+from driftkeel.monitor.store.catalogue import Catalogue
+
+# "window" is judged whole. "pending" is judged without labels, and gets them at its "release".
+Kind = Literal["window", "pending", "release", "accept", "rebuilt"]
+
+
+class Step(NamedTuple):
+    number: int
+    kind: Kind
+    window: int
+    rows_sealed: int
+    label_batches: int  # how many had arrived
+    detail: bytes
+
+
+def log_step(
+    catalogue: Catalogue, kind: Kind, rows_sealed: int, window: int | None = None, detail: bytes = b""
+) -> None:
+    batches = "coalesce((SELECT value FROM counters WHERE name = 'label_batches'), 0)"
+    catalogue.run(
+        f"INSERT INTO steps VALUES (NULL, ?, ?, ?, {batches}, ?)", kind, window, rows_sealed, detail
+    )
+
+
+def read_steps(catalogue: Catalogue, after: int, limit: int) -> list[Step]:
+    query = "SELECT * FROM steps WHERE number > ? ORDER BY number LIMIT ?"
+    return [Step(*row) for row in catalogue.run(query, after, limit)]
+
+
+def last_step(catalogue: Catalogue) -> int:
+    return int(catalogue.value("SELECT coalesce(max(number), 0) FROM steps"))

@@ -1,0 +1,158 @@
+"""Keeps a folder in order: merges small files, deletes what has expired and looks for damage."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.store.age import Age
+from driftkeel.monitor.store.archive import Archive, File, list_files
+from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.parquet import can_share_file
+
+MIB = 2**20
+
+RECENT_WINDOWS = 512  # always have a file each
+PACK_WINDOWS = 128  # older ones are merged once this many are due
+OVERDUE_WINDOWS = 10_000  # and, from this many, even while rows are waiting
+SMALL_BYTES, SMALL_ROWS = MIB, 100_000
+PACK_BYTES, PACK_ROWS = 16 * MIB, 250_000
+
+SCRUB_FILES, SCRUB_BYTES = 256, 64 * MIB
+EXPIRY_FILES = 10_000
+KEPT_KEYS, KEY_SECONDS = 1_000_000, 86_400  # an idempotency key is forgotten once it is past both
+KEPT_EVENTS = 10_000
+PRUNED_ROWS = 250_000
+
+
+class Upkeep:
+    """Used by one thread at a time. Each call does a bounded piece of work."""
+
+    def __init__(self, catalogue: Catalogue, archive: Archive, settings: StreamSettings, age: Age) -> None:
+        self._catalogue, self._archive, self._retention, self._age = (
+            catalogue,
+            archive,
+            settings.retention,
+            age,
+        )
+        # Merging starts at the first of these windows, and no window from the second on has been merged.
+        self._start, self._packed = catalogue.get("packed", tuple[int, int]) or (0, 0)
+        self._scrubbed = 0
+
+    def packing_due(self, windows: int, *, busy: bool = False) -> bool:
+        return windows - RECENT_WINDOWS - self._packed >= (OVERDUE_WINDOWS if busy else PACK_WINDOWS)
+
+    def pack(self, windows: int) -> None:
+        """Merge the oldest run of small files into one."""
+        limit = windows - RECENT_WINDOWS
+        files = [
+            file
+            for file in list_files(self._catalogue, self._start, 2 * PACK_WINDOWS)
+            if file.last_window < limit
+        ]
+        while len(files) > 1 and len(_small_run(files[:2])) < 2:
+            del files[0]
+        run = _small_run(files) or files[:1]
+        contents = [self._archive.read(file) for file in run] if len(run) > 1 else []
+        while len(contents) > 1 and not (
+            all(contents) and can_share_file([w for each in contents for w in each])
+        ):
+            del contents[len(contents) // 2 :]
+        run = run[: max(len(contents), 1)]
+        if len(run) > 1:
+            (pack,) = self._archive.stage([[window for each in contents for window in each]], run[-1].age)
+            # A pack that kept growing would never expire.
+            grows = _is_small(pack) and self._retention is None
+            self._replace(
+                run, [pack], pack.first_window if grows else pack.last_window + 1, pack.last_window + 1
+            )
+        else:
+            done = run[0].last_window + 1 if run else limit
+            self._replace([], [], done, done)
+
+    def expire(self, windows: int, safe_step: int) -> None:
+        """Delete the files that are past the retention, unless the analysis may need them again."""
+        if self._retention is None:
+            return
+        catalogue = self._catalogue
+        needed = [
+            catalogue.value("SELECT min(window_number) FROM steps WHERE number > ?", safe_step),
+            catalogue.value("SELECT min(window_number) FROM coverage WHERE waiting = 1"),
+            windows - self._retention if isinstance(self._retention, int) else windows,
+        ]
+        limit = min(window for window in needed if window is not None)
+        cutoff = self._age() - (
+            self._retention.total_seconds() if isinstance(self._retention, timedelta) else 0
+        )
+        files = list_files(catalogue, limit=EXPIRY_FILES)
+        expired = [file for file in files if file.last_window < limit and file.age <= cutoff]
+        if expired and catalogue.get("rebuilding", str) is None:
+            self._delete(expired)
+        elif isinstance(self._retention, timedelta):
+            self._prune("quarantine", "age <= ?", cutoff)
+
+    def prune(self) -> None:
+        newest = "(SELECT max(number) FROM idempotency_keys)"
+        self._prune(
+            "idempotency_keys", f"number <= {newest} - ? AND age < ?", KEPT_KEYS, self._age() - KEY_SECONDS
+        )
+        self._catalogue.run("DELETE FROM events WHERE id <= (SELECT max(id) FROM events) - ?", KEPT_EVENTS)
+
+    def scrub(self) -> None:
+        """Check every file's size, and the checksums of the next few in turn."""
+        self._archive.take_stock()
+        files = list_files(self._catalogue, self._scrubbed, SCRUB_FILES) or list_files(
+            self._catalogue, 0, SCRUB_FILES
+        )
+        budget = SCRUB_BYTES
+        for file in files:
+            self._archive.check(file)
+            self._scrubbed, budget = file.last_window + 1, budget - file.bytes
+            if budget < 0:
+                break
+
+    def _replace(self, old: Sequence[File], new: Sequence[File], start: int, packed: int) -> None:
+        with self._archive.change():
+            for file in old:
+                self._archive.remove(file)
+            for file in new:
+                self._archive.add(file)
+            self._catalogue.put("packed", (start, packed))
+        self._start, self._packed = start, packed
+
+    def _delete(self, files: Sequence[File]) -> None:
+        catalogue, newest = self._catalogue, files[-1]
+        with self._archive.change():
+            for file in files:
+                self._archive.remove(file)
+            catalogue.count(
+                "expired_windows", sum(file.last_window - file.first_window + 1 for file in files)
+            )
+            catalogue.count("expired_rows", sum(file.row_count for file in files))
+            self._prune("quarantine", "age <= ?", newest.age)
+            if catalogue.counters["label_batches"]:
+                sealing = "SELECT label_batches FROM steps WHERE window_number <= ? AND kind != 'release'"
+                catalogue.run(
+                    f"DELETE FROM labels WHERE batch <= ({sealing} ORDER BY number DESC)", newest.last_window
+                )
+
+    def _prune(self, table: str, condition: str, *values: object) -> None:
+        """Delete some of the oldest rows that meet `condition`, without a scan of the whole table."""
+        oldest = f"number < (SELECT min(number) FROM {table}) + {PRUNED_ROWS}"
+        self._catalogue.run(f"DELETE FROM {table} WHERE {oldest} AND {condition}", *values)
+
+
+def _is_small(file: File) -> bool:
+    return file.bytes < SMALL_BYTES and file.row_count < SMALL_ROWS and not file.damaged
+
+
+def _small_run(files: Sequence[File]) -> list[File]:
+    """As many of the first files as one pack takes."""
+    run: list[File] = []
+    size = rows = 0
+    for file in files:
+        follows = not run or file.first_window == run[-1].last_window + 1
+        if not (follows and _is_small(file)) or size >= PACK_BYTES or rows >= PACK_ROWS:
+            break
+        run.append(file)
+        size, rows = size + file.bytes, rows + file.row_count
+    return run

@@ -1,0 +1,135 @@
+"""Checks a stream's folder without changing it. A daemon may be using it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from driftkeel.monitor.store.archive import DAMAGED, STAGING, UNKNOWN, WINDOWS, File, list_files
+from driftkeel.monitor.store.basis import Basis
+from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue
+from driftkeel.monitor.store.checkpoints import checkpoint_paths, read_checkpoint
+from driftkeel.monitor.store.disk import read_file, strip_checksum
+from driftkeel.monitor.store.errors import DamageError, StorageError
+from driftkeel.monitor.store.outbox import stored_incidents
+
+Progress = Callable[[int, int | None], None]
+
+RESTORE = f"Copy it from a backup into {WINDOWS}/"
+
+
+@dataclass
+class Verdict:
+    stream: str
+    format: int | None = None
+    rows: int = 0
+    rejected_rows: int = 0
+    windows: int = 0
+    expired_windows: int = 0
+    files: int = 0
+    bytes: int = 0
+    incidents: int = 0
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def verify(folder: Path, progress: Progress = lambda done, total: None) -> Verdict:
+    verdict = Verdict(folder.resolve().name)
+    if not (folder / FILE_NAME).exists():
+        verdict.problems.append(
+            f"{FILE_NAME} is missing. Restore it, or the next start rebuilds it from the windows."
+        )
+        return verdict
+    try:
+        with closing(Catalogue(folder, read_only=True)) as catalogue:
+            if catalogue.format:
+                files = _check_catalogue(catalogue, verdict)
+                _check_files(catalogue, files, verdict, progress)
+                verdict.problems += _check_state(catalogue)
+    except StorageError as error:
+        verdict.problems.append(f"{error}.")
+    return verdict
+
+
+def _check_catalogue(catalogue: Catalogue, verdict: Verdict) -> list[File]:
+    with catalogue.snapshot():
+        faults = [fault for (fault,) in catalogue.run("PRAGMA integrity_check(3)") if fault != "ok"]
+        verdict.problems += [f"{FILE_NAME} is damaged: {fault}" for fault in faults]
+        files, counters = list_files(catalogue), catalogue.counters
+        unsealed = 0
+        for table, kinds in ("open_rows", "1"), ("journal", "kind IN ('rows', 'file')"):
+            unsealed += catalogue.value(f"SELECT coalesce(sum(row_count), 0) FROM {table} WHERE {kinds}")
+        verdict.problems += _check_unsealed(catalogue)
+        verdict.incidents = len(stored_incidents(catalogue))
+    verdict.format, verdict.rows, verdict.rejected_rows = (
+        catalogue.format,
+        counters["rows"],
+        counters["rejected_rows"],
+    )
+    verdict.files, verdict.bytes = len(files), sum(file.bytes for file in files)
+    verdict.expired_windows = counters["expired_windows"]
+    verdict.windows = verdict.expired_windows + sum(
+        file.last_window - file.first_window + 1 for file in files
+    )
+    held = unsealed + counters["expired_rows"] + sum(file.row_count for file in files)
+    if held != verdict.rows:
+        verdict.problems.append(f"{verdict.rows:,} rows were acknowledged, and {held:,} are accounted for.")
+    return files
+
+
+def _check_unsealed(catalogue: Catalogue) -> Iterator[str]:
+    for table, kinds in ("open_rows", "1"), ("journal", "kind IN ('rows', 'labels')"):
+        for number, rows in catalogue.run(f"SELECT number, row_count FROM {table} WHERE {kinds}"):
+            try:
+                strip_checksum(catalogue.value(f"SELECT data FROM {table} WHERE number = ?", number))
+            except DamageError as error:
+                yield f"A batch of {rows:,} rows that is in no window yet is damaged: {error}."
+
+
+def _check_files(catalogue: Catalogue, files: list[File], verdict: Verdict, progress: Progress) -> None:
+    folder = catalogue.folder
+    for done, file in enumerate(files, 1):
+        error = _damage(folder, file)
+        if error and file.damaged:
+            verdict.notes.append(f"{WINDOWS}/{file.name} is lost, with its {file.row_count:,} rows.")
+        elif error and file in list_files(catalogue, file.first_window, 1):  # not just merged or expired
+            verdict.problems.append(f"{WINDOWS}/{file.name} is damaged: {error}. {RESTORE}.")
+        progress(done, len(files))
+    present = sorted((folder / WINDOWS).glob("*.parquet"))
+    with catalogue.snapshot():
+        known = {f"{WINDOWS}/{file.name}" for file in list_files(catalogue)}
+        known |= {source for (source,) in catalogue.run("SELECT source FROM moves")}
+    for path in present:
+        if f"{WINDOWS}/{path.name}" not in known and path.exists():
+            verdict.problems.append(
+                f"{WINDOWS}/{path.name} is not in the catalogue. The next start moves it to {UNKNOWN}/."
+            )
+    for path in sorted((folder / DAMAGED).glob("*")):
+        verdict.problems.append(
+            f"{DAMAGED}/{path.name} was found damaged. {RESTORE}, or delete it to accept the loss."
+        )
+
+
+def _damage(folder: Path, file: File) -> DamageError | None:
+    with suppress(DamageError):  # committed, and about to be renamed
+        read_file(folder / STAGING / file.name, file.checksum)
+        return None
+    try:
+        read_file(folder / WINDOWS / file.name, file.checksum)
+    except DamageError as error:
+        return error
+    return None
+
+
+def _check_state(catalogue: Catalogue) -> Iterator[str]:
+    for path in filter(Path.exists, checkpoint_paths(catalogue.folder)):
+        try:
+            read_checkpoint(path)
+        except DamageError as error:
+            yield f"{path.relative_to(catalogue.folder)} is damaged: {error}. The next start rebuilds it."
+    basis = catalogue.get("basis", Basis)
+    if basis and basis.reference is not None:
+        try:
+            basis.read_reference(catalogue.folder)
+        except DamageError as error:
+            yield f"{basis.reference_path(catalogue.folder).name} is damaged: {error}. Restore it from a backup."

@@ -1,0 +1,255 @@
+"""One durable stream: rows go in, and windows, stabilities and incidents come out."""
+
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import pyarrow as pa
+
+from driftkeel.connectors.source import Position
+from driftkeel.core.dataset import Dataset
+from driftkeel.core.errors import InputError
+from driftkeel.core.incident import Incident
+from driftkeel.core.report import RecurrenceProfile, StreamReport
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.store import journal
+from driftkeel.monitor.store.age import Age
+from driftkeel.monitor.store.archive import Archive
+from driftkeel.monitor.store.basis import establish
+from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.health import Health
+from driftkeel.monitor.store.intake import Intake, Item, Receipt, Role
+from driftkeel.monitor.store.judge import Judge
+from driftkeel.monitor.store.labels import Labels
+from driftkeel.monitor.store.lock import lock_folder
+from driftkeel.monitor.store.outbox import Event, Outbox
+from driftkeel.monitor.store.sealer import Sealer
+from driftkeel.monitor.store.upkeep import Upkeep
+
+ROUND_SECONDS = 0.5
+
+
+class Stream:
+    """Any thread may call any method. Appending and reporting never wait for the analysis.
+
+    A method that the disk fails raises StorageError, and may be called again.
+    """
+
+    def __init__(
+        self, name: str, folder: Path, settings: StreamSettings, reference: pa.Table | None = None
+    ) -> None:
+        """Open or create the stream in `folder`. `advance` then catches up, or rebuilds under new settings."""
+        self.name, self.folder, self.settings = name, folder, settings
+        self._health = Health(folder)
+        with self._health.watching(), ExitStack() as stack:
+            stack.enter_context(lock_folder(folder))
+            self._catalogue = catalogue = stack.enter_context(closing(Catalogue(folder)))
+            self._archive = archive = Archive(catalogue)
+            basis = establish(catalogue, archive, settings, reference)
+            archive.take_stock()
+            self._age = Age(catalogue)
+            self._intake = Intake(catalogue, settings, self._age)
+            self._sealer = Sealer(catalogue, archive, settings, self._age)
+            self._outbox = Outbox(catalogue)
+            self._judge = Judge(catalogue, archive, settings, basis, self._outbox)
+            self._upkeep = Upkeep(catalogue, archive, settings, self._age)
+            self._profiles = catalogue.get("profiles", list[RecurrenceProfile]) or []
+            self._work, self._turnstile, self._reporting = (
+                threading.Lock(),
+                threading.Lock(),
+                threading.Lock(),
+            )
+            self._heard_at = time.monotonic()
+            self._flushed_since: float | None = None
+            self._stale = self._closed = False
+            self._recomputed_at = 0
+            self._publish()
+            self._resources = stack.pop_all()
+
+    @property
+    def fault(self) -> str | None:
+        """Why the folder cannot be written to, from a failed write until `probe` finds it mended."""
+        return self._health.fault
+
+    @property
+    def damaged(self) -> list[str]:
+        return self._archive.damaged
+
+    @property
+    def backlog(self) -> int:
+        """Rows and labels that are stored and wait for `advance`. It is 0 only if nothing does."""
+        counters = self._catalogue.counters
+        rows = counters["rows"] - self._sealer.open_rows - self._judge.rows + counters["labels"]
+        return max(rows, 0 if self._sealer.idle and self._judged_all else 1)
+
+    def append(self, items: Sequence[Item]) -> list[Receipt]:
+        """Store batches, each with its idempotency keys. On return they and their positions are durable."""
+        if any(batch.table.num_rows for batch, _ in items):
+            self._heard_at, self._stale = time.monotonic(), False
+        return self._append(items, "rows")
+
+    def append_labels(self, items: Sequence[Item]) -> list[Receipt]:
+        if not self.settings.joins_labels:
+            raise InputError(f"The stream {self.name!r} takes no late labels: set its `id` and `target`.")
+        return self._append(items, "labels")
+
+    def known_keys(self, keys: Iterable[str], role: Role = "rows") -> set[str]:
+        return self._intake.known_keys(keys, role)
+
+    def position(self, role: Role = "rows") -> Position | None:
+        return self._intake.position(role)
+
+    def source_folder(self, role: Role = "rows") -> Path:
+        """Where a source may keep files of its own."""
+        return self.folder / f"{role}-source"
+
+    def advance(self) -> bool:
+        """Seal and analyse for a short while. True if more is due."""
+        with self._working():
+            return self._advance()
+
+    def drain(self) -> None:
+        while self.advance():
+            pass
+
+    def flush(self) -> None:
+        """Have `advance` seal the open window as it is, after the rows that have arrived."""
+        with self._health.watching(), self._catalogue.transaction():
+            journal.append(self._catalogue, [journal.Entry("flush")])
+
+    def close_idle(self, now: float | None = None) -> None:
+        """Notice silence, at `now` on the monotonic clock. It makes the stream stale and closes a time window."""
+        heard_at, settings = self._heard_at, self.settings
+        silence = timedelta(seconds=(time.monotonic() if now is None else now) - heard_at)
+        self._stale = silence >= settings.silence
+        if isinstance(settings.window, timedelta) and self._flushed_since != heard_at:  # noqa: SIM102
+            if self._stale or silence >= settings.window + settings.lateness:
+                self.flush()
+                self._flushed_since = heard_at
+
+    def recompute(self) -> None:
+        """Refresh the three stabilities, if anything has been analysed since."""
+        with self._working():
+            analysis = self._judge.analysis
+            if self._recomputed_at != self._judge.step:
+                analysis.recompute()
+                self._recomputed_at = self._judge.step
+                self._publish()
+
+    def accept(self, incident_id: int | None) -> list[Incident]:
+        """Take one incident, or all that are open, as the new normal from the last row that has arrived."""
+        with self._working():
+            arrived = self._catalogue.counters["journal_entries"]
+            while not (self._sealer.has_taken(arrived) and self._judge.idle):
+                self._advance()
+            accepted = self._judge.accept(incident_id)
+            self._publish()
+            return accepted
+
+    def samples(self) -> dict[str, Dataset]:
+        with self._working():
+            return self._judge.analysis.samples()
+
+    def store_profiles(self, profiles: list[RecurrenceProfile]) -> None:
+        with self._health.watching():
+            self._catalogue.put("profiles", profiles)
+        self._profiles = profiles
+
+    def maintain(self) -> None:
+        """Save the analysis, apply the retention and look for damage. Call it about once a minute."""
+        with self._working():
+            # Deleting comes first, since it is what makes room on a full disk.
+            self._upkeep.expire(self._sealer.windows, self._judge.safe_step)
+            self._upkeep.scrub()
+            self._upkeep.prune()
+            self._judge.save()
+            self._age.save()
+
+    def probe(self) -> None:
+        """Clear `fault` if the disk takes writes again."""
+        self._health.probe(self._catalogue)
+
+    def events(self, consumer: str) -> list[Event]:
+        """The next changes of incidents that `consumer` has not had. A new one starts from this opening."""
+        with self._health.watching():
+            return self._outbox.events(consumer)
+
+    def mark_delivered(self, consumer: str, event_id: int) -> None:
+        with self._health.watching():
+            self._outbox.mark_delivered(consumer, event_id)
+
+    def report(self) -> StreamReport:
+        """The same object for as long as nothing changes."""
+        with self._reporting:
+            counters, last = self._catalogue.counters, self._report
+            rows, rejected, stale, profiles = (
+                counters["rows"],
+                counters["rejected_rows"],
+                self._stale,
+                self._profiles,
+            )
+            if (rows, rejected, stale, profiles) != (
+                last.rows,
+                last.rejected_rows,
+                last.stale,
+                last.profiles,
+            ):
+                self._report = replace(
+                    last, rows=rows, rejected_rows=rejected, stale=stale, profiles=profiles
+                )
+            return self._report
+
+    def close(self) -> None:
+        """Release the folder. Rows that are not sealed yet stay in it for the next opening."""
+        with self._working():
+            if not self._closed:
+                self._closed = True
+                with self._resources, suppress(OSError):  # saving only shortens the next start
+                    self._judge.save(even_if_same=self._recomputed_at == self._judge.step)
+                    self._age.save()
+
+    def _append(self, items: Sequence[Item], role: Role) -> list[Receipt]:
+        with self._health.watching(lambda: sum(batch.table.nbytes for batch, _ in items)):
+            return self._intake.append(items, role)
+
+    def _advance(self) -> bool:
+        sealer, judge, upkeep = self._sealer, self._judge, self._upkeep
+        changed = not sealer.idle or not judge.idle
+        self._judged_all = not changed
+        if changed:
+            if not sealer.idle and (judge.idle or judge.failed):
+                judge.offer(sealer.advance())
+            step = judge.step
+            judge.advance(ROUND_SECONDS)
+            if judge.step != step or self.settings.joins_labels:
+                self._publish()
+            self._judged_all = judge.idle
+        busy = not (sealer.idle and self._judged_all)
+        if upkeep.packing_due(sealer.windows, busy=busy):
+            upkeep.pack(sealer.windows)
+        return busy or upkeep.packing_due(sealer.windows)
+
+    def _publish(self) -> None:
+        coverage = Labels(self._catalogue, self.settings).coverage() if self.settings.joins_labels else None
+        report = self._judge.analysis.report()
+        report = replace(
+            report, name=self.name, windows=report.windows + self._judge.skipped, label_coverage=coverage
+        )
+        with self._reporting:
+            self._report = report
+        self._judged_all = self._judge.idle
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        # Without the turnstile, a thread that calls `advance` in a loop would win the lock every time.
+        with self._turnstile:
+            self._work.acquire()
+        try:
+            with self._health.watching():
+                yield
+        finally:
+            self._work.release()

@@ -23,6 +23,11 @@ def printable(text: object) -> str:
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in str(text))
 
 
+def note(text: str) -> None:
+    """A remark on standard error. It is not wrapped, so a command in it can be copied."""
+    err.print(printable(text), soft_wrap=True)
+
+
 def print_json(document: object) -> None:
     """Write one strict JSON document. NaN and infinities become null."""
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")

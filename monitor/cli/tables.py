@@ -2,18 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
 from driftkeel.core.incident import Incident
+from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
+from driftkeel.dashboards.wording import count, percent, position
 from driftkeel.monitor.cli.output import out, printable
 
 COLOURS = {"info": "cyan", "warning": "yellow", "critical": "bold red"}
 NAMES_SHOWN = 12
+
+Fact = tuple[str, object]  # left out if its value is false
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -35,15 +38,19 @@ def score(value: float | None) -> str:
 
 def print_report(report: StreamReport) -> None:
     out.print(plain(_headline(report), "bold"))
-    out.print(_facts(report))
+    out.print(_grid(_column_facts(report) + _progress_facts(report)))
     out.print(_stabilities(report))
     out.print(_incidents(report.incidents) if report.incidents else "No incidents.")
 
 
+def print_columns(report: StreamReport) -> None:
+    out.print(_grid(_column_facts(report)))
+
+
 def _headline(report: StreamReport) -> str:
-    parts = [f"{report.rows:,} rows", f"{report.windows:,} windows"]
+    parts = [count(report.rows, "row"), count(report.windows, "window")]
     if report.rejected_rows:
-        parts.append(f"{report.rejected_rows:,} rows rejected")
+        parts.append(f"{report.rejected_rows:,} rejected")
     if report.state == "learning":
         parts.append("still learning what is normal")
     if report.stale:
@@ -51,24 +58,30 @@ def _headline(report: StreamReport) -> str:
     return (f"{report.name}: " if report.name else "") + ", ".join(parts)
 
 
-def _facts(report: StreamReport) -> Table:
-    facts = [
+def _column_facts(report: StreamReport) -> list[Fact]:
+    target = find(report.target or "", report.columns)
+    watched = [(name, kind) for name, kind in report.columns.items() if kind != "ignored" and name != target]
+    return [
         ("Target", report.target and f"{report.target} ({report.task})"),
-        *(
-            (kind.capitalize(), _names(names))
-            for kind, names in _grouped(report.columns.items())
-            if kind != "ignored"
-        ),
+        *((kind.capitalize(), _names(names)) for kind, names in _grouped(watched)),
         *(("Ignored", f"{_names(names)} ({why})") for why, names in _grouped(report.ignored.items())),
+    ]
+
+
+def _progress_facts(report: StreamReport) -> list[Fact]:
+    return [
         ("Selected", report.selected and f"{_names(report.selected)} ({report.selector}, k = {report.k})"),
         ("Cycles", ", ".join(report.cycles)),
-        ("Labelled", report.label_coverage is not None and f"{report.label_coverage:.0%} of rows"),
+        ("Labelled", report.label_coverage is not None and f"{percent(report.label_coverage)} of rows"),
         ("Performance", ", ".join(f"{name} {value:.3g}" for name, value in report.performance.items())),
         *(
             ("Not judged", f"{', '.join(kinds)}: {why}")
             for why, kinds in _grouped(report.cannot_judge.items())
         ),
     ]
+
+
+def _grid(facts: list[Fact]) -> Table:
     grid = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for label, fact in facts:
         if fact:
@@ -113,11 +126,7 @@ def _course(incident: Incident) -> str:
     ]
     if incident.closed_at_row is not None:
         steps.append((incident.state, incident.closed_at_row, incident.closed_at_time))
-    return "\n".join(f"{step:8} {_moment(row, time)}" for step, row, time in steps)
-
-
-def _moment(row: int, time: float | None) -> str:
-    return f"row {row:,}" if time is None else f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%MZ}"
+    return "\n".join(f"{step:8} {position(time, row)}" for step, row, time in steps)
 
 
 def _changes(incident: Incident) -> Text:

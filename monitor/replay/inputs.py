@@ -11,7 +11,7 @@ import numpy as np
 from driftkeel.connectors import files
 from driftkeel.connectors.frames import river_batches, to_table
 from driftkeel.connectors.source import Batch
-from driftkeel.connectors.times import event_times
+from driftkeel.connectors.times import event_times, is_settled, settle
 from driftkeel.core.arrays import Floats
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
@@ -108,6 +108,19 @@ def to_batches(data: Any, settings: StreamSettings) -> Iterator[Batch]:
     table = to_table(data, settings)
     step = max(BATCH_CELLS // max(table.num_columns, 1), 1)
     yield from (Batch(table.slice(start, step)) for start in range(0, table.num_rows, step))
+
+
+def settle_times(batches: Iterable[Batch], settings: StreamSettings) -> StreamSettings:
+    """`settings`, with what the whole input proves about its times. Reads only as far as that takes."""
+    seen: dict[str, None] = {}
+    for batch in batches if settings.time else ():
+        seen.update(dict.fromkeys(batch.table.column_names))
+        settings = settle(batch.table, settings.time, settings)
+        if is_settled(batch.table, settings.time, settings):
+            return settings
+    for column in settings.time if seen else ():
+        require(column, seen, "time")
+    return settings
 
 
 def times_of(batch: Batch, settings: StreamSettings) -> Floats:

@@ -12,12 +12,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from driftkeel.connectors.source import Batch
-from driftkeel.core.errors import InputError
 from driftkeel.core.report import RecurrenceProfile
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.cluster import cores, in_background
 from driftkeel.monitor.replay.judging import judge
-from driftkeel.monitor.replay.memory import MemoryStream
+from driftkeel.monitor.replay.memory import MemoryStream, no_usable_row
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.windowing import Windower
@@ -85,6 +84,5 @@ class Job:
 
 def _usable(result: ReplayResult) -> ReplayResult:
     if not result.report.rows:
-        causes = (f" One is {reject.origin}: {reject.reason}." for reject in result.rejects)
-        raise InputError(f"No row can be used.{next(causes, '')}")
+        raise no_usable_row(result.rejects)
     return result

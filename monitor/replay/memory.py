@@ -6,6 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import StreamReport
 from driftkeel.core.window import Window
@@ -15,6 +16,11 @@ from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.windowing import Windower
 
 REJECTS_KEPT = 100
+
+
+def no_usable_row(rejects: list[Reject]) -> InputError:
+    example = f" One is {rejects[0].origin}: {rejects[0].reason}." if rejects else ""
+    return InputError(f"No row can be used.{example}")
 
 
 class MemoryStream:

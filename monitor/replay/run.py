@@ -7,10 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from driftkeel.connectors.files import settle_times
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cluster import executor
-from driftkeel.monitor.replay.inputs import Feed, Files, Progress, as_paths, open_input
+from driftkeel.monitor.replay.inputs import Feed, Files, Progress, as_paths, open_input, settle_times
 from driftkeel.monitor.replay.job import Job
 from driftkeel.monitor.replay.ordering import OutOfOrderError, check_order, sort_by_time
 from driftkeel.monitor.replay.result import ReplayResult
@@ -58,7 +57,7 @@ def replay(
     feed = Feed(source, source.rows, named_columns(chosen, given), progress)
     if source.keeps_columns:
         feed.require(next(iter(source)).table.column_names)
-    chosen = settle_times(source, chosen.time, chosen)
+    chosen = settle_times(source, chosen)
     with executor(cluster) as pool:
         job = Job(name, chosen, read_reference(reference, chosen), profile, pool, folder)
         if cluster and isinstance(source, Files):

@@ -1,5 +1,6 @@
 """`driftkeel replay`: history through the daemon's pipeline."""
 
+import shlex
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +10,7 @@ from typer import Argument, Exit, Option
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Severity
 from driftkeel.monitor.cli import options
-from driftkeel.monitor.cli.output import err, print_json, printable, progress_bar
+from driftkeel.monitor.cli.output import note, print_json, progress_bar
 
 if TYPE_CHECKING:
     from driftkeel.monitor.replay.result import ReplayResult
@@ -92,25 +93,20 @@ def command(
 
         print_report(result.report)
     if report:
-        err.print(printable(f"Wrote {report}"), soft_wrap=True)
+        note(f"Wrote {report}")
     if store:
-        carry_on = f"{config} --data-dir {store}" if config else store / f"{result.report.name}.toml"
-        err.print(
-            printable(f"Stored in {store}. To carry on from there: driftkeel serve {carry_on}"),
-            soft_wrap=True,
-        )
+        serve = [config, "--data-dir", store] if config else [store / f"{result.report.name}.toml"]
+        note(f"Stored in {store}. To carry on from there: driftkeel serve {shlex.join(map(str, serve))}")
     if fail_on and result.reached(fail_on):
         raise Exit(1)
 
 
 def _print_notes(result: "ReplayResult", chose_window: bool) -> None:
-    notes = []
     if chose_window:
         size = f"{result.window:,} rows" if isinstance(result.window, int) else result.window
-        notes.append(f"Chose windows of {size}. Set --window for another size.")
+        note(f"Chose windows of {size}. Set --window for another size.")
     if result.reordered:
-        notes.append("The rows were not in time order, and were sorted. --keep-order takes them as they are.")
-    examples = {reject.reason: reject.origin for reject in reversed(result.rejects)}
-    notes += [f"Rejected {origin}: {reason}" for reason, origin in list(examples.items())[-REJECTS_SHOWN:]]
-    for note in notes:
-        err.print(printable(note), soft_wrap=True)
+        note("The rows were not in time order, and were sorted. --keep-order takes them as they are.")
+    first_origins = {reject.reason: reject.origin for reject in reversed(result.rejects)}
+    for reason, origin in list(first_origins.items())[-REJECTS_SHOWN:]:
+        note(f"Rejected {origin}: {reason}")

@@ -1,0 +1,69 @@
+"""`driftkeel init`: a config to start from."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from driftkeel.core.errors import InputError
+from driftkeel.monitor.cli import options
+from driftkeel.monitor.cli.output import note, print_json
+
+Sample = Annotated[str, Argument(metavar="FILE", help="Rows like those that the stream will have.")]
+Out = Annotated[Path, Option("--out", metavar="FILE.toml", dir_okay=False, help="Where to write the config.")]
+StreamName = Annotated[str | None, Option(metavar="NAME", help="The stream's name. Default: the file's.")]
+Watch = Annotated[str | None, Option(metavar="DIR", help="Follow this folder. Default: take rows over HTTP.")]
+
+
+@options.reads_files
+def command(
+    file: Sample,
+    target: options.Target = None,
+    time: options.Time = None,
+    window: options.Window = None,
+    ignore: options.Ignore = None,
+    numeric: options.Numeric = None,
+    categorical: options.Categorical = None,
+    prediction: options.Prediction = None,
+    id: options.Id = None,
+    stream: StreamName = None,
+    watch: Watch = None,
+    config: Out = Path("driftkeel.toml"),
+    json: options.Json = False,
+    **reading: Any,
+) -> None:
+    """Write a commented config from a sample file.
+
+    It shows how each column was understood, and never replaces a file.
+    """
+    from driftkeel.monitor.cli.tables import print_columns
+    from driftkeel.monitor.replay.drafting import draft_config
+
+    if config.exists():
+        raise InputError(f"{config} exists already. Choose another name with --out.")
+    if watch and not ("://" in watch or Path(watch).expanduser().is_absolute()):
+        watch = os.path.relpath(watch, config.parent)
+    settings = options.given(
+        target=target, time=time, window=window, ignore=ignore, numeric=numeric, categorical=categorical,
+        prediction=prediction, id=id, source=watch and {"kind": "folder", "path": watch}, **reading,
+    )  # fmt: skip
+    text, report = draft_config([file], stream, **settings)
+    with config.open("x", encoding="utf-8") as written:
+        written.write(text)
+    if json:
+        print_json(
+            {
+                "config": str(config),
+                "stream": report.name,
+                "columns": report.columns,
+                "ignored": report.ignored,
+            }
+        )
+    else:
+        print_columns(report)
+    data_dir = config.parent / "data"
+    note(f"Wrote {config}. Next, backtest it, keeping the history, and carry on from there:")
+    note("  " + shlex.join(["driftkeel", "replay", file, "--config", str(config), "--store", str(data_dir)]))
+    note("  " + shlex.join(["driftkeel", "serve", str(config)]))

@@ -1,6 +1,5 @@
 """The resampling profile of a table, for the command, for Python and for the daemon's scheduled job."""
 
-import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import count
@@ -14,7 +13,7 @@ from driftkeel.core.columns import to_dataset
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.profile.notes import caveats
-from driftkeel.core.profile.paper import SELECTORS, paper_selector
+from driftkeel.core.profile.paper import SELECTORS, as_in_paper
 from driftkeel.core.profile.protocol import BUDGETS, RESAMPLES, gate, obstacle, run_profile
 from driftkeel.core.profile.result import Profile
 from driftkeel.core.profile.scoring import SCORE_NAMES
@@ -25,7 +24,7 @@ from driftkeel.core.selectors.registry import default_k, default_selector, get_s
 from driftkeel.core.selectors.sharing import labelled
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.cluster import executor
-from driftkeel.monitor.inputs import with_target
+from driftkeel.monitor.inputs import as_selector, reject_notes, with_target
 from driftkeel.monitor.profile_result import ProfileResult
 from driftkeel.monitor.settings import Names, parse
 
@@ -105,12 +104,7 @@ def _load(
     batch, target = with_target(data, target, options)
     whole, ignored = to_dataset(batch.table, target, ignore=options.ignore, columns=options.columns)
     rows = np.flatnonzero(~np.isnan(whole.y) | (whole.task == "none"))
-    notes = []
-    if batch.rejects:
-        first = batch.rejects[0]
-        notes.append(
-            f"Rows that cannot be read: {len(batch.rejects):,}. The first is {first.origin}: {first.reason}."
-        )
+    notes = reject_notes(batch)
     if len(rows) < whole.rows:
         notes.append(f"Rows left out for having no label: {whole.rows - len(rows):,}.")
     if len(rows) > options.max_rows:
@@ -127,14 +121,17 @@ def _load(
 
 
 def _selectors(given: Any, supervised: bool, paper: bool) -> list[Selector]:
+    def choose(one: Any) -> Selector:
+        return as_in_paper(as_selector(one)) if paper else as_selector(one)
+
     if given is None:
         given = list(SELECTORS) if supervised else default_selector("none")
     if isinstance(given, Mapping):
-        selectors = [replace(_selector(each, paper), name=str(name)) for name, each in given.items()]
+        selectors = [replace(choose(each), name=str(name)) for name, each in given.items()]
     else:
         selectors = []
         for each in given if isinstance(given, list | tuple) else [given]:
-            selector = _selector(each, paper)
+            selector = choose(each)
             if selector not in selectors:
                 names = {other.name for other in selectors}
                 free = f"{selector.name} {len(selectors) + 1}" if selector.name in names else selector.name
@@ -146,22 +143,6 @@ def _selectors(given: Any, supervised: bool, paper: bool) -> list[Selector]:
             f"selector: {needy.name} needs a target. Give one, or choose variance or missing_ratio."
         )
     return selectors
-
-
-def _selector(given: Any, paper: bool) -> Selector:
-    if isinstance(given, Selector):
-        return given
-    if isinstance(given, str) and "." not in given:
-        return paper_selector(given) if paper else get_selector(given)
-    from driftkeel.core.selectors.estimator import from_estimator
-
-    if isinstance(given, str):
-        try:
-            given = pkgutil.resolve_name(given)
-            given = given() if isinstance(given, type) and hasattr(given, "fit") else given
-        except (ImportError, AttributeError, ValueError, TypeError) as error:
-            raise InputError(f"selector: {given!r} cannot be made into an estimator: {error}") from None
-    return from_estimator(given)
 
 
 def profile_samples(

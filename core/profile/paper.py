@@ -1,8 +1,7 @@
 """The paper's selectors, where they differ from the defaults."""
 
 from driftkeel.core.selectors.base import Selector
-from driftkeel.core.selectors.lasso import Lasso
-from driftkeel.core.selectors.registry import get_selector
+from driftkeel.core.selectors.lasso import LASSO_STABILITY, Lasso
 
 SELECTORS = ("etree", "mrmr", "lasso_stability", "relieff")
 
@@ -10,6 +9,5 @@ SELECTORS = ("etree", "mrmr", "lasso_stability", "relieff")
 PAPER_LASSO = Lasso(c=0.1, sorted_ties=True).selector()
 
 
-def paper_selector(name: str) -> Selector:
-    selector = get_selector(name)
-    return PAPER_LASSO if selector.name == PAPER_LASSO.name else selector
+def as_in_paper(selector: Selector) -> Selector:
+    return PAPER_LASSO if selector is LASSO_STABILITY else selector

@@ -14,6 +14,7 @@ Singles = NDArray[np.float32]
 TOLERANCE = 2e-3  # of the optimality conditions, as a share of each feature's penalty
 STEPS = 100
 SWEEPS = 30  # for each Newton step
+HALVINGS = 30  # of a step that overshoots
 FEWEST_ADMITTED = 16
 
 
@@ -33,17 +34,37 @@ def _add(out: Singles, values: Singles, factor: float) -> None:
 
 
 @kernel
+def _charge(coefficients: Floats, penalties: Floats) -> float:
+    total = 0.0
+    for slot in range(len(coefficients)):
+        total += penalties[slot] * abs(coefficients[slot])
+    return total
+
+
+@kernel
 def _violation(pull: float, coefficient: float, penalty: float) -> float:
     """How far a coefficient is from optimal, where `pull` is the loss's negative gradient."""
     return max(abs(pull) - penalty, 0.0) if coefficient == 0 else abs(pull - np.sign(coefficient) * penalty)
 
 
 @kernel
-def _evaluate(margins: Singles, y: Singles, logistic: bool, residuals: Singles, curvature: Singles) -> None:
+def _evaluate(margins: Singles, y: Singles, logistic: bool, residuals: Singles, curvature: Singles) -> float:
+    """The loss, with its slope and curvature at each row."""
+    loss, product = 0.0, 1.0
     for row in range(len(y)):
-        mean = 1 / (1 + np.exp(-margins[row])) if logistic else margins[row]
-        residuals[row] = y[row] - mean
-        curvature[row] = max(mean * (1 - mean), 1e-5) if logistic else 1.0
+        margin = margins[row]
+        if logistic:
+            odds = np.exp(-abs(margin))
+            mean = (1 if margin > 0 else odds) / (1 + odds)
+            residuals[row], curvature[row] = y[row] - mean, max(mean * (1 - mean), 1e-5)
+            loss += max(margin, 0.0) - y[row] * margin
+            product *= 1 + odds
+            if product > 1e300:  # one logarithm serves a thousand rows
+                loss, product = loss + np.log(product), 1.0
+        else:
+            residuals[row], curvature[row] = y[row] - margin, 1.0
+            loss += residuals[row] ** 2 / 2
+    return float(loss + np.log(product))
 
 
 @kernel
@@ -97,7 +118,7 @@ def _solve(
     margins, change, curvature = np.zeros_like(y), np.zeros_like(y), np.zeros_like(y)
     for slot in range(len(coefficients)):
         _add(margins, columns[slot], coefficients[slot])
-    _evaluate(margins, y, logistic, residuals, curvature)
+    cost = _evaluate(margins, y, logistic, residuals, curvature) + _charge(coefficients, penalties)
     for _ in range(STEPS):
         worst = 0.0
         for slot in range(len(coefficients)):
@@ -105,23 +126,18 @@ def _solve(
             worst = max(worst, _violation(pull, coefficients[slot], penalties[slot]) / slack[slot])
         if worst <= 1:
             return
-        before, step = coefficients.copy(), 1.0
+        before, old_cost = coefficients.copy(), cost
         change[:] = 0
         _descend(columns, penalties, slack, coefficients, residuals, curvature, max(worst / 10, 0.5), change)
-        cost = 0.0
-        for slot in range(len(coefficients)):
-            cost += penalties[slot] * (abs(coefficients[slot]) - abs(before[slot]))
-        promised = _dot(change, residuals) - cost
-        _add(margins, change, 1.0)
-        _evaluate(margins, y, logistic, residuals, curvature)
-        # Halve a step that ends on a steeper climb than the descent that it began with.
-        while cost - _dot(change, residuals) > 0.8 * promised > 0 and step > 1e-3:
-            step /= 2
-            _add(margins, change, -step)
-            _evaluate(margins, y, logistic, residuals, curvature)
-        if step < 1:
+        for halvings in range(HALVINGS):
+            trial = margins.copy()
+            _add(trial, change, 0.5**halvings)
+            cost = _evaluate(trial, y, logistic, residuals, curvature) + _charge(coefficients, penalties)
+            if cost <= old_cost * (1 + 1e-6) or halvings == HALVINGS - 1:
+                margins = trial
+                break
             for slot in range(len(coefficients)):
-                coefficients[slot] = before[slot] + step * (coefficients[slot] - before[slot])
+                coefficients[slot] = (before[slot] + coefficients[slot]) / 2
 
 
 @kernel

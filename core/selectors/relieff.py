@@ -2,6 +2,7 @@
 
 Distances and differences follow skrebate (Urbanowicz et al. 2018), whose scores these equal for two classes
 and for a numeric target. With more classes, misses are weighted by their class's share, as Kononenko has it.
+Unlike there, a row with too few neighbours of its class is never made its own.
 """
 
 from collections.abc import Sequence
@@ -22,6 +23,8 @@ SHORTLIST = 512  # candidates kept for each row, over all its groups
 BLOCK = 128  # rows whose distances are held at once
 PARTS = 16
 ANY_DIFFERENCE = 1e200  # the scale of a discrete feature
+# About what a number adds to a distance. At more, all neighbours would share the category and hide its worth.
+CATEGORY_MISMATCH = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ class Metric:
     gaps: bool
 
     @classmethod
-    def of(cls, x: Floats, discrete: Mask, rows: Ints) -> "Metric":
+    def of(cls, x: Floats, categorical: Mask, discrete: Mask, rows: Ints) -> "Metric":
         low, high, deviation = np.empty((3, len(discrete)))
         discrete = discrete.copy()
         gaps = loops.describe(x, rows, low, high, deviation, discrete)
@@ -43,7 +46,8 @@ class Metric:
         mismatch = len(discrete) / discrete.sum() if mixed and not gaps else 1.0
         scale = np.divide(1, high - low, out=np.full(len(low), ANY_DIFFERENCE), where=~discrete)
         ramp = np.where(discrete, 0.0, deviation if mixed else np.inf)
-        return cls(scale, np.where(discrete, mismatch, 1.0), ramp, discrete, gaps)
+        cap = np.where(categorical & mixed, CATEGORY_MISMATCH, np.where(discrete, mismatch, 1.0))
+        return cls(scale, cap, ramp, discrete, gaps)
 
     def below(self, other: "Metric") -> "Metric":
         """A metric whose distances exceed those of neither."""
@@ -63,6 +67,7 @@ class Relief:
     x: Floats  # each row contiguous
     y: Floats
     numeric: bool
+    categorical: Mask
     discrete: Mask
     neighbours: int
     shortlists: tuple[np.ndarray, np.ndarray] | None = None  # rows by group by candidate: rows, and bounds
@@ -75,8 +80,11 @@ class Relief:
         """How far apart two numeric targets must be to count as unlike."""
         return float(self.y[rows].std(ddof=1)) or 1.0 if self.numeric else 0.0
 
+    def metric(self, rows: Ints) -> Metric:
+        return Metric.of(self.x, self.categorical, self.discrete, rows)
+
     def rank(self, train: Ints, k: int, seed: int) -> Floats:
-        metric, scores = Metric.of(self.x, self.discrete, train), np.zeros(len(self.discrete))
+        metric, scores = self.metric(train), np.zeros(len(self.discrete))
         neighbours = self._nearest(train, metric)
         loops.add_scores(self.x, train, neighbours, self._worth(train), metric.scale, metric.ramp, scores)
         return scores / len(train)
@@ -135,11 +143,11 @@ def _share(neighbours: int, data: Dataset, subsets: Sequence[Ints], spread: Spre
     if data.rows > MOST_ROWS:
         raise LimitError(f"relieff takes at most {MOST_ROWS:,} rows, and was given {data.rows:,}")
     x, everyone = np.ascontiguousarray(data.x), np.arange(data.rows)
-    floor = Metric.of(x, data.categorical, everyone)
-    relief = Relief(x, data.y, data.task == "numeric", floor.discrete, neighbours)
+    floor = Metric.of(x, data.categorical, data.categorical, everyone)
+    relief = Relief(x, data.y, data.task == "numeric", data.categorical, floor.discrete, neighbours)
     if max(map(len, subsets)) <= FEW_ROWS:
         return relief.rank
-    for metric in spread(partial(Metric.of, x, relief.discrete), subsets):
+    for metric in spread(relief.metric, subsets):
         floor = floor.below(metric)
     reaches = np.array([relief.reach(rows) for rows in subsets])
     parts = spread(partial(relief.shortlist, floor, reaches), np.array_split(everyone, PARTS))

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from driftkeel.core.dataset import Dataset
-from driftkeel.core.profile.paper import SELECTORS, paper_selector
+from driftkeel.core.profile.paper import PAPER_LASSO, SELECTORS, as_in_paper
 from driftkeel.core.profile.protocol import RESAMPLES, run_profile
 from driftkeel.core.profile.splits import draw_resamples
 from driftkeel.core.selectors.base import Selector
+from driftkeel.core.selectors.etree import ETREE
 from driftkeel.core.selectors.lasso import Lasso
+from driftkeel.core.selectors.registry import get_selector
 from driftkeel.core.selectors.relieff import relieff
 
 REPEATS = range(1, 9)
@@ -29,16 +31,15 @@ class Variant:
 
 AS_STATED = "as with --paper"
 TWO_NEIGHBOURS = Variant(relieff(2), "2 neighbours, as in the authors' code")
-MAIN = [*(Variant(paper_selector(name), AS_STATED) for name in SELECTORS), TWO_NEIGHBOURS]
+MAIN = [*(Variant(as_in_paper(get_selector(name)), AS_STATED) for name in SELECTORS), TWO_NEIGHBOURS]
 
-_ETREE, _LASSO = paper_selector("etree"), paper_selector("lasso_stability")
 SEARCH = [
-    *(Variant(_ETREE, "another seed for all resamples", repeat) for repeat in REPEATS),
-    Variant(_ETREE, "a new seed for each resample", fixed_seed=False),
-    *(Variant(_LASSO, "columns in another order", repeat, shuffled_columns=True) for repeat in REPEATS),
+    *(Variant(ETREE, "another seed for all resamples", repeat) for repeat in REPEATS),
+    Variant(ETREE, "a new seed for each resample", fixed_seed=False),
+    *(Variant(PAPER_LASSO, "columns in another order", repeat, shuffled_columns=True) for repeat in REPEATS),
     Variant(Lasso(c=0.1).selector(), "ties settled by strength"),
     Variant(Lasso(c=0.1, standardised=False, sorted_ties=True).selector(), "columns centred but not scaled"),
-    Variant(_LASSO, "a new seed for each resample", fixed_seed=False),
+    Variant(PAPER_LASSO, "a new seed for each resample", fixed_seed=False),
     *(Variant(relieff(count), f"{count} neighbour{'s' * (count > 1)}") for count in (1, 3, 5)),
 ]
 

@@ -7,6 +7,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from driftkeel.core.compiling import prepare
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Codes = NDArray[np.uint8]
@@ -20,5 +22,6 @@ FASTMATH = {"reassoc", "contract", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. Kernels are serial and release the GIL, so threads can share them."""
+    prepare()
     compiled = numba.njit(cache=True, nogil=True, fastmath=FASTMATH, error_model="numpy")(function)
     return cast(Function, compiled)

@@ -8,13 +8,14 @@ from driftkeel.core.incident import Incident, Kind
 
 Definition = Literal["record", "feature", "lyapunov"]
 ColumnKind = Literal["numeric", "boolean", "categorical", "ignored"]
+ChangeKind = Literal["added", "dropped", "retyped", "renamed", "reordered"]
 
 DEFINITIONS: tuple[Definition, ...] = get_args(Definition)
 
 
 @dataclass(frozen=True)
 class SchemaChange:
-    change: Literal["added", "dropped", "retyped", "renamed", "reordered"]
+    change: ChangeKind
     column: str
     summary: str
     row: int
@@ -38,6 +39,7 @@ class Timeline:
 
     stability: list[StabilityPoint] = field(default_factory=list)
     windows: list[int] = field(default_factory=list)  # where each stretch of the heat map ends
+    rows: list[int] = field(default_factory=list)
     times: list[float | None] = field(default_factory=list)
     relevance: dict[str, list[float | None]] = field(default_factory=dict)  # 0 to 1, by feature and stretch
 

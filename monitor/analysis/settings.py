@@ -1,8 +1,12 @@
 """The settings on which a stream's statistics and incidents depend."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from driftkeel.core.report import ColumnKind
+from driftkeel.core.selectors.registry import get_filter
+from driftkeel.core.similarity import get_similarity
 
 
 class AnalysisSettings(BaseModel):
@@ -19,3 +23,12 @@ class AnalysisSettings(BaseModel):
     false_alarms: float = Field(1.0, gt=0, le=100)  # per 1,000 windows, for the whole stream
     min_effect: float = Field(0.1, ge=0, le=2)  # in standard deviations
     seed: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _check_selection(self) -> Self:
+        get_similarity(self.similarity)
+        if self.selector is not None and get_filter(self.selector).supervised and self.target is None:
+            raise ValueError(
+                f"selector = {self.selector!r} needs a `target`. Without one, use variance or missing_ratio"
+            )
+        return self

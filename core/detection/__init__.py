@@ -1,0 +1,1 @@
+"""Judges each window against the baseline, and groups what it finds into incidents."""

@@ -1,0 +1,119 @@
+"""Learns what is normal for each statistic from its variation between windows."""
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.detection import scan
+from driftkeel.core.detection.panel import Panel
+from driftkeel.core.detection.statistic import CORRELATION, SHARE
+
+FEWEST_WINDOWS = 8
+LAGS = 4
+# Real wobble has heavy tails, so one or two odd windows are judged as if by a t with this many degrees.
+HEAVY_TAILS = 10
+CAP = 4.0
+# How many windows' worth of trust the sampling variance gets, in a stream where it explains everything.
+PRIOR_WINDOWS = 40
+
+
+def without_wild(values: Floats, rows: Floats, one_in: int) -> Floats:
+    """`rows`, with 0 for the few windows that lie far beyond all the others: at most 1 + 1 in `one_in`."""
+    count = np.count_nonzero(rows, axis=0)
+    middle = _ranked(np.where(rows > 0, values, np.inf), count // 2)
+    squares = np.where(rows > 0, (values - middle) ** 2 * rows, np.inf)
+    kept = np.maximum(count - 1 - count // one_in, 1)
+    cutoff = _ranked(squares, kept - 1)
+    usual = np.where(squares <= cutoff, squares, 0).sum(axis=0) / kept
+    return np.where((squares > cutoff) & (squares > 25 * usual), 0, rows)
+
+
+def _ranked(values: Floats, ranks: Ints) -> Floats:
+    return np.sort(np.ascontiguousarray(values.T), axis=1)[np.arange(len(ranks)), ranks]
+
+
+class Spread:
+    """How some statistics vary over the baseline's windows, beside what sampling alone would give."""
+
+    def __init__(self, panel: Panel, chosen: Ints, values: Floats, rows: Floats) -> None:
+        self.count, self.total = np.count_nonzero(rows, axis=0), rows.sum(axis=0)
+        self.level = (values * rows).sum(axis=0) / self.total
+        self.typical = self.total / self.count
+        forms = panel.forms[chosen]
+        share = np.clip((np.clip(self.level, 0, 1) * self.total + 1) / (self.total + 2), 0, 1)
+        by_form = [share * (1 - share), np.maximum(1 - self.level**2, 0.02)]
+        self.row_variance = np.select(
+            [forms == SHARE, forms == CORRELATION], by_form, panel.variances[chosen]
+        )
+        self.jump = np.where(forms == SHARE, np.abs(1 - 2 * share), panel.jumps[chosen])
+        self.deviates = (values - self.level) * np.sqrt(rows / self.row_variance)
+        self.ratio = (self.deviates**2).sum(axis=0) / (self.count - 1)
+        kurtosis = self.jump**2 / (self.row_variance * self.typical)
+        # Wilson and Hilferty's cube root makes the ratio normal, if sampling explains it.
+        noise = (2 + kurtosis) / (9 * (self.count - 1))
+        self.surprise = (np.cbrt(self.ratio) - 1 + noise) / np.sqrt(noise)
+
+    def memory(self, numbers: Ints, used: Mask) -> tuple[Floats, Floats]:
+        """The autocorrelation between neighbouring windows, and its mean over the first few lags."""
+        sums, pairs = np.zeros((2, LAGS, len(self.ratio)))
+        for lag in range(1, min(LAGS, len(numbers) - 1) + 1):
+            near = (numbers[lag:] - numbers[:-lag] == lag)[:, None]
+            sums[lag - 1] = np.einsum("ij,ij->j", self.deviates[lag:] * near, self.deviates[:-lag])
+            pairs[lag - 1] = np.count_nonzero(used[lag:] & used[:-lag] & near, axis=0)
+        scaled = sums / np.maximum(self.ratio, 1e-12)
+        return scaled[0] / np.maximum(pairs[0], 1), scaled.sum(axis=0) / np.maximum(pairs.sum(axis=0), 1)
+
+
+def fit_baseline(panel: Panel, chosen: Ints, values: Floats, rows: Floats, numbers: Ints) -> Floats:
+    """The columns of a baseline for the `chosen` statistics. `rows` is 0 where a window does not count."""
+    rows = without_wild(values, rows, one_in=50)
+    spread = Spread(panel, chosen, values, rows)
+    count, ratio = spread.count, np.maximum(spread.ratio, 1.0)
+    neighbours, nearby = spread.memory(numbers, rows > 0)
+    restless = np.mean(spread.surprise > 4) > 0.01
+    drifts = (spread.ratio > 1) & (nearby * np.sqrt(LAGS * count) > 3.5)
+    wobbles = drifts | (spread.surprise > (1.5 if restless else 3.0))
+
+    # The sample autocorrelation is biased low and noisy, and an error on that side would page someone.
+    memory = np.maximum(neighbours, nearby)
+    memory = np.clip(memory + (1 + 3 * np.maximum(memory, 0)) / count + 1 / np.sqrt(count), 0, 1) * wobbles
+    sampling = spread.row_variance / spread.typical
+    lasting = np.minimum(memory * ratio, ratio - 1) * sampling
+    wobble = (ratio - 1) * sampling - lasting
+    independent = np.maximum(count * (1 - memory) / (1 + memory), 2)
+
+    # A young baseline may sit on the flat of a cycle. Correlations seldom cycle, so they need not wait.
+    earned = np.where(panel.forms[chosen] == CORRELATION, PRIOR_WINDOWS, 2 * (count - FEWEST_WINDOWS))
+    trusted = ~wobbles & ~restless
+    degrees = np.where(wobbles, independent + 5, count + 1 + trusted * np.clip(earned, 0, PRIOR_WINDOWS))
+    thresholds = panel.thresholds[chosen]
+
+    baseline = np.empty((scan.FIELDS, len(chosen)))
+    baseline[scan.LEVEL], baseline[scan.ROW_VARIANCE] = spread.level, spread.row_variance
+    baseline[scan.WOBBLE] = wobble
+    baseline[scan.LASTING] = lasting * (1 + 1 / independent) + (sampling + wobble) / count
+    baseline[scan.TYPICAL_ROWS], baseline[scan.TOTAL_ROWS] = spread.typical, spread.total
+    baseline[scan.JUMP] = spread.jump * _clumping(panel, chosen, np.where(wobbles, ratio, 1), spread.typical)
+    least = np.where(panel.forms[chosen] == SHARE, np.sqrt(spread.row_variance), 0)
+    baseline[scan.FLOOR] = np.maximum(panel.min_effect * np.maximum(panel.floors[chosen], least), 1e-9)
+    baseline[scan.LONG_LIMIT] = student(thresholds, degrees)
+    baseline[scan.SHORT_LIMIT] = student(
+        thresholds, np.where(wobbles, np.minimum(degrees, HEAVY_TAILS), degrees)
+    )
+    baseline[scan.DOUBT_LIMIT] = np.where(trusted, student(thresholds, degrees + PRIOR_WINDOWS), np.inf)
+    baseline[scan.CAP] = np.where(wobbles, CAP, 1e9)
+    return baseline
+
+
+def _clumping(panel: Panel, chosen: Ints, ratio: Floats, rows: Floats) -> Floats:
+    """How many rows come at once. If a column's rows are autocorrelated, its rare values come in clumps
+    too, though a short baseline may not have seen one."""
+    columns = panel.columns[chosen]
+    by_column = np.ones(len(panel.layout.codings))
+    np.maximum.at(by_column, columns, np.where(panel.clumps[chosen], ratio, 1))
+    borrowed = np.where(panel.clumps[chosen], by_column[columns], 1)
+    return np.clip(np.maximum(ratio, borrowed), 1, np.maximum(rows / 3, 1))
+
+
+def student(deviates: Floats, degrees: Floats) -> Floats:
+    """The t that is as rare as each normal deviate, by Wallace's approximation."""
+    return np.asarray(np.sqrt(degrees * np.expm1(deviates**2 / (degrees - 0.5))))

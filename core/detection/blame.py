@@ -1,0 +1,83 @@
+"""Decides which column caused a case, as opposed to those that only correlate with it."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats
+from driftkeel.core.detection import scan
+from driftkeel.core.detection.casebook import Case
+from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.lane import Lane
+from driftkeel.core.detection.layout import Layout
+from driftkeel.core.incident import Kind
+
+# Where a column shows several changes, the earlier kind explains the later.
+ROOT_FIRST: tuple[Kind, ...] = (
+    "schema", "missing", "distribution", "target", "relevance", "dependence", "performance", "stability",
+)  # fmt: skip
+NOISE = 4.0  # a squared deviate that chance gives often
+
+
+def suspicion(lane: Lane, deviates: Floats, others_keys: Iterable[str]) -> Floats:
+    """By column: the evidence in every statistic that involves it, less those of other incidents.
+
+    A broken column is in all of the pairs that changed, and each of its neighbours in only one.
+    """
+    panel, width = lane.panel, len(lane.panel.layout.codings)
+    evidence = np.maximum(deviates**2 - NOISE, 0)
+    evidence[[panel.index[key] for key in others_keys if key in panel.index]] = 0
+    paired = np.isin(panel.partners, panel.layout.features)
+    own = np.bincount(panel.columns, evidence, width)
+    return np.asarray(own + np.bincount(panel.partners[paired], evidence[paired], width), np.float64)
+
+
+def rank_culprits(case: Case, layout: Layout, suspicions: Floats) -> list[int]:
+    """The fewest columns that cover the findings, likeliest first."""
+    scores = suspicions.copy()
+    for finding in case.findings:
+        if finding.source != "statistics" and finding.columns:
+            scores[finding.columns[0]] += finding.strength**2
+    # The prediction and the loss only pass on what happened to the features or the target.
+    scores[[index for index in (layout.prediction, layout.loss) if index is not None]] *= 1e-6
+    candidates = {column for finding in case.findings for column in finding.columns} - {layout.loss}
+    chosen: list[int] = []
+    uncovered = [set(finding.columns) for finding in case.findings]
+    partners: dict[int, set[int]] = {column: set() for column in candidates}
+    for columns in uncovered:
+        for column in columns & candidates:
+            partners[column] |= {-1} if len(columns) == 1 else columns - {column}
+    for column in sorted(candidates, key=lambda column: (-scores[column], column)):
+        rival = bool(chosen) and scores[column] > 0.8 * scores[chosen[0]]
+        if rival or not partners[column] <= set(chosen):
+            chosen.append(column)
+    return chosen
+
+
+def outcome_broke(lane: Lane, case: Case) -> bool:
+    """Whether nearly every feature lost or reversed its link to the outcome at once.
+    Then the outcome's own column is what changed."""
+    watch, panel = lane.watch, lane.panel
+    relevance = [f for f in case.findings if f.kind == "relevance" and lane.owns(f)]
+    if not relevance:
+        return False
+    trends = np.flatnonzero((panel.partners >= 0) & ~np.isin(panel.partners, panel.layout.features))
+    levels = watch.baseline[scan.LEVEL, trends]
+    strong = np.abs(levels) >= 2 * watch.baseline[scan.FLOOR, trends]
+    trends, levels = trends[strong], levels[strong]
+    gaps, errors = watch.departures(
+        trends, watch.record.since(max(case.first.onset.window, watch.newest - 23))
+    ).mean()
+    judged = errors < 1
+    faded = judged & (gaps / levels < -0.4)
+    return len(set(panel.columns[trends[faded]])) >= 3 and faded.sum() >= 0.85 * judged.sum()
+
+
+def lead_finding(findings: list[Finding], culprit: int | None) -> Finding:
+    """The finding that best tells what happened to the culprit."""
+    own = [f for f in findings if culprit in f.columns] or findings
+    strongest = max(finding.strength for finding in own)
+    clear = [f for f in own if f.strength >= 0.25 * strongest or f.kind in ("schema", "relevance")]
+    return min(
+        clear, key=lambda f: (ROOT_FIRST.index(f.kind), f.source != "stuck", not f.labelled, -f.strength)
+    )

@@ -1,0 +1,159 @@
+"""Groups findings by cause, and follows each group from its opening to its end."""
+
+from dataclasses import dataclass, field, replace
+
+from driftkeel.core.detection.digest import Moment
+from driftkeel.core.detection.finding import Finding
+from driftkeel.core.errors import InputError
+from driftkeel.core.incident import Incident, State
+
+# A change that is back within this many windows of its end had not ended.
+RELAPSE = 8
+REMEMBERED = 64
+
+
+@dataclass
+class Case:
+    id: int
+    findings: list[Finding]
+    culprits: list[int] = field(default_factory=list)
+    broken: int | None = None  # the target or the prediction, if that is the cause
+    told_at: int = -1  # the window at which its incident was last put into words
+    weighed_at: int = -1
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def columns(self) -> set[int]:
+        return {*self.culprits, *(f.columns[0] for f in self.findings if len(f.columns) == 1)}
+
+
+@dataclass
+class Casebook:
+    incidents: list[Incident] = field(default_factory=list)
+    open: list[Case] = field(default_factory=list)
+    lately_resolved: list[Case] = field(default_factory=list)
+
+    @property
+    def active(self) -> list[Finding]:
+        return [finding for case in self.open for finding in case.findings if finding.active]
+
+    def incident(self, case: Case) -> Incident:
+        return self.incidents[case.id - 1]
+
+    def amend(self, case: Case, **changes: object) -> None:
+        self.incidents[case.id - 1] = replace(self.incident(case), **changes)  # type: ignore[arg-type]
+
+    def file(self, finding: Finding, now: Moment, neighbours: set[int]) -> None:
+        """Add a finding to the case that explains it, or open one. `neighbours` correlate with its column."""
+        related = {*finding.columns, *neighbours}
+        case = next(
+            (case for case in reversed(self.open) if self._explains(case, finding, related, now)), None
+        )
+        case = case or self._relapse(finding)
+        if case is None:
+            case = self._open(finding, now)
+        same = (finding.kind, finding.columns, finding.source)
+        case.findings[1:] = [
+            f for f in case.findings[1:] if f.active or (f.kind, f.columns, f.source) != same
+        ]
+        case.findings.append(finding)
+        case.told_at = -1
+
+    def file_slow(self, finding: Finding, now: Moment, causes: set[str]) -> None:
+        """File a change that took long to show. An incident on any of `causes` since then explains it: an
+        open one gains a symptom, and after a closed one there is nothing left to say."""
+        since = finding.earliest - (now.window - finding.earliest)
+        known = [
+            incident.id
+            for incident in self.incidents
+            if not causes.isdisjoint(incident.features) and (incident.closed_at_window or now.window) >= since
+        ]
+        case = next((case for case in reversed(self.open) if case.id in known), None)
+        if case is None and known:
+            return
+        finding.passive = case is not None
+        case = case or self._open(finding, now)
+        case.findings.append(finding)
+        case.told_at = -1
+
+    def _explains(self, case: Case, finding: Finding, related: set[int], now: Moment) -> bool:
+        opened, first = self.incident(case).opened_at_window, case.first
+        if opened == now.window or (
+            finding.earliest <= first.latest + 1 and finding.latest >= first.earliest - 1
+        ):
+            return True
+        alike = any(other.kind == finding.kind for other in case.findings)
+        # When one feature's relevance shifts, the others' follow, and weaker shifts take longer to show.
+        if (
+            finding.kind in ("relevance", "performance")
+            and finding.earliest <= opened + 4
+            and not finding.suddenness
+        ):
+            return True
+        if related.isdisjoint(case.columns):
+            return False
+        if finding.kind == "schema" or first.kind == "schema":
+            return finding.earliest <= opened + 2
+        own = not case.columns.isdisjoint(finding.columns)
+        if own and (alike or finding.kind == "dependence"):
+            return finding.suddenness < 2
+        return finding.suddenness < 1 or (finding.suddenness < 1.3 and own)
+
+    def _relapse(self, finding: Finding) -> Case | None:
+        for case in reversed(self.lately_resolved):
+            same = any(not {*other.columns}.isdisjoint(finding.columns) for other in case.findings[:8])
+            if same and finding.earliest <= (self.incident(case).closed_at_window or 0) + RELAPSE:
+                self.lately_resolved = [other for other in self.lately_resolved if other is not case]
+                self.open.append(case)
+                self.amend(case, state="open", closed_at_row=None, closed_at_window=None, closed_at_time=None)
+                return case
+        return None
+
+    def _open(self, finding: Finding, now: Moment) -> Case:
+        case, onset = Case(len(self.incidents) + 1, []), finding.onset
+        self.open.append(case)
+        self.incidents.append(
+            Incident(
+                id=case.id,
+                kind=finding.kind,
+                severity="info",
+                features=finding.names,
+                summary=finding.summary,
+                opened_at_row=now.row,
+                opened_at_window=now.window,
+                opened_at_time=now.time,
+                onset_row=onset.row,
+                onset_window=onset.window,
+                onset_time=onset.time,
+            )
+        )
+        return case
+
+    def resolve_finished(self, now: Moment) -> None:
+        for case in [c for c in self.open if not any(f.active and not f.passive for f in c.findings)]:
+            self.close(case, "resolved", now)
+            self.lately_resolved.append(case)
+        while self.lately_resolved and self._closed_at(self.lately_resolved[0]) < now.window - REMEMBERED:
+            del self.lately_resolved[0]
+
+    def _closed_at(self, case: Case) -> int:
+        return self.incident(case).closed_at_window or 0
+
+    def close(self, case: Case, state: State, now: Moment) -> None:
+        self.open = [other for other in self.open if other is not case]
+        self.amend(
+            case, state=state, closed_at_row=now.row, closed_at_window=now.window, closed_at_time=now.time
+        )
+
+    def choose(self, incident_id: int | None) -> list[Case]:
+        """The open case with this number or, without one, all that are open."""
+        chosen = [case for case in self.open if incident_id in (None, case.id)]
+        if incident_id is not None and not chosen:
+            known = 1 <= incident_id <= len(self.incidents)
+            status = f"is already {self.incidents[incident_id - 1].state}" if known else "does not exist"
+            others = ", ".join(str(case.id) for case in self.open) or "none"
+            raise InputError(f"Incident {incident_id} {status}. Open incidents: {others}.")
+        return chosen

@@ -1,0 +1,119 @@
+"""A column's own distribution: location, spread, shape, range and categories."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftkeel.core.coding import BINS, FAR, NEW, RARE, VERY_FAR, Coding
+from driftkeel.core.detection.layout import Layout
+from driftkeel.core.detection.phrases import number, numbers, percent, percents, quoted
+from driftkeel.core.detection.statistic import (
+    MEAN,
+    SHARE,
+    Change,
+    Check,
+    Sight,
+    Statistic,
+    hermite,
+    indicator,
+    measure_means,
+    shape_of,
+)
+
+ASPECTS = ("location", "spread", "skew", "tails")
+
+
+def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:
+    for column in layout.watched(labelled):
+        coding = layout.codings[column]
+        if coding.categorical:
+            # A rare class of the target matters at a smaller share than a rare category of a feature.
+            yield from _categories(column, coding, floor=0.02 if column == layout.target else 0.1)
+        else:
+            yield from _numbers(column, coding)
+
+
+def _categories(column: int, coding: Coding, floor: float) -> Iterator[Statistic]:
+    known = range(min(len(coding.levels), RARE + 1))
+    for level in known[len(known) == 2 :]:
+        yield Statistic("category", SHARE, column, indicator(level), floor, level=level, clumps=True)
+    # Where categories keep turning up, as names do, one more is no news.
+    open_ended = len(coding.levels) > 0.02 * coding.counts[:BINS].sum() + RARE
+    if not open_ended:
+        yield Statistic("new", SHARE, column, indicator(NEW), 0.1, rises_only=True, clumps=True)
+
+
+def _numbers(column: int, coding: Coding) -> Iterator[Statistic]:
+    orders = max(1, min(np.count_nonzero(coding.shares) - 1, len(ASPECTS)))
+    for order, aspect in enumerate(ASPECTS[:orders], 1):
+        weights = hermite(coding.scores, order)
+        variance, jump = shape_of(weights, coding.shares)
+        floor = max(variance**0.5, 0.3) * (1.0 if order == 1 else 1.5)
+        jump = min(jump * variance**0.5, 6.0)
+        yield Statistic(aspect, MEAN, column, weights, floor, variance, jump, clumps=True)
+    yield Statistic("far", SHARE, column, indicator(*FAR), 0.1, rises_only=True, clumps=True)
+    yield Statistic("very far", SHARE, column, indicator(*VERY_FAR), 0.1, rises_only=True)
+
+
+def describe(change: Change) -> str:
+    coding, before, after = change.coding, change.before, change.after
+    if coding.categorical:
+        return _describe_categories(coding, before, after)
+    if after.present >= 10 and after.deviation <= 1e-6 * abs(after.offset) and before.deviation > 0:
+        return describe_stuck(coding, before, after)
+    was, now = coding.origin + before.offset, coding.origin + after.offset
+    if coding.kind == "boolean":
+        return f"{coding.name} is true {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"
+    moved, widened = (float((after.shares - before.shares) @ hermite(coding.scores, n)) for n in (1, 2))
+    widened -= moved**2 / 2**0.5
+    # Means and deviations are quoted only where they tell the same story as the bins: one wild value can
+    # move them anywhere.
+    robust = after.shares[list(FAR)].sum() < 0.005 or after.shares[list(FAR)].sum() > 0.5
+    if robust and abs(moved) >= max(0.08, 0.7 * abs(widened)) and moved * (now - was) > 0:
+        return f"{coding.name} {'rose' if now > was else 'fell'} (mean {numbers(was, now)})"
+    if robust and abs(widened) >= 0.12 and widened * (after.deviation / (before.deviation or 1) - 1) > 0.015:
+        deviations = numbers(before.deviation, after.deviation)
+        return f"{coding.name} varies {'more' if widened > 0 else 'less'} (standard deviation {deviations})"
+    return _describe_shape(coding, before, after)
+
+
+def describe_stuck(coding: Coding, before: Sight, after: Sight) -> str:
+    stuck, was = number(coding.origin + after.offset), number(coding.origin + before.offset)
+    return f"{coding.name} is stuck at {stuck} (before: mean {was}, deviation {number(before.deviation)})"
+
+
+def _describe_shape(coding: Coding, before: Sight, after: Sight) -> str:
+    """Names the run of bins whose share moved most surprisingly."""
+    was, now = (np.append(0.0, np.cumsum(sight.shares)) for sight in (before, after))
+    was, now = (np.clip(total[None, :] - total[:, None], 0, 1) for total in (was, now))
+    gains = np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(was))
+    first, end = np.unravel_index(np.argmax(np.round(gains, 9) + 1e-12 * _narrowness()), gains.shape)
+    low, high = coding.edges[max(first - 1, 0)], coding.edges[min(end - 1, BINS - 2)]
+    if first == 0 or after.shares[:first].sum() + before.shares[:first].sum() == 0:
+        where = f"at or below {number(high)}"
+    elif end == BINS or after.shares[end:].sum() + before.shares[end:].sum() == 0:
+        where = f"above {number(low)}"
+    else:
+        where = f"between {number(low, high - low)} and {number(high, high - low)}"
+    return f"{coding.name} is more often {where} ({percents(was[first, end], now[first, end])} of values)"
+
+
+def _narrowness() -> np.ndarray:
+    """Breaks ties in favour of the shortest run."""
+    steps = np.arange(BINS + 1)
+    return np.asarray(steps[:, None] - steps[None, :])
+
+
+def _describe_categories(coding: Coding, before: Sight, after: Sight) -> str:
+    gains = np.arcsin(np.sqrt(after.shares)) - np.arcsin(np.sqrt(before.shares))
+    level = int(np.argmax(np.abs(gains) * np.where(gains > 0, 1.2, 1.0)))
+    was, now = before.shares[level], after.shares[level]
+    if level == NEW and after.new_levels:
+        noun = "a new category" if len(after.new_levels) == 1 else "new categories"
+        names = ", ".join(quoted(name) for name in after.new_levels[:3])
+        return f"{coding.name} has {noun}, {names}, in {percent(now)} of rows"
+    name = "one of its rarer values" if level >= RARE else quoted(coding.levels[level])
+    return f"{coding.name} is {name} {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"
+
+
+CHECK = Check("distribution", 0.3, plan, measure_means, describe)

@@ -1,0 +1,96 @@
+"""A column before and after a change: the familiar distances, and bins to draw."""
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats
+from driftkeel.core.coding import BINS, MISSING, Coding
+from driftkeel.core.detection.layout import Outcome
+from driftkeel.core.detection.phrases import number
+from driftkeel.core.detection.statistic import Sight
+from driftkeel.core.incident import Comparison
+
+MOST_BINS = 10
+FEWEST_ROWS = 10
+PSI_FLOOR = 1e-4
+
+
+def distances(coding: Coding, before: Sight, after: Sight) -> dict[str, float]:
+    """PSI and the Jensen-Shannon distance (base 2) on the bins that are drawn, and KS on all bins."""
+    if not (before.counts.any() and after.counts.any()):
+        return {}
+    groups = _groups(coding, before, after)
+    was, now = (_shares(sight, groups) for sight in (before, after))
+    found = {
+        "psi": float((now - was) @ np.log(np.maximum(now, PSI_FLOOR) / np.maximum(was, PSI_FLOOR))),
+        "jensen_shannon": jensen_shannon(was, now),
+    }
+    if not coding.categorical and before.present and after.present:
+        found["ks"] = float(np.abs(np.cumsum(after.shares - before.shares)).max())
+    return found
+
+
+def jensen_shannon(was: Floats, now: Floats) -> float:
+    middle = np.maximum((was + now) / 2, 1e-300)
+    divergence = sum(side @ np.log2(np.maximum(side, 1e-300) / middle) for side in (was, now)) / 2
+    return float(np.sqrt(max(divergence, 0.0)))
+
+
+def compare(
+    coding: Coding, before: Sight, after: Sight, outcome: Outcome | None, contrast: int
+) -> Comparison:
+    groups = _groups(coding, before, after)
+    labels = [_label(coding, group, groups) for group in groups]
+    was, now = (_shares(sight, groups).tolist() for sight in (before, after))
+    if outcome is None or outcome.coding is coding or before.table.shape != after.table.shape:
+        return Comparison(coding.name, labels, was, now)
+    if outcome.coding.categorical:
+        title, values = f"share of {outcome.contrasts[contrast].label}", outcome.contrasts[contrast].weights
+    else:
+        title, values = f"mean of {outcome.coding.name}", outcome.class_means
+    means = (
+        [_mean(sight.table[group, :-1].sum(axis=0), values) for group in groups] for sight in (before, after)
+    )
+    return Comparison(coding.name, labels, was, now, title, *means)
+
+
+def _mean(classes: Floats, values: Floats) -> float | None:
+    return float(classes @ values / classes.sum()) if classes.sum() >= FEWEST_ROWS else None
+
+
+def _shares(sight: Sight, groups: list[list[int]]) -> Floats:
+    counts = sight.counts
+    return np.array([counts[group].sum() for group in groups]) / max(float(counts.sum()), 1.0)
+
+
+def _groups(coding: Coding, before: Sight, after: Sight) -> list[list[int]]:
+    """The bins that have rows, merged down to about ten. Numbers merge into deciles of the two together."""
+    pooled = (before.shares + after.shares) / max(int(before.present > 0) + int(after.present > 0), 1)
+    filled = np.flatnonzero(pooled)
+    if len(filled) <= MOST_BINS + 2:
+        groups = [[code] for code in filled.tolist()]
+    elif coding.categorical:
+        notable = filled[
+            np.argsort(-(pooled + 3 * np.abs(after.shares - before.shares))[filled], kind="stable")
+        ]
+        groups = [*([code] for code in sorted(notable[:MOST_BINS].tolist())), notable[MOST_BINS:].tolist()]
+    else:
+        deciles = ((np.cumsum(pooled) - pooled / 2) * MOST_BINS).astype(np.int64)[filled]
+        groups = [filled[deciles == decile].tolist() for decile in np.unique(deciles)]
+    return groups + [[MISSING]] * bool(before.counts[MISSING] + after.counts[MISSING])
+
+
+def _label(coding: Coding, group: list[int], groups: list[list[int]]) -> str:
+    first, last = group[0], group[-1]
+    if first == MISSING or coding.categorical:
+        return coding.level_name(first) if len(group) == 1 else "the rest"
+    if coding.kind == "boolean":
+        return "true" if coding.middles[first] > 0.5 else "false"
+    if len(group) == 1 and coding.counts[first] and coding.discrete:
+        return number(coding.middles[first])
+    low, high = coding.edges[max(first - 1, 0)], coding.edges[min(last, BINS - 2)]
+    resolution = (coding.edges[-2] - coding.edges[1]) / 30
+    if last < BINS - 1 and (first == 0 or group is groups[0]):
+        return f"up to {number(high, resolution)}"
+    if last == BINS - 1 or group is [other for other in groups if other != [MISSING]][-1]:
+        return f"over {number(low, resolution)}"
+    return f"{number(low, resolution)} to {number(high, resolution)}"

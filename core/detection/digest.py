@@ -1,0 +1,197 @@
+"""Reads a window's rows, once, into all that is ever needed of them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftkeel.core.arrays import Codes, Floats
+from driftkeel.core.coding import BINS, MISSING, NEW, Coding, commonest
+from driftkeel.core.detection.checks.performance import row_losses
+from driftkeel.core.detection.layout import Layout
+from driftkeel.core.detection.panel import Panel
+from driftkeel.core.detection.statistic import Binned
+from driftkeel.core.names import fold
+from driftkeel.core.summary import LARGEST, Summary, summarise
+from driftkeel.core.values import Column, as_finite, as_numbers, as_text, holds_numbers
+from driftkeel.core.window import Window
+
+SAMPLED_ROWS, SAMPLED_CELLS = 256, 64_000
+LOSS_PARTS = 32
+FEWEST_TO_RETYPE = 5
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A point in a stream: the windows and rows before it, and its event time."""
+
+    window: int
+    row: int
+    time: float | None
+
+
+@dataclass(frozen=True)
+class Glimpse:
+    """What one lane keeps of a window."""
+
+    start: Moment
+    summary: Summary
+    measured: Floats  # the panel's values, and the rows behind each
+    new_levels: dict[int, list[str]]
+    losses: Floats  # means over consecutive parts of the window
+
+
+@dataclass(frozen=True)
+class Digest:
+    version: int  # of the layout
+    start: Moment
+    end: Moment
+    names: list[str]  # the window's columns, in order
+    strangers: dict[str, float]  # those that have values and are not known, with the share of rows filled
+    dropped: list[int]
+    retyped: list[int]
+    constants: Floats  # by column: its only value, infinity if it has none, or else NaN
+    glimpses: dict[bool, Glimpse]  # by whether the lane needs labels
+    sample: Floats  # columns by rows
+
+
+@dataclass
+class Summariser:
+    """Picklable, and safe to call from several threads."""
+
+    layout: Layout
+    panels: dict[bool, Panel]
+    left_out: frozenset[str]
+    seed: int
+    _last: tuple[list[str], dict[int, int], list[int]] = field(default_factory=lambda: ([], {}, []))
+
+    def __call__(self, window: Window, lanes: tuple[bool, ...] = (False, True)) -> Digest:
+        table, layout = window.table, self.layout
+        names, positions, unknown = self._arrangement(table)
+        cells = table.columns
+        columns = {index: cells[at] for index, at in positions.items()}
+        values, codes = encode(layout, columns, table.num_rows)
+        start = Moment(window.number, window.first_row, window.start)
+        summaries = self._summaries(values, codes, [lane for lane in lanes if lane in self.panels])
+        first = next(iter(summaries.values()))
+        counts = first.counts.sum(axis=2)
+        dropped = [i for i in range(len(codes)) if i not in columns and self._missed(i, table.num_rows)]
+        suspects = np.flatnonzero(counts[:, MISSING] + counts[:, NEW] > table.num_rows / 2).tolist()
+        retyped = [i for i in suspects if i in columns and _retyped(layout.codings[i], columns[i], counts[i])]
+        new_levels = self._new_levels(columns, codes, counts)
+        glimpses = {}
+        for labelled, summary in summaries.items():
+            measured = self.panels[labelled].measure(Binned(codes, counts, summary))
+            if dropped or retyped:
+                measured[1, self.panels[labelled].touching(dropped + retyped)] = 0
+            losses = _in_parts(values[layout.loss]) if labelled and layout.loss is not None else np.empty(0)
+            glimpses[labelled] = Glimpse(start, summary, measured, new_levels, losses)
+        filled = {names[at]: _filled(cells[at]) for at in unknown}
+        return Digest(
+            layout.version,
+            start,
+            Moment(window.number + 1, window.first_row + table.num_rows, window.end),
+            names,
+            {name: share for name, share in filled.items() if share},
+            dropped,
+            retyped,
+            _constants(values, counts),
+            glimpses,
+            self._sample(values, window.number),
+        )
+
+    def _arrangement(self, table: pa.Table) -> tuple[list[str], dict[int, int], list[int]]:
+        names, last = table.schema.names, self._last
+        if names != last[0]:
+            positions = self.layout.locate(names)
+            known = set(positions.values())
+            unknown = [
+                at for at, name in enumerate(names) if at not in known and fold(name) not in self.left_out
+            ]
+            unknown = [at for at in unknown if self.layout.aliases.get(names[at]) is None]
+            self._last = last = (names, positions, unknown)
+        return last
+
+    def _summaries(self, values: Floats, codes: Codes, lanes: list[bool]) -> dict[bool, Summary]:
+        summaries: dict[bool, Summary] = {}
+        for labelled in sorted(lanes, reverse=True):
+            outcome = self.layout.outcome(labelled)
+            if outcome is None and summaries:
+                summaries[labelled] = _unlabelled(summaries[True])
+                continue
+            target, classes, count = np.zeros(codes.shape[1]), np.zeros(codes.shape[1], np.uint8), 0
+            if outcome is not None:
+                target = np.clip(values[outcome.index] - outcome.coding.origin, -LARGEST, LARGEST)
+                classes, count = outcome.class_of_bin[codes[outcome.index]], outcome.class_count
+            summaries[labelled] = summarise(values, self.layout.origins, codes, BINS, target, classes, count)
+        return summaries
+
+    def _missed(self, index: int, rows: int) -> bool:
+        """Whether a column's absence is news. JSON omits a sparse one from many a window."""
+        counts = self.layout.codings[index].counts
+        return index != self.layout.loss and ((counts[MISSING] + 1) / (counts.sum() + 2)) ** rows < 1e-6
+
+    def _new_levels(self, columns: dict[int, Column], codes: Codes, counts: Floats) -> dict[int, list[str]]:
+        common = np.flatnonzero(counts[:, NEW] > 0.002 * codes.shape[1]).tolist()
+        return {
+            index: commonest(columns[index].take(np.flatnonzero(codes[index] == NEW)[:200]), 3)
+            for index in common
+            if self.layout.codings[index].categorical
+        }
+
+    def _sample(self, values: Floats, number: int) -> Floats:
+        size = min(values.shape[1], SAMPLED_ROWS, max(SAMPLED_CELLS // len(values), 32))
+        rows = np.random.default_rng([self.seed, abs(number)]).choice(values.shape[1], size, replace=False)
+        return values[:, rows]
+
+
+def encode(layout: Layout, columns: dict[int, Column], rows: int) -> tuple[Floats, Codes]:
+    """Every column's values and bins, as columns by rows."""
+    values, codes = np.empty((len(layout.codings), rows)), np.empty((len(layout.codings), rows), np.uint8)
+    if layout.loss is not None and layout.target in columns and layout.prediction in columns:
+        name, target = layout.codings[layout.loss].name, layout.codings[layout.target]
+        losses = row_losses(name, target, columns[layout.target], columns[layout.prediction])
+        columns = columns | {layout.loss: pa.array(losses)}
+    for index, coding in enumerate(layout.codings):
+        if index in columns:
+            coding.encode(columns[index], values[index], codes[index])
+        else:
+            values[index], codes[index] = np.nan, MISSING
+    return values, codes
+
+
+def _unlabelled(summary: Summary) -> Summary:
+    counts, moments = summary.counts.sum(axis=2, keepdims=True), summary.moments.sum(axis=1, keepdims=True)
+    return Summary(counts, moments, np.zeros_like(summary.cross))
+
+
+def _retyped(coding: Coding, column: Column, counts: Floats) -> bool:
+    """Whether text has replaced numbers, or numbers text."""
+    if not coding.categorical:
+        if holds_numbers(column.type) or pa.types.is_boolean(column.type):
+            return False
+        unreadable = np.count_nonzero(np.isnan(as_numbers(column))) - as_text(column).null_count
+        return bool(unreadable >= max(FEWEST_TO_RETYPE, counts[:MISSING].sum()))
+    numbers = np.count_nonzero(~np.isnan(as_finite(column)))
+    was_text = np.isnan(as_finite(pa.array(coding.levels[:8], pa.string()))).all()
+    return bool(was_text and numbers >= max(FEWEST_TO_RETYPE, 0.9 * counts[:MISSING].sum()))
+
+
+def _filled(column: Column) -> float:
+    return 1 - int(pc.sum(column.is_null(nan_is_null=True)).as_py()) / len(column)
+
+
+def _constants(values: Floats, counts: Floats) -> Floats:
+    constants = np.full(len(values), np.nan)
+    present = values.shape[1] - counts[:, MISSING]
+    for index in np.flatnonzero(counts[:, :MISSING].max(axis=1) == present).tolist():
+        distinct = np.unique(values[index][np.isfinite(values[index])])
+        constants[index] = np.append(distinct, np.inf)[0] if len(distinct) <= 1 else np.nan
+    return constants
+
+
+def _in_parts(losses: Floats) -> Floats:
+    losses = np.minimum(losses[np.isfinite(losses)], LARGEST)
+    parts = np.arange(len(losses)) * min(LOSS_PARTS, len(losses)) // max(len(losses), 1)
+    return np.bincount(parts, losses) / np.bincount(parts)

@@ -1,0 +1,28 @@
+"""One thing that is off in a stream. An incident groups those that have one cause."""
+
+from dataclasses import dataclass, field
+
+from driftkeel.core.detection.digest import Moment
+from driftkeel.core.detection.statistic import Sight
+from driftkeel.core.incident import Kind
+
+
+@dataclass
+class Finding:
+    kind: Kind
+    columns: list[int]  # in the layout
+    names: list[str]
+    onset: Moment
+    earliest: int  # the range of windows in which it may have begun
+    latest: int
+    summary: str = ""
+    strength: float = 0.0  # in standard errors
+    effect: float = 0.0  # as a multiple of the least change that matters
+    suddenness: float = 0.0  # the evidence that it came within a few windows; 1 is the threshold
+    active: bool = True
+    passive: bool = False  # it describes an incident, but cannot keep one open
+    source: str = "statistics"  # what raised it, and so what will end it
+    labelled: bool = False
+    keys: list[str] = field(default_factory=list)  # the statistics that are off
+    before: Sight | None = None  # its first column
+    after: Sight | None = None

@@ -1,0 +1,179 @@
+"""One lane of a stream: turns its statistics' departures into findings, and keeps those up to date."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import cast
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats
+from driftkeel.core.detection import scan
+from driftkeel.core.detection.checks.performance import adwin_confirms
+from driftkeel.core.detection.digest import Digest, Glimpse, Moment
+from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.panel import Panel
+from driftkeel.core.detection.statistic import Change, Sight
+from driftkeel.core.detection.watch import NEVER, Watch
+from driftkeel.core.incident import Kind
+
+MOST_GLIMPSES, FEWEST_GLIMPSES, MOST_CELLS = 72, 24, 8_000_000
+AFTER_WINDOWS = 24
+SUPPORTING = 3.5  # standard errors at which a change beside an incident's own is mentioned too
+
+
+@dataclass
+class LaneState:
+    watch: Watch = field(default_factory=Watch)
+    glimpses: list[Glimpse] = field(default_factory=list)
+    binned_from: dict[int, int] = field(default_factory=dict)  # by column: the window since its bins stand
+
+
+class Lane:
+    def __init__(self, panel: Panel, state: LaneState) -> None:
+        self.panel, self.state, self.watch = panel, state, state.watch
+
+    def next_window(self, otherwise: int) -> int:
+        return self.watch.newest + 1 if self.watch.record.size else otherwise
+
+    def adopt(self, learnt: list[int], start: int, fitted_until: int) -> None:
+        """Follow a new panel, in which the `learnt` columns have new bins from window `start` on."""
+        self.watch.adopt(self.panel, start, fitted_until, self.panel.touching(learnt))
+        self.state.binned_from |= dict.fromkeys(learnt, start)
+
+    def step(self, digest: Digest, active: list[Finding]) -> list[Finding]:
+        """Judge a window. Findings in `active` are extended or ended in place; new ones are returned."""
+        glimpse, glimpses = digest.glimpses[self.panel.labelled], self.state.glimpses
+        glimpses.append(glimpse)
+        del glimpses[: -min(max(MOST_CELLS // glimpse.summary.counts.size, FEWEST_GLIMPSES), MOST_GLIMPSES)]
+        departed = self.watch.step(self.panel, digest.start.window, self._clock(digest), glimpse.measured)
+        recovered, jumped = self.watch.review()
+        if not (departed or len(recovered) or len(jumped)):
+            return []
+        mine = [finding for finding in active if self.owns(finding)]
+        released = {self.panel.keys[index] for index in recovered}
+        for finding in mine:
+            finding.keys = [key for key in finding.keys if key not in released]
+            finding.active = bool(finding.keys)
+        return self._raise(departed, jumped.tolist(), [finding for finding in mine if finding.active])
+
+    def owns(self, finding: Finding) -> bool:
+        return finding.source == "statistics" and finding.labelled == self.panel.labelled
+
+    def _clock(self, digest: Digest) -> float:
+        if not self.watch.timed:
+            return digest.start.window
+        start, end = digest.start.time, digest.end.time
+        return np.nan if start is None or end is None else (start + end) / 2
+
+    def _raise(
+        self, departed: list[tuple[int, int]], jumped: list[int], active: list[Finding]
+    ) -> list[Finding]:
+        """One finding for each kind of change in each column or pair."""
+        standing = {(finding.kind, *finding.columns): finding for finding in active}
+        raised: dict[tuple[object, ...], Finding] = {}
+        departed.sort(key=lambda pair: -self.watch.evidence[pair[0]])
+        for index, span in [(index, 0) for index in jumped] + departed:
+            if self.panel.checks[index].kind == "performance" and not self._loss_rose():
+                continue
+            subject = (self._kind(index), *self._columns(index))
+            suddenness = 0.0 if span > 3 else float(self.watch.evidence[index]) if span else np.inf
+            onsets = self.watch.onset(index) if span else (self.watch.newest,) * 3
+            finding = raised.get(subject) or (standing.get(subject) if suddenness < 2 else None)
+            if finding is None:
+                finding = raised[subject] = self._finding(index, *onsets)
+                finding.suddenness = min(suddenness, 100.0)
+            finding.keys.append(self.panel.keys[index])
+            if span:
+                self.watch.hold(index, onsets[0])
+        return list(raised.values())
+
+    def _loss_rose(self) -> bool:
+        return adwin_confirms(np.concatenate([glimpse.losses for glimpse in self.state.glimpses]))
+
+    def _kind(self, index: int) -> Kind:
+        return cast(Kind, str(self.panel.kinds[index]))
+
+    def _columns(self, index: int) -> list[int]:
+        columns = self.panel.statistics[index].columns
+        return columns[:1] if self.panel.checks[index].kind == "relevance" else columns
+
+    def _finding(self, index: int, onset: int, earliest: int, latest: int) -> Finding:
+        columns = self._columns(index)
+        names = [self.panel.layout.codings[column].name for column in columns]
+        finding = Finding(self._kind(index), columns, names, self.moment(onset), earliest, latest)
+        finding.labelled, finding.before = self.panel.labelled, self.before(columns[0], onset)
+        return finding
+
+    def moment(self, window: int) -> Moment:
+        starts = [glimpse.start for glimpse in self.state.glimpses]
+        return next((start for start in starts if start.window >= max(window, 0)), starts[-1])
+
+    def before(self, column: int, onset: int) -> Sight:
+        """The window just before the onset is left out, as the change may have begun in it."""
+        sight = self.sight(column, -NEVER, onset - 1)
+        return sight if sight.counts.any() else self.sight(column, -NEVER, max(onset, self._oldest + 1))
+
+    def after(self, column: int, onset: int) -> Sight:
+        return self.sight(column, self._settled(onset), NEVER)
+
+    @property
+    def _oldest(self) -> int:
+        return self.state.glimpses[0].start.window
+
+    def _settled(self, onset: int) -> int:
+        """The first window that shows the change in full, as the onset's own may show only a part."""
+        newest = self.watch.newest
+        return max(min(onset + 1, newest - 1) if newest > onset + 1 else newest, newest - AFTER_WINDOWS + 1)
+
+    def sight(self, column: int, first: int, end: int) -> Sight:
+        first = max(first, self.state.binned_from.get(column, -NEVER))
+        glimpses = [glimpse for glimpse in self.state.glimpses if first <= glimpse.start.window < end]
+        table, moments = np.zeros(self.state.glimpses[-1].summary.counts.shape[1:]), np.zeros(2)
+        levels: Counter[str] = Counter()
+        for glimpse in glimpses:
+            table += glimpse.summary.counts[column]
+            moments += glimpse.summary.moments[column].sum(axis=0)
+            levels.update(glimpse.new_levels.get(column, ()))
+        return Sight(table, moments, [level for level, _ in levels.most_common(3)])
+
+    def reword(self, finding: Finding) -> None:
+        """Describe a finding as it now stands. One that is recovering keeps the words that it had."""
+        watch, onset = self.watch, finding.onset.window
+        indexes = [self.panel.index[key] for key in finding.keys if key in self.panel.index]
+        if not indexes or finding.before is None:
+            return
+        windows = watch.record.since(self._settled(onset) if finding.suddenness else max(onset, self._oldest))
+        seen = watch.departures(indexes, windows)
+        gaps, errors = seen.mean()
+        best = int(np.argmax(np.abs(gaps) / errors))
+        index, gap = indexes[best], float(gaps[best])
+        effect = abs(gap) / float(watch.baseline[scan.FLOOR, index])
+        recovering = abs(float(seen.gaps[-2:, best].mean())) < abs(gap) / 2 or effect < 0.6 * finding.effect
+        if finding.summary and recovering:
+            return
+        finding.strength, finding.effect = abs(gap) / float(errors[best]), effect
+        finding.after, was = self.after(finding.columns[0], onset), float(watch.baseline[scan.LEVEL, index])
+        statistic, layout = self.panel.statistics[index], self.panel.layout
+        now = float(np.clip(was + gap, -1, 1))
+        change = Change(statistic, layout, finding.labelled, was, now, finding.before, finding.after)
+        finding.summary = self.panel.checks[index].describe(change)
+
+    def deviates(self, onset: int) -> tuple[Floats, Floats]:
+        """Every statistic's distance from normal since `onset`: in standard errors, and in floors."""
+        windows = self.watch.record.since(max(onset, self.watch.newest - AFTER_WINDOWS + 1))
+        gaps, errors = self.watch.departures(np.arange(len(self.panel.keys)), windows).mean()
+        gaps = np.where(self.panel.rises_only, np.maximum(gaps, 0), np.abs(gaps))
+        rows = np.maximum(self.watch.record.rows[windows].sum(axis=0), 1)
+        rare = self.watch.baseline[scan.JUMP] * gaps / (3 * rows)
+        return gaps / np.sqrt(errors**2 + rare), gaps / self.watch.baseline[scan.FLOOR]
+
+    def supporting(self, column: int, like: Finding, deviates: Floats, effects: Floats) -> Finding | None:
+        """A change in a culprit's relevance that is clear given the incident, though not on its own."""
+        candidates = (self.panel.columns == column) & (effects >= 1.5) & (self.watch.held == 0)
+        for index in np.flatnonzero(candidates & (deviates >= SUPPORTING)).tolist():
+            if self.panel.statistics[index].aspect == "trend":
+                finding = self._finding(index, like.onset.window, like.earliest, like.latest)
+                finding.keys, finding.suddenness = [self.panel.keys[index]], like.suddenness
+                self.watch.hold(index, like.onset.window)
+                return finding
+        return None

@@ -1,0 +1,132 @@
+"""The columns that a stream is watched on, and the part that each plays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.core.arrays import Codes, Floats, Ints, Mask
+from driftkeel.core.coding import BINS, MISSING, RARE, Coding
+from driftkeel.core.columns import sort_levels
+from driftkeel.core.dataset import Task
+from driftkeel.core.names import fold
+
+TARGET_BINS = 8
+MOST_CONTRASTS = 12
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A score for each class of an outcome. Relevance is a feature's correlation with it."""
+
+    label: str  # such as "y = 1"
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The target or the prediction, with its bins grouped into the classes of a summary."""
+
+    index: int
+    coding: Coding
+
+    @cached_property
+    def class_count(self) -> int:
+        return min(len(self.coding.levels), RARE) + 1 if self.coding.categorical else TARGET_BINS
+
+    @cached_property
+    def class_of_bin(self) -> Codes:
+        shares = self.coding.shares
+        ranks = np.arange(BINS) if self.coding.categorical else (np.cumsum(shares) - shares / 2) * TARGET_BINS
+        return np.append(np.minimum(ranks, self.class_count - 1), self.class_count).astype(np.uint8)
+
+    @cached_property
+    def shares(self) -> Floats:
+        return self._by_class(self.coding.shares)
+
+    @cached_property
+    def class_means(self) -> Floats:
+        return self._mean_by_class(self.coding.middles)
+
+    @property
+    def task(self) -> Task:
+        if not self.coding.categorical:
+            return "numeric"
+        return "binary" if len(self.coding.levels) <= 2 else "multiclass"
+
+    @cached_property
+    def contrasts(self) -> list[Contrast]:
+        name, levels, classes = self.coding.name, self.coding.levels, np.eye(self.class_count)
+        if not self.coding.categorical:
+            return [Contrast(name, self._mean_by_class(self.coding.scores))]
+        if len(levels) == 1:
+            return [Contrast(f"{name} other than {levels[0]}", 1 - classes[0])]
+        chosen = sort_levels(levels)[1:] if len(levels) == 2 else levels[:MOST_CONTRASTS]
+        return [Contrast(f"{name} = {level}", classes[levels.index(level)]) for level in chosen]
+
+    def _mean_by_class(self, by_bin: Floats) -> Floats:
+        return self._by_class(self.coding.shares * by_bin) / np.maximum(self.shares, 1e-12)
+
+    def _by_class(self, by_bin: Floats) -> Floats:
+        return np.bincount(self.class_of_bin[:MISSING], by_bin, self.class_count).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns keep their index for life. One that is dropped stays, so that it is known if it returns."""
+
+    version: int = 0
+    codings: list[Coding] = field(default_factory=list)
+    target: int | None = None
+    prediction: int | None = None
+    loss: int | None = None  # derived from those two
+    pairs: list[tuple[int, int]] = field(default_factory=list)  # whose dependence is watched
+    affinities: dict[int, Floats] = field(default_factory=dict)  # by feature: its levels' mean target score
+    aliases: dict[str, int] = field(default_factory=dict)  # earlier names of renamed columns
+
+    @cached_property
+    def features(self) -> Ints:
+        roles = (self.target, self.prediction, self.loss)
+        return np.array([index for index in range(len(self.codings)) if index not in roles], np.int64)
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(self.codings[index].name for index in self.features)
+
+    @cached_property
+    def categorical(self) -> Mask:
+        """By feature."""
+        return np.array([self.codings[index].categorical for index in self.features], np.bool_)
+
+    @cached_property
+    def _spellings(self) -> dict[str, int]:
+        names = self.aliases | {c.name: index for index, c in enumerate(self.codings) if index != self.loss}
+        return {fold(name): index for name, index in names.items()} | names
+
+    def find(self, name: str) -> int | None:
+        return self._spellings.get(name, self._spellings.get(fold(name)))
+
+    def locate(self, names: Sequence[str]) -> dict[int, int]:
+        """Each column's position among `names`, if it has one. An exact name wins over other spellings."""
+        found = [(index, at) for at, name in enumerate(names) if (index := self.find(name)) is not None]
+        return dict(found) | {index: at for index, at in found if names[at] == self.codings[index].name}
+
+    @cached_property
+    def origins(self) -> Floats:
+        return np.array([coding.origin for coding in self.codings])
+
+    @cached_property
+    def _outcomes(self) -> list[Outcome | None]:
+        return [
+            None if at is None else Outcome(at, self.codings[at]) for at in (self.prediction, self.target)
+        ]
+
+    def outcome(self, labelled: bool) -> Outcome | None:
+        """What relevance is measured against: the target, or without labels the prediction."""
+        return self._outcomes[labelled]
+
+    def watched(self, labelled: bool) -> list[int]:
+        """The columns whose own distribution can be judged with labels only, or else without."""
+        outcome = self.outcome(labelled)
+        return ([] if labelled else self.features.tolist()) + ([] if outcome is None else [outcome.index])

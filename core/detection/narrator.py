@@ -1,0 +1,145 @@
+"""Puts a case into words: its culprit, sentence, symptoms, distances and severity."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftkeel.core.detection.blame import ROOT_FIRST, lead_finding, outcome_broke, rank_culprits, suspicion
+from driftkeel.core.detection.casebook import Case, Casebook
+from driftkeel.core.detection.comparison import compare, distances
+from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.lane import Lane
+from driftkeel.core.detection.layout import Layout
+from driftkeel.core.detection.phrases import listed
+from driftkeel.core.detection.severity import Standing, weigh
+from driftkeel.core.incident import SEVERITIES, Symptom
+
+MOST_SYMPTOMS = 8
+MOST_FEATURES = 50
+BLAME_WINDOWS = 16  # after these, an incident keeps its culprit
+LONGEST_SILENCE = 64
+
+
+@dataclass
+class Narrator:
+    casebook: Casebook
+    layout: Layout
+    lanes: dict[bool, Lane]
+    standings: Callable[[list[int]], list[Standing]]
+
+    def update(self, window: int) -> None:
+        """Retell the cases that have news, and the others at doubling intervals."""
+        for case in self.casebook.open:
+            age = window - self.casebook.incident(case).opened_at_window
+            if case.told_at < 0 or (
+                (age & (age - 1) == 0 or age % LONGEST_SILENCE == 0) and case.told_at < window
+            ):
+                self._tell(case, age, window)
+
+    def _tell(self, case: Case, age: int, window: int) -> None:
+        broken = self._blame(case, age)
+        findings = sorted(case.findings, key=lambda finding: self._prominence(case, finding))
+        for finding in findings[: 3 * MOST_SYMPTOMS]:
+            if finding.active and finding.source == "statistics":
+                self.lanes[finding.labelled].reword(finding)
+        told = [finding for finding in findings if finding.summary]
+        lead = lead_finding(told, next((c for c in case.culprits if c != broken), None))
+        names = [self.layout.codings[column].name for column in case.culprits]
+        names += [
+            name for finding in told if finding.kind in ("schema", "stability") for name in finding.names
+        ]
+        loss = next((finding for finding in told if finding.kind == "performance"), None)
+        self.casebook.amend(
+            case,
+            kind="performance" if loss else lead.kind,
+            features=list(dict.fromkeys(names))[:MOST_FEATURES],
+            summary=self._sentence(case, lead, loss, broken),
+            symptoms=_symptoms(told, lead, loss),
+            **self._pictures(lead),
+        )
+        self._weigh(case, lead, age, window)
+        case.told_at = window
+
+    def _blame(self, case: Case, age: int) -> int | None:
+        """Rank the culprits. Returns the outcome's column if that is what broke."""
+        layout, onset = self.layout, case.first.onset.window
+        suspicions = np.zeros(len(layout.codings))
+        others = [
+            key for other in self.casebook.open if other is not case for f in other.findings for key in f.keys
+        ]
+        deviates = {
+            labelled: lane.deviates(onset) for labelled, lane in self.lanes.items() if lane.state.glimpses
+        }
+        for labelled, (errors, _) in deviates.items():
+            suspicions += suspicion(self.lanes[labelled], errors, others)
+        ranked = rank_culprits(case, layout, suspicions)
+        if age <= BLAME_WINDOWS and any(finding.active for finding in case.findings):
+            outcomes = (
+                (lane, layout.outcome(labelled))
+                for labelled, lane in sorted(self.lanes.items(), reverse=True)
+            )
+            case.broken = next(
+                (o.index for lane, o in outcomes if o and outcome_broke(lane, case)), case.broken
+            )
+            case.culprits = [] if case.broken is None else [case.broken]
+        case.culprits = list(dict.fromkeys(case.culprits + ranked))
+        if case.culprits and True in deviates and age <= BLAME_WINDOWS and case.first.kind == "dependence":
+            found = self.lanes[True].supporting(case.culprits[0], case.first, *deviates[True])
+            case.findings += [found] if found else []
+        return case.broken
+
+    def _prominence(self, case: Case, finding: Finding) -> tuple[int, bool, int]:
+        ranks = (case.culprits.index(column) for column in finding.columns if column in case.culprits[:32])
+        rank = -1 if finding.kind == "performance" else min(ranks, default=32)
+        return (
+            rank * (finding.kind != "dependence") + 32 * (finding.kind == "dependence" and rank > 0),
+            not finding.active,
+            ROOT_FIRST.index(finding.kind),
+        )
+
+    def _sentence(self, case: Case, lead: Finding, loss: Finding | None, broken: int | None) -> str:
+        sentence = lead.summary
+        if broken is not None:
+            name = self.layout.codings[broken].name
+            sentence = f"{name} no longer follows the features as it did; for one, {sentence}"
+        elif lead.kind not in ("schema", "stability"):
+            others = [self.layout.codings[c].name for c in case.culprits if c not in lead.columns]
+            sentence += f"; {listed(others)} changed too" if others else ""
+        return f"{loss.summary}: {sentence}" if loss and loss is not lead else sentence
+
+    def _pictures(self, lead: Finding) -> dict[str, object]:
+        if lead.before is None or lead.after is None:
+            return {}
+        coding, outcome = self.layout.codings[lead.columns[0]], self.layout.outcome(lead.labelled)
+        before, after, panel = lead.before, lead.after, self.lanes[lead.labelled].panel
+        contrasts = (panel.statistics[panel.index[key]].contrast for key in lead.keys if key in panel.index)
+        comparison = compare(coding, before, after, outcome, max(next(contrasts, 0), 0))
+        return {"distances": distances(coding, before, after), "comparison": comparison}
+
+    def _weigh(self, case: Case, lead: Finding, age: int, window: int) -> None:
+        """Severity can rise while an incident is open, and never falls."""
+        incident = self.casebook.incident(case)
+        # Resampling costs milliseconds, so a long incident is weighed again only now and then.
+        if case.weighed_at >= 0 and (window - case.weighed_at) * 4 < age - 8:
+            return
+        case.weighed_at = window
+        features = [] if case.broken is not None or lead.kind == "target" else case.culprits[:MOST_FEATURES]
+        severity, impact = weigh(lead, case.findings, self.standings(features), case.broken is not None)
+        rise = SEVERITIES.index(severity) - SEVERITIES.index(incident.severity)
+        # Later on, the sample of the history holds so much of the change that it no longer shows the before.
+        if rise > 0 or (rise == 0 and age <= 8):
+            self.casebook.amend(case, severity=severity, impact=impact)
+
+
+def _symptoms(findings: list[Finding], lead: Finding, loss: Finding | None) -> list[Symptom]:
+    """The other findings, less those that a change of schema explains and those that say the same."""
+    reshaped = {column for finding in findings if finding.kind == "schema" for column in finding.columns}
+    symptoms = {}
+    for finding in findings:
+        explained = finding.kind != "schema" and not reshaped.isdisjoint(finding.columns)
+        repeats = finding.kind == lead.kind != "schema" and finding.columns == lead.columns
+        if not (explained or repeats or finding is lead or finding is loss):
+            key = (finding.kind, *finding.names)
+            symptoms.setdefault(key, Symptom(finding.kind, finding.names, finding.summary))
+    return list(symptoms.values())[:MOST_SYMPTOMS]

@@ -1,0 +1,33 @@
+"""What the settings say about a column, whatever its case and spacing."""
+
+from collections.abc import Sequence
+
+from driftkeel.core.columns import CHOSEN, Reading, chosen_reading
+from driftkeel.core.names import fold
+from driftkeel.core.report import ColumnKind
+from driftkeel.monitor.analysis.settings import AnalysisSettings
+
+
+class Roles:
+    def __init__(self, settings: AnalysisSettings, time_columns: Sequence[str]) -> None:
+        self.target, self.prediction = settings.target, settings.prediction
+        self._kinds = {fold(name): kind for name, kind in settings.columns.items()}
+        self._readings = {name: chosen_reading(kind) for name, kind in self._kinds.items()}
+        self._readings |= {fold(name): CHOSEN for name in settings.ignore}
+        self._readings |= {fold(name): Reading("ignored", "the event time") for name in time_columns}
+        if settings.id is not None:
+            self._readings[fold(settings.id)] = Reading("ignored", "the row's id")
+        # A column that is named as both the time and a feature, as an hour may be, is a feature too.
+        self._readings |= {n: Reading(kind) for n, kind in self._kinds.items() if kind != "ignored"}
+
+    def is_target(self, name: str) -> bool:
+        return self.target is not None and fold(name) == fold(self.target)
+
+    def is_prediction(self, name: str) -> bool:
+        return self.prediction is not None and fold(name) == fold(self.prediction)
+
+    def reading(self, name: str) -> Reading | None:
+        return self._readings.get(fold(name))
+
+    def kind(self, name: str) -> ColumnKind | None:
+        return self._kinds.get(fold(name))

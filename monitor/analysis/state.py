@@ -1,0 +1,62 @@
+"""All that an analysis knows, and its stored form: MessagePack, with arrays as bytes and tables as Arrow."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from driftkeel.core.detection.casebook import Casebook
+from driftkeel.core.detection.digest import Moment
+from driftkeel.core.detection.lane import LaneState
+from driftkeel.core.detection.layout import Layout
+from driftkeel.core.detection.stuck import Stuck
+from driftkeel.monitor.analysis.founding import Nursery
+from driftkeel.monitor.analysis.sampling import Samples
+from driftkeel.monitor.analysis.schema import Schema
+from driftkeel.monitor.analysis.selection import Growth
+
+
+@dataclass
+class State:
+    now: Moment = field(default_factory=lambda: Moment(0, 0, None))
+    layout: Layout = field(default_factory=Layout)
+    ignored: dict[str, str] = field(default_factory=dict)  # why each is left out
+    features_nursery: Nursery = field(default_factory=Nursery)
+    target_nursery: Nursery = field(default_factory=Nursery)
+    unlabelled: LaneState = field(default_factory=LaneState)
+    labelled: LaneState = field(default_factory=LaneState)
+    stuck: Stuck = field(default_factory=Stuck)
+    schema: Schema = field(default_factory=Schema)
+    growth: Growth = field(default_factory=Growth)
+    samples: Samples = field(default_factory=Samples)
+    casebook: Casebook = field(default_factory=Casebook)
+    awaiting_labels: int = 0  # windows
+
+
+def dump_state(state: State) -> bytes:
+    return msgspec.msgpack.encode(state, enc_hook=_pack)
+
+
+def load_state(data: bytes) -> State:
+    return msgspec.msgpack.decode(data, type=State, dec_hook=_unpack)
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.dtype.str, value.shape, pa.compress(value.tobytes(), "lz4", asbytes=True)
+    if isinstance(value, np.generic):
+        return value.item()
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, value.schema) as writer:
+        writer.write_table(value)
+    return sink.getvalue().to_pybytes()
+
+
+def _unpack(kind: Any, packed: Any) -> Any:
+    if kind is pa.Table:
+        return pa.ipc.open_stream(packed).read_all()
+    dtype, shape, data = packed
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    return np.frombuffer(pa.decompress(data, size, "lz4"), dtype).reshape(shape).copy()

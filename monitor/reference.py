@@ -1,0 +1,62 @@
+"""Cuts training data into windows, so that it can be a stream's baseline."""
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from driftkeel.connectors.times import event_times, settle
+from driftkeel.core.detection.baseline import FEWEST_WINDOWS
+from driftkeel.core.errors import InputError
+from driftkeel.core.names import find
+from driftkeel.core.values import as_text
+from driftkeel.core.window import Window
+from driftkeel.monitor.settings import StreamSettings
+
+MOST_WINDOWS = 512
+FEWEST_ROWS = 80
+
+
+def reference_windows(table: pa.Table, settings: StreamSettings) -> list[Window]:
+    """Windows of about the stream's size, in time order where the table has event times."""
+    if table.num_rows < FEWEST_ROWS:
+        raise InputError(f"reference: it has {table.num_rows} rows, and needs at least {FEWEST_ROWS}.")
+    times = np.full(table.num_rows, np.nan)
+    if settings.time and all(find(name, table.column_names) for name in settings.time):
+        times = event_times(table, settings.time, settle(table, settings.time, settings))
+    if not np.isnan(times).all():
+        order = np.argsort(times, kind="stable")
+        table, times = table.take(order), times[order]
+    elif _sorted_by_target(table, settings.target):
+        table = table.take(np.random.default_rng(settings.seed).permutation(table.num_rows))
+    cuts = _cuts(times, settings)
+    spans = [
+        None if np.isnan(time) else float(time)
+        for time in times[np.stack([cuts[:-1], cuts[1:] - 1], 1).ravel()]
+    ]
+    return [
+        Window(number, int(first), table[first:end], *spans[2 * number : 2 * number + 2])
+        for number, (first, end) in enumerate(pairwise(cuts))
+    ]
+
+
+def _cuts(times: np.ndarray, settings: StreamSettings) -> np.ndarray:
+    rows, window = len(times), settings.window
+    if not isinstance(window, int) and not np.isnan(times).any():
+        changes = np.flatnonzero(np.diff(times // window.total_seconds())) + 1
+        if len(changes) >= FEWEST_WINDOWS:
+            return np.array([0, *changes, rows])[-MOST_WINDOWS - 1 :]
+    # A small table is cut finer than the stream: a baseline needs windows more than it needs large ones.
+    count = rows // (window if isinstance(window, int) else 500)
+    count = min(max(count, min(rows // 50, 4 * FEWEST_WINDOWS), FEWEST_WINDOWS), MOST_WINDOWS)
+    return np.linspace(0, rows, count + 1).astype(np.int64)
+
+
+def _sorted_by_target(table: pa.Table, target: str | None) -> bool:
+    """Training files often are, and their order then says nothing about how a stream varies."""
+    name = target and find(target, table.column_names)
+    if not name:
+        return False
+    codes = as_text(table[name]).dictionary_encode(null_encoding="encode").indices.to_numpy()
+    shares = np.bincount(codes) / len(codes)
+    return bool(np.mean(codes[1:] != codes[:-1]) < 0.02 * (1 - shares @ shares))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
 import msgspec
 
+from driftkeel import __version__
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.studies.findings import Findings
 
@@ -37,7 +37,7 @@ class Run:
         depends on, seed and data included. A result comes back as plain lists, dicts, text and numbers.
         """
         self.saved.mkdir(parents=True, exist_ok=True)
-        code = (version("driftkeel"), function.__module__, function.__qualname__)
+        code = (__version__, function.__module__, function.__qualname__)
         paths = [self.saved / f"{joblib.hash((code, task))}.msgpack" for task in tasks]
         results = _load(paths)
         due = {path: task for path, task in zip(paths, tasks, strict=True) if path not in results}

@@ -84,6 +84,7 @@ class StreamReport:
     cannot_judge: dict[Kind, str] = field(default_factory=dict)  # why a check is not running
     cycles: list[str] = field(default_factory=list)  # those learned, such as "24 windows (1 day)"
     incidents: list[Incident] = field(default_factory=list)
+    noticed_at: dict[int, float] = field(default_factory=dict)  # by incident: a daemon's clock at its opening
     schema_changes: list[SchemaChange] = field(default_factory=list)
     label_coverage: float | None = None
     performance: dict[str, float] = field(default_factory=dict)  # recent, realised; by measure

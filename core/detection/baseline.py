@@ -6,12 +6,12 @@ from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import CORRELATION, SHARE
+from driftkeel.core.summary import LARGEST
 
 FEWEST_WINDOWS = 8
 LAGS = 4
 # Real wobble has heavy tails, so one or two odd windows are judged as if by a t with this many degrees.
 HEAVY_TAILS = 10
-CAP = 4.0
 # How many windows' worth of trust the sampling variance gets, in a stream where it explains everything.
 PRIOR_WINDOWS = 40
 
@@ -96,12 +96,28 @@ def fit_baseline(panel: Panel, chosen: Ints, values: Floats, rows: Floats, numbe
     least = np.where(panel.forms[chosen] == SHARE, np.sqrt(spread.row_variance), 0)
     baseline[scan.FLOOR] = np.maximum(panel.min_effect * np.maximum(panel.floors[chosen], least), 1e-9)
     baseline[scan.LONG_LIMIT] = student(thresholds, degrees)
+    heavy = wobbles | _in_restless_columns(panel, chosen, spread.surprise > 4)
     baseline[scan.SHORT_LIMIT] = student(
-        thresholds, np.where(wobbles, np.minimum(degrees, HEAVY_TAILS), degrees)
+        thresholds, np.where(heavy, np.minimum(degrees, HEAVY_TAILS), degrees)
     )
     baseline[scan.DOUBT_LIMIT] = np.where(trusted, student(thresholds, degrees + PRIOR_WINDOWS), np.inf)
-    baseline[scan.CAP] = np.where(wobbles, CAP, 1e9)
+    baseline[scan.CAP] = np.where(heavy, 1.2 * _least_shift(baseline, scan.SHORT_SPAN + 1), LARGEST)
     return baseline
+
+
+def _in_restless_columns(panel: Panel, chosen: Ints, restless: Mask) -> Mask:
+    """The statistics that involve a column whose own values wobble."""
+    columns, partners = panel.columns[chosen], panel.partners[chosen]
+    marked = columns[restless & (partners < 0)]
+    return np.isin(columns, marked) | np.isin(partners, marked)
+
+
+def _least_shift(baseline: Floats, windows: int) -> Floats:
+    """The shift that this many typical windows just prove. Capping at it stops fewer from doing so."""
+    rows, square = windows * baseline[scan.TYPICAL_ROWS], baseline[scan.LONG_LIMIT] ** 2
+    variance = baseline[scan.ROW_VARIANCE] / rows + baseline[scan.WOBBLE] / windows + baseline[scan.LASTING]
+    half = square * baseline[scan.JUMP] * (1 / rows + 1 / baseline[scan.TOTAL_ROWS]) / 6
+    return np.asarray(half + np.sqrt(half**2 + square * variance))
 
 
 def _clumping(panel: Panel, chosen: Ints, ratio: Floats, rows: Floats) -> Floats:

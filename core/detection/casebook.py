@@ -26,6 +26,13 @@ class Case:
         return self.findings[0]
 
     @property
+    def reshaped(self) -> bool:
+        """Whether a column's values have changed so much that its relevance cannot be compared."""
+        return any(
+            f.active and f.kind in ("distribution", "missing") and f.effect > 10 for f in self.findings
+        )
+
+    @property
     def columns(self) -> set[int]:
         return {*self.culprits, *(f.columns[0] for f in self.findings if len(f.columns) == 1)}
 
@@ -99,8 +106,10 @@ class Casebook:
             return finding.earliest <= opened + 2
         own = not case.columns.isdisjoint(finding.columns)
         if own and (alike or finding.kind == "dependence"):
-            return finding.suddenness < 2
-        return finding.suddenness < 1 or (finding.suddenness < 1.3 and own)
+            return not finding.leap
+        return finding.suddenness < (1.3 if own else 1.0) or (
+            own and finding.kind == "relevance" and case.reshaped
+        )
 
     def _relapse(self, finding: Finding) -> Case | None:
         for case in reversed(self.lately_resolved):

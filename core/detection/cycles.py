@@ -112,6 +112,7 @@ def _likely_periods(values: Floats, clocks: Floats) -> list[float]:
     power = np.abs(np.fft.rfft(values / (values.std(axis=0) + 1e-12), 8192, axis=0)) ** 2
     frequencies = np.fft.rfftfreq(8192)
     # Slow wander puts its power at low frequencies, which this tilt discounts.
-    peaks = power.sum(axis=1) * np.sqrt(frequencies) * (frequencies > FEWEST_PERIODS / len(values))
+    peaks = power.sum(axis=1) * np.sqrt(frequencies) * (frequencies > 4 / len(values))
     period = 1 / float(frequencies[np.argmax(peaks)] or 1)
-    return list(dict.fromkeys([round(period), period, round(2 * period), 7 * round(period)]))
+    multiples = [round(period), period, round(2 * period), 7 * round(period)]
+    return [each for each in dict.fromkeys(multiples) if 2.5 * each <= len(values)]

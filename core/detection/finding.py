@@ -19,6 +19,7 @@ class Finding:
     strength: float = 0.0  # in standard errors
     effect: float = 0.0  # as a multiple of the least change that matters
     suddenness: float = 0.0  # the evidence that it came within a few windows; 1 is the threshold
+    leap: bool = False  # so large and sudden that no earlier change of its column explains it
     active: bool = True
     passive: bool = False  # it describes an incident, but cannot keep one open
     source: str = "statistics"  # what raised it, and so what will end it

@@ -6,10 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats
+from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.checks.performance import adwin_confirms
 from driftkeel.core.detection.digest import Digest, Glimpse, Moment
+from driftkeel.core.detection.excuses import Blip, Blips, abrupt, recurs, young
 from driftkeel.core.detection.finding import Finding
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import Change, Sight
@@ -24,6 +25,7 @@ SUPPORTING = 3.5  # standard errors at which a change beside an incident's own i
 @dataclass
 class LaneState:
     watch: Watch = field(default_factory=Watch)
+    blips: Blips = field(default_factory=Blips)
     glimpses: list[Glimpse] = field(default_factory=list)
     binned_from: dict[int, int] = field(default_factory=dict)  # by column: the window since its bins stand
 
@@ -45,16 +47,44 @@ class Lane:
         glimpse, glimpses = digest.glimpses[self.panel.labelled], self.state.glimpses
         glimpses.append(glimpse)
         del glimpses[: -min(max(MOST_CELLS // glimpse.summary.counts.size, FEWEST_GLIMPSES), MOST_GLIMPSES)]
-        departed = self.watch.step(self.panel, digest.start.window, self._clock(digest), glimpse.measured)
+        spans, doubted = self.watch.step(
+            self.panel, digest.start.window, self._clock(digest), glimpse.measured
+        )
+        departed = self._departed(spans, doubted) if doubted.any() else []
         recovered, jumped = self.watch.review()
-        if not (departed or len(recovered) or len(jumped)):
+        if not (departed or recovered or jumped):
             return []
         mine = [finding for finding in active if self.owns(finding)]
-        released = {self.panel.keys[index] for index in recovered}
-        for finding in mine:
-            finding.keys = [key for key in finding.keys if key not in released]
+        self._release(mine, {self.panel.keys[index] for index in recovered})
+        return self._raise(departed, jumped, [finding for finding in mine if finding.active])
+
+    def _departed(self, spans: Ints, doubted: Ints) -> list[tuple[int, int]]:
+        """Each statistic that has newly left its baseline with no excuse, and the span that shows it."""
+        watch, unripe = self.watch, young(self.watch, self.panel)
+        departed, excused = [], []
+        candidates = np.flatnonzero((watch.evidence >= 1) & (doubted > 0)).tolist()
+        watch.doubt(doubted * ~unripe)
+        for index in candidates:
+            span, columns = int(spans[index]), self._columns(index)
+            if (
+                (unripe[index] and not abrupt(watch, index))
+                or recurs(watch, index, span)
+                or self.state.blips.excuse(watch, columns, index, span)
+            ):
+                excused.append(index)
+            else:
+                departed.append((index, span))
+        watch.evidence[excused] = 0.99
+        return departed
+
+    def _release(self, findings: list[Finding], keys: set[str]) -> None:
+        for finding in findings:
+            finding.keys = [key for key in finding.keys if key not in keys]
             finding.active = bool(finding.keys)
-        return self._raise(departed, jumped.tolist(), [finding for finding in mine if finding.active])
+            # Recovery takes three windows to show.
+            lasted = max(self.watch.newest - finding.onset.window - 2, 1)
+            for column in () if finding.active else finding.columns:
+                self.state.blips.note(column, Blip(finding.onset.window, lasted, finding.effect))
 
     def owns(self, finding: Finding) -> bool:
         return finding.source == "statistics" and finding.labelled == self.panel.labelled
@@ -78,10 +108,12 @@ class Lane:
             subject = (self._kind(index), *self._columns(index))
             suddenness = 0.0 if span > 3 else float(self.watch.evidence[index]) if span else np.inf
             onsets = self.watch.onset(index) if span else (self.watch.newest,) * 3
-            finding = raised.get(subject) or (standing.get(subject) if suddenness < 2 else None)
+            # On top of an open change of the same kind, only a leap is news.
+            leap = not span or (self.panel.statistics[index].aspect == "very far" and suddenness >= 2)
+            finding = raised.get(subject) or (None if leap else standing.get(subject))
             if finding is None:
                 finding = raised[subject] = self._finding(index, *onsets)
-                finding.suddenness = min(suddenness, 100.0)
+                finding.suddenness, finding.leap = min(suddenness, 100.0), leap
             finding.keys.append(self.panel.keys[index])
             if span:
                 self.watch.hold(index, onsets[0])

@@ -18,7 +18,7 @@ FLOOR = 7
 SHORT_LIMIT = 8  # thresholds, in standard errors
 LONG_LIMIT = 9
 DOUBT_LIMIT = 10  # past this, windows are kept out of the baseline
-CAP = 11  # in a long span, the most standard deviations that one window counts for
+CAP = 11  # in a long span, the most that one window counts for
 FIELDS = 12
 
 SHORT_SPAN = 2
@@ -50,10 +50,10 @@ def scan(
             n = rows[at, s] if numbers[at] >= first[s] else 0.0
             variance = window_variance(row_variance[s], wobble[s], typical[s], max(n, 1.0))
             share = 1.0 / variance if n > 0 else 0.0
-            gap, most = values[at, s] - level[s], cap[s] * np.sqrt(variance + lasting[s])
+            gap = values[at, s] - level[s]
             weight[s] += share
             total[s] += share * gap
-            capped[s] += share * min(max(gap, -most), most)
+            capped[s] += share * min(max(gap, -cap[s]), cap[s])
             seen[s] += n
         if span not in SPANS:
             continue

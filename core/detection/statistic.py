@@ -96,6 +96,10 @@ class Sight:
         return float(self.moments[0]) / max(self.present, 1.0)
 
     @property
+    def constant(self) -> bool:
+        return self.deviation <= 1e-6 * abs(self.offset)
+
+    @property
     def deviation(self) -> float:
         return float(np.sqrt(max(self.moments[1] / max(self.present, 1.0) - self.offset**2, 0.0)))
 

@@ -1,30 +1,22 @@
-"""Follows a panel's statistics from window to window: learns their baseline, and says when one leaves it."""
+"""Follows a panel's statistics from window to window: how far each is from its baseline."""
 
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.arrays import Floats, Ints, Mask, kernel
 from driftkeel.core.detection import scan
-from driftkeel.core.detection.baseline import FEWEST_WINDOWS, Spread, fit_baseline, without_wild
 from driftkeel.core.detection.cycles import (
-    DAY,
-    FEWEST_PERIODS,
-    WEEK,
     Cycle,
     expected,
-    learn_cycles,
-    reach,
-    usual_step,
 )
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.record import Record, carried
-from driftkeel.core.detection.statistic import CORRELATION
 
 LONGEST_SPAN = scan.SPANS[-1]
-LONGEST_REFIT = 128
 ONSET_REACH = 48
-YOUNG_WINDOWS = 24
+REVIEWED = 24
+STILL_OFF, RECOVERED, JUMPED = range(3)
 NEVER = 2**60
 
 
@@ -59,6 +51,7 @@ class Watch:
     judged: Ints = field(default_factory=_none)  # the first that is not; NEVER while it has no baseline
     cleared: Ints = field(default_factory=_none)  # the first after its last departure ended
     held: Floats = field(default_factory=lambda: np.zeros(0))  # by how much it is off in an open incident
+    held_at: Ints = field(default_factory=_none)
     evidence: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
@@ -81,94 +74,45 @@ class Watch:
             carried(self.cleared, sources, -NEVER),
         )
         self.held, self.evidence = carried(self.held, sources, 0), carried(self.evidence, sources, 0)
+        self.held_at = carried(self.held_at, sources, 0)
         self.born[(sources < 0) & panel.fitted] = fitted_until
 
-    def step(self, panel: Panel, number: int, clock: float, measured: Floats) -> list[tuple[int, int]]:
-        """Take the next window. Returns each statistic that has newly left its baseline, with the span."""
+    def step(self, panel: Panel, number: int, clock: float, measured: Floats) -> tuple[Ints, Ints]:
+        """Take the next window, and weigh the evidence. Returns, for each statistic that is not held, the
+        span with the most evidence and the longest span in doubt."""
         record = self.record
         record.append(number, clock, measured, self.timed)
-        last = record.last(LONGEST_SPAN)
-        first = np.maximum(self.judged, self.cleared)
+        last, first = record.last(LONGEST_SPAN), np.maximum(self.judged, self.cleared)
         self.evidence, spans, doubted = scan.scan(
-            self._uncycled(last),
+            self.uncycled(last),
             record.rows[last],
             record.numbers[last],
             self.baseline,
             first,
             panel.rises_only,
         )
-        free = self.held == 0
-        record.suspect[record.size - 1] = ~free
-        doubted *= free
-        if not doubted.any():
-            return []
-        for index in np.flatnonzero(doubted * self._young(panel)).tolist():
-            if not self._abrupt(index):
-                doubted[index], self.evidence[index] = 0, min(self.evidence[index], 0.99)
-        record.suspect[last] |= np.arange(last.stop - last.start)[::-1, None] < (doubted + 1) // 2
-        departed = np.flatnonzero((self.evidence >= 1) & free).tolist()
-        return [
-            (index, int(spans[index])) for index in departed if not self._recurs(index, int(spans[index]))
-        ]
+        record.suspect[record.size - 1] = held = self.held != 0
+        doubted[held] = 0
+        return spans, doubted
 
-    def _young(self, panel: Panel) -> Mask:
-        """The statistics whose baseline has not seen a whole day: a smooth change may be their cycle."""
-        step = usual_step(self.record.clocks[: self.record.size]) if self.timed else 0
-        windows = max(DAY / step if step else 0, YOUNG_WINDOWS)
-        return (self.judged - self.born < windows) & (panel.forms != CORRELATION)
+    def doubt(self, spans: Ints) -> None:
+        """Keep the newer half of each span out of the baseline."""
+        last = self.record.last(LONGEST_SPAN)
+        self.record.suspect[last] |= np.arange(last.stop - last.start)[::-1, None] < (spans + 1) // 2
 
-    def _abrupt(self, index: int) -> bool:
-        """Whether most of a departure came within two windows."""
-        onset = self.onset(index)[0]
-        seen = self.departures([index], self.record.since(onset - 3))
-        gaps, at = seen.gaps[:, 0], int(np.searchsorted(seen.numbers, onset))
-        level = gaps[min(at + 1, len(gaps) - 1) :].mean()
-        ends = np.minimum([at, at + 1], len(gaps) - 1)
-        return bool(((gaps[ends] - gaps[np.maximum([at - 2, at - 1], 0)]) / level).max() >= 0.8)
-
-    def _uncycled(self, windows: slice | Ints) -> Floats:
+    def uncycled(self, windows: slice | Ints) -> Floats:
         values = self.record.values[windows]
-        return (
-            values - expected(self.cycles, self.record.clocks[windows], len(self.keys))
-            if self.cycles
-            else values
-        )
+        if not self.cycles:
+            return values
+        return values - expected(self.cycles, self.record.clocks[windows], len(self.keys))
 
     def departures(self, statistics: Ints | list[int], windows: slice | Ints) -> Departures:
         rows, baseline = self.record.rows[windows][:, statistics], self.baseline[:, statistics]
         sampling, wobble = baseline[scan.ROW_VARIANCE], baseline[scan.WOBBLE]
         weights = rows / (sampling + wobble * np.maximum(rows, baseline[scan.TYPICAL_ROWS]))
-        gaps = self._uncycled(windows)[:, statistics] - baseline[scan.LEVEL]
+        gaps = self.uncycled(windows)[:, statistics] - baseline[scan.LEVEL]
         weights *= self.judged[statistics] < NEVER
         return Departures(self.record.numbers[windows], gaps, weights, baseline[scan.LASTING])
-
-    def _recurs(self, index: int, span: int) -> bool:
-        """Whether this happened at the same time on every earlier day, or in every earlier week. Then it is
-        a cycle that is too young to have been learnt, and its windows belong in the baseline."""
-        record, now = self.record, self.record.last(span)
-        if not self.timed:
-            return False
-        clocks = record.clocks[: record.size]
-        start, end, step = clocks[now.start], clocks[-1], usual_step(clocks)
-        shift = self.departures([index], now).mean()[0][0]
-        for period in (DAY, WEEK):
-            slack = max(step / 2, period / 200)
-            if end - start + 4 * slack > period or not shift:
-                continue
-            ago, phase = np.divmod(end + slack - clocks, period)
-            alike = np.flatnonzero(
-                (ago > 0)
-                & (phase < end - start + 2 * slack)
-                & (record.numbers[: record.size] >= self.born[index])
-            )
-            echoes = [
-                self.departures([index], alike[ago[alike] == n]).mean()[0][0] for n in np.unique(ago[alike])
-            ]
-            if echoes and all(0.4 < echo / shift < 2.5 for echo in echoes):
-                record.suspect[alike, index] = record.suspect[now, index] = False
-                self.evidence[index], self.cleared[index] = 0.0, self.newest + 1
-                return True
-        return False
 
     def onset(self, index: int) -> tuple[int, int, int]:
         """The likeliest first window of a departure, and the earliest and latest that fit about as well."""
@@ -185,34 +129,20 @@ class Watch:
         """Keep a statistic's baseline as it is, until it recovers or its change is accepted."""
         windows = self.record.since(onset)
         self.held[index] = self.departures([index], windows).mean()[0][0] or 1e-9
+        self.held_at[index] = self.newest
         self.record.suspect[self.record.since(onset - 1), index] = True
 
-    def review(self) -> tuple[Ints, Ints]:
+    def review(self) -> tuple[list[int], list[int]]:
         """The held statistics that are back to normal, now released, and those that jumped further off."""
         held = np.flatnonzero(self.held)
         if not len(held):
-            return held, held
-        seen, shifts = self.departures(held, self.record.last(24)), self.held[held]
-        # Enough windows to tell the shift from none; gross ones need three, to outlast a flicker.
-        needed = np.clip(49 / (shifts**2 * np.maximum(seen.weights.max(axis=0), 1e-9)), 3, 24)
-        weights = seen.weights * (np.arange(len(seen.gaps))[::-1, None] < needed)
-        gaps, errors = Departures(seen.numbers, seen.gaps, weights, seen.lasting).mean()
-        near = np.abs(gaps) < np.maximum(self.baseline[scan.FLOOR, held], 3 * errors)
-        recovered = held[near & (gaps / shifts < 1 / 3) & (np.count_nonzero(weights, axis=0) >= 3)]
-        self.held[recovered], self.cleared[recovered] = 0, self.newest + 1
-        return recovered, held[self._jumped(held, seen)]
-
-    def _jumped(self, held: Ints, seen: Departures) -> Mask:
-        before, newest = seen.gaps[-7:-1], seen.gaps[-1]
-        settled = before.mean(axis=0)
-        noise = np.maximum(before.std(axis=0), np.sqrt(1 / np.maximum(seen.weights[-1], 1e-9) + seen.lasting))
-        least = np.maximum(
-            1.5 * self.baseline[scan.SHORT_LIMIT, held] * noise, 3 * self.baseline[scan.FLOOR, held]
-        )
-        measured = (seen.weights[-7:] > 0).all(axis=0) & self.record.suspect[self.record.last(7)][
-            :, held
-        ].all(axis=0)
-        return np.asarray(measured & (np.abs(newest - settled) > least) & (np.abs(newest) > np.abs(settled)))
+            return [], []
+        seen = self.departures(held, self.record.last(REVIEWED))
+        since = seen.numbers[:, None] >= self.held_at[held]
+        verdicts = _review(seen.gaps, seen.weights * since, self.held[held], self.baseline[:, held])
+        recovered, jumped = held[verdicts == RECOVERED], held[verdicts == JUMPED]
+        self.held[recovered], self.cleared[recovered], self.held_at[jumped] = 0, self.newest + 1, self.newest
+        return recovered.tolist(), jumped.tolist()
 
     def restart(self, statistics: Mask, number: int) -> None:
         """Learn these statistics' baselines afresh, from window `number` on."""
@@ -220,45 +150,33 @@ class Watch:
         self.judged[statistics], self.held[statistics], self.evidence[statistics] = NEVER, 0, 0
         self.record.suspect[:, statistics] = False
 
-    def learn(self, panel: Panel) -> None:
-        """Refit the baselines that are due: often while they are young, then at doubling intervals."""
-        seen = self.newest + 1
-        ages = seen - self.born
-        # The largest power of two that divides the window count, which keeps refits in step.
-        due = (ages < 16 * min(seen & -seen or NEVER, LONGEST_REFIT)) | (seen % LONGEST_REFIT == 0)
-        chosen = np.flatnonzero(due & (ages >= FEWEST_WINDOWS) & (self.held == 0))
-        if len(chosen):
-            # The newest windows wait outside the baseline, so that a slow change cannot seep into it.
-            ends = seen - np.minimum((ages[chosen] - FEWEST_WINDOWS) // 2, LONGEST_SPAN)
-            self._refit(panel, chosen, np.maximum(ends, min(seen, 0)))
 
-    def _refit(self, panel: Panel, chosen: Ints, ends: Ints) -> None:
-        record, past = self.record, slice(0, self.record.size)
-        numbers = record.numbers[past, None]
-        counted = (numbers >= self.born[chosen]) & (numbers < ends) & ~record.suspect[past][:, chosen]
-        rows = record.rows[past][:, chosen] * counted
-        enough = np.count_nonzero(rows, axis=0) >= FEWEST_WINDOWS - 1
-        if not enough.any():
-            return
-        chosen, ends, rows = chosen[enough], ends[enough], rows[:, enough]
-        values = self._without_cycles(panel, chosen, rows)
-        self.baseline[:, chosen] = fit_baseline(panel, chosen, values, rows, record.numbers[past])
-        self.judged[chosen] = ends
-
-    def _without_cycles(self, panel: Panel, chosen: Ints, rows: Floats) -> Floats:
-        """Relearn the chosen statistics' cycles, and return their past with those taken out."""
-        past = slice(0, self.record.size)
-        clocks = self.record.clocks[past]
-        ages = np.full(len(self.keys), -np.inf)
-        ages[chosen] = reach(clocks, rows) + usual_step(clocks)
-        # After a restart, a cycle stays until there is enough to learn it again.
-        kept = (c.keeping(ages[c.statistics] < FEWEST_PERIODS * c.period) for c in self.cycles)
-        self.cycles = [cycle for cycle in kept if len(cycle.statistics)]
-        values = self._uncycled(past)[:, chosen]
-        restless = np.flatnonzero(Spread(panel, chosen, values, rows).surprise > 3)
-        if len(restless):
-            tame = without_wild(values[:, restless], rows[:, restless], one_in=200)
-            cycles, left = learn_cycles(chosen[restless], values[:, restless], tame, clocks, self.timed)
-            self.cycles += cycles
-            values[:, restless] = np.where(tame > 0, left, values[:, restless])
-        return values
+@kernel
+def _review(gaps: Floats, weights: Floats, shifts: Floats, baseline: Floats) -> Ints:
+    """A verdict on each held statistic, from the windows since it was held, which have weight."""
+    verdicts = np.full(len(shifts), STILL_OFF)
+    for s in range(len(shifts)):
+        count, total, weight = 0, 0.0, 0.0
+        for at in range(len(gaps) - 1, -1, -1):
+            count += weights[at, s] > 0
+            total += gaps[at, s] * weights[at, s]
+            weight += weights[at, s]
+            # Enough windows to tell the shift from none; a gross one needs three, to outlast a flicker.
+            if count >= 3 and (
+                shifts[s] ** 2 * weight >= 49 or (at == 0 and len(gaps) == REVIEWED and count > 16)
+            ):
+                error = np.sqrt(1 / weight + baseline[scan.LASTING, s])
+                if total / weight / shifts[s] < 1 / 3 and abs(total / weight) < max(
+                    baseline[scan.FLOOR, s], 3 * error
+                ):
+                    verdicts[s] = RECOVERED
+                break
+        count, total, square = 0, 0.0, 0.0
+        for at in range(len(gaps) - 1):
+            if weights[at, s] > 0:
+                count, total, square = count + 1, total + gaps[at, s], square + gaps[at, s] ** 2
+        if count >= 8 and weights[-1, s] > 0 and abs(gaps[-1, s]) > abs(total / count):
+            noise = np.sqrt(max(square / count - (total / count) ** 2, 1 / weights[-1, s]))
+            if abs(gaps[-1, s] - total / count) > max(15 * noise, 4 * baseline[scan.FLOOR, s]):
+                verdicts[s] = JUMPED
+    return verdicts

@@ -15,6 +15,7 @@ from driftkeel.core.detection.finding import Finding
 from driftkeel.core.detection.lane import Lane
 from driftkeel.core.detection.narrator import Narrator
 from driftkeel.core.detection.panel import Panel
+from driftkeel.core.detection.refitting import refit_due
 from driftkeel.core.detection.severity import Standing
 from driftkeel.core.detection.watch import NEVER
 from driftkeel.core.profile.recurrence import recurrence
@@ -81,7 +82,7 @@ class Judge:
         self._narrator.update(self.state.now.window)
         self.state.casebook.resolve_finished(self.state.now)
         for labelled in lanes:
-            self.lanes[labelled].watch.learn(self.lanes[labelled].panel)
+            refit_due(self.lanes[labelled].watch, self.lanes[labelled].panel)
 
     def _neighbours(self, columns: list[int]) -> set[int]:
         panel, watch = self.lanes[False].panel, self.lanes[False].watch

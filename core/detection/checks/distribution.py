@@ -59,11 +59,20 @@ def describe(change: Change) -> str:
     coding, before, after = change.coding, change.before, change.after
     if coding.categorical:
         return _describe_categories(coding, before, after)
-    if after.present >= 10 and after.deviation <= 1e-6 * abs(after.offset) and before.deviation > 0:
+    values = np.count_nonzero(before.shares)
+    if after.present >= 10 and after.constant and values > 3:
         return describe_stuck(coding, before, after)
     was, now = coding.origin + before.offset, coding.origin + after.offset
     if coding.kind == "boolean":
         return f"{coding.name} is true {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"
+    if before.constant and before.present and not after.constant and np.count_nonzero(coding.shares) == 1:
+        return f"{coding.name} was always {number(was)} and now varies ({_moments(coding, after)})"
+    if (
+        coding.discrete
+        and np.count_nonzero(coding.shares + after.shares) == np.count_nonzero(coding.shares) <= 3
+    ):
+        code = int(np.argmax(after.shares - before.shares))
+        return f"{coding.name} is {number(coding.middles[code])} more often ({percents(before.shares[code], after.shares[code])} of rows)"
     moved, widened = (float((after.shares - before.shares) @ hermite(coding.scores, n)) for n in (1, 2))
     widened -= moved**2 / 2**0.5
     # Means and deviations are quoted only where they tell the same story as the bins: one wild value can
@@ -78,8 +87,14 @@ def describe(change: Change) -> str:
 
 
 def describe_stuck(coding: Coding, before: Sight, after: Sight) -> str:
-    stuck, was = number(coding.origin + after.offset), number(coding.origin + before.offset)
-    return f"{coding.name} is stuck at {stuck} (before: mean {was}, deviation {number(before.deviation)})"
+    value = coding.origin + after.offset
+    coded = round(value) < 0 or (set(number(value)) <= set("9,") and value >= 99)
+    hint = "; if that is a code for no value, declare it as `missing`" if coded else ""
+    return f"{coding.name} is stuck at {number(value)} (before: {_moments(coding, before)}){hint}"
+
+
+def _moments(coding: Coding, sight: Sight) -> str:
+    return f"mean {number(coding.origin + sight.offset, sight.deviation)}, standard deviation {number(sight.deviation)}"
 
 
 def _describe_shape(coding: Coding, before: Sight, after: Sight) -> str:

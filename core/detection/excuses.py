@@ -1,0 +1,90 @@
+"""Reasons why a departure from the baseline is not worth a page, or not yet."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from driftkeel.core.arrays import Mask
+from driftkeel.core.detection import scan
+from driftkeel.core.detection.cycles import DAY, WEEK, usual_step
+from driftkeel.core.detection.panel import Panel
+from driftkeel.core.detection.statistic import CORRELATION
+from driftkeel.core.detection.watch import Watch
+
+YOUNG_WINDOWS = 24
+LONGEST_BLIP, BLIPS_REMEMBERED = 4, 1000  # windows
+
+
+def young(watch: Watch, panel: Panel) -> Mask:
+    """The statistics whose baseline has not seen a whole day, so that a smooth change may be their cycle."""
+    step = usual_step(watch.record.clocks[: watch.record.size]) if watch.timed else 0
+    short = watch.judged - watch.born < (DAY / step if step else 0)
+    few = watch.baseline[scan.TOTAL_ROWS] < YOUNG_WINDOWS * watch.baseline[scan.TYPICAL_ROWS]
+    return np.asarray((short | few) & (panel.forms != CORRELATION))
+
+
+def abrupt(watch: Watch, index: int) -> bool:
+    """Whether most of a departure came within two windows."""
+    onset = watch.onset(index)[0]
+    seen = watch.departures([index], watch.record.since(onset - 3))
+    gaps, at = seen.gaps[:, 0], int(np.searchsorted(seen.numbers, onset))
+    level = gaps[min(at + 1, len(gaps) - 1) :].mean() or 1.0
+    ends, starts = np.minimum([at, at + 1], len(gaps) - 1), np.maximum([at - 2, at - 1], 0)
+    return bool(((gaps[ends] - gaps[starts]) / level).max() >= 0.8)
+
+
+def recurs(watch: Watch, index: int, span: int) -> bool:
+    """Whether this happened at the same time on every earlier day, or in every earlier week. Then it is a
+    cycle that is too young to have been learnt, and its windows are let into the baseline."""
+    record, now = watch.record, watch.record.last(span)
+    if not watch.timed:
+        return False
+    clocks, shift = record.clocks[: record.size], watch.departures([index], now).mean()[0][0]
+    length, counted = clocks[-1] - clocks[now.start], record.numbers[: record.size] >= watch.born[index]
+    for period in (DAY, WEEK):
+        slack = max(usual_step(clocks) / 2, period / 200)
+        if not (length + 4 * slack <= period and shift):
+            continue
+        ago, phase = np.divmod(clocks[-1] + slack - clocks, period)
+        alike = np.flatnonzero((ago > 0) & (phase < length + 2 * slack) & counted)
+        echoes = (
+            watch.departures([index], alike[ago[alike] == n]).mean()[0][0] for n in np.unique(ago[alike])
+        )
+        if len(alike) and all(0.4 < echo / shift < 2.5 for echo in echoes):
+            record.suspect[alike, index] = record.suspect[now, index] = False
+            watch.cleared[index] = watch.newest + 1
+            return True
+    return False
+
+
+@dataclass(frozen=True)
+class Blip:
+    onset: int
+    windows: int
+    effect: float
+
+
+@dataclass
+class Blips:
+    """Brief departures that ended by themselves. Once a column has had two, as a holiday flag soon has,
+    the next must outlast or outgrow them."""
+
+    by_column: dict[int, list[Blip]] = field(default_factory=dict)
+
+    def note(self, column: int, blip: Blip) -> None:
+        if blip.windows <= LONGEST_BLIP:
+            kept = [
+                old for old in self.by_column.get(column, []) if old.onset > blip.onset - BLIPS_REMEMBERED
+            ]
+            self.by_column[column] = [*kept[-7:], blip]
+
+    def excuse(self, watch: Watch, columns: list[int], index: int, span: int) -> bool:
+        blips = [blip for column in columns for blip in self.by_column.get(column, [])]
+        blips = [blip for blip in blips if blip.onset > watch.newest - BLIPS_REMEMBERED]
+        if len({blip.onset for blip in blips}) < 2:
+            return False
+        patience = max(blip.windows for blip in blips)
+        gaps = watch.departures([index], watch.record.last(max(span, 2 * patience + 1))).gaps[:, 0]
+        effects = gaps * np.sign(gaps[-span:].mean()) / watch.baseline[scan.FLOOR, index]
+        lasted = np.median(effects) >= max(effects[-span:].mean() / 2, 1)
+        return not lasted and effects.max() < 3 * max(blip.effect for blip in blips)

@@ -44,7 +44,7 @@ def _in_any_order(trial: Trial, chain: Chain) -> Score:
 
 
 def _boundaries(chain: Chain, rows: int) -> Ints:
-    """Near-equal blocks to shuffle, no fewer than a stream keeps, with a boundary at each of the chain's cuts."""
+    """Near-equal blocks to shuffle, at least as many as a stream keeps, which meet at the chain's cuts."""
     blocks = len(chain) * -(-MOST_BLOCKS // len(chain))
     return np.union1d(rows * np.arange(blocks + 1) // blocks, chain.rows)
 

@@ -32,7 +32,8 @@ QUICK_TABLES = 4
 SIGNIFICANT = 0.05
 POOLED = "all eight"
 
-TABLE_2 = {  # record and feature, record and Lyapunov, feature and Lyapunov; "=" marks what is not significant
+# Record and feature, record and Lyapunov, feature and Lyapunov. "=" marks what is not significant.
+TABLE_2 = {
     "chi_square": ("p < 0.05", "p = 0.062", "p < 0.05"),
     "symmetrical_uncertainty": ("p < 0.01", "p < 0.01", "p < 0.01"),
     "information_gain": ("p < 0.01", "p < 0.05", "p < 0.05"),
@@ -48,11 +49,11 @@ NOTES = [
     "A table's target is its column named target, or else its last usable column. Rows stay in their order.",
     "The paper removes missing values, except for the missing ratio. We drop the columns that lack over "
     f"{MOST_MISSING:.0%} of their values, and then the incomplete rows.",
-    f"The paper picks k by a grid search on accuracy, and names no model or grid. We try {GRID}, below the "
-    f"width, with a decision tree of depth {DEPTH} in {FOLDS} folds of at most {SEARCH_ROWS:,} rows, selecting "
-    "within each fold. A numeric target is cut at its quartiles for this. A tie goes to the smaller k.",
-    f"A two-sided paired t-test agrees if it falls on the same side of {SIGNIFICANT} as the paper's. The test "
-    "on all eight takes each table's mean over the selectors.",
+    f"The paper picks k by a grid search on accuracy, with no model or grid named. We try {GRID}, "
+    f"below the width, with a tree of depth {DEPTH} in {FOLDS} folds of at most {SEARCH_ROWS:,} rows, "
+    "selecting within each fold. A numeric target is cut at its quartiles for this. The smaller k wins ties.",
+    f"A two-sided paired t-test agrees if it falls on the same side of {SIGNIFICANT} as the paper's. The "
+    "test on all eight takes each table's mean over the selectors.",
 ]
 
 

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from driftkeel.monitor.cli.options import Json
+
+
+def command(config: Annotated[Path, Argument(help="The config file.")], json: Json = False) -> None:
+    """Check a config file without starting the daemon."""
+    from driftkeel.monitor.cli.daemon_tables import print_config
+    from driftkeel.monitor.cli.output import print_json
+    from driftkeel.monitor.config import load_config
+    from driftkeel.monitor.daemon.preflight import preflight
+
+    loaded = load_config(config)
+    preflight(loaded)
+    # A webhook's address is often a secret, even where it is written out.
+    settings = loaded.model_dump(mode="json", exclude={"webhooks": {"__all__": {"url"}}})
+    if json:
+        print_json({"valid": True, **settings})
+    else:
+        print_config(str(config), settings)

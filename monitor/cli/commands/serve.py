@@ -1,0 +1,62 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from driftkeel.core.errors import InputError
+from driftkeel.monitor.cli import options
+from driftkeel.monitor.cli.daemon_options import DataDir, Listen
+
+
+@options.reads_files
+def command(
+    config: Annotated[Path | None, Argument(help="The config file. Not needed with --watch.")] = None,
+    watch: Annotated[
+        str | None, Option("--watch", metavar="DIR", help="Follow the files in this folder, as one stream.")
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="That stream's name. Default: the folder's.")
+    ] = None,
+    listen: Listen = None,
+    data_dir: DataDir = None,
+    target: options.Target = None,
+    time: options.Time = None,
+    prediction: options.Prediction = None,
+    id: options.Id = None,
+    ignore: options.Ignore = None,
+    numeric: options.Numeric = None,
+    categorical: options.Categorical = None,
+    window: options.Window = None,
+    reference: Annotated[
+        list[str] | None,
+        Option("--reference", metavar="PATH", help="Training data, as the baseline. Repeats."),
+    ] = None,
+    selector: Annotated[
+        str | None, Option(metavar="NAME", help="The filter whose stability is followed.")
+    ] = None,
+    k: Annotated[int | None, Option("-k", metavar="N", help="How many features it selects.")] = None,
+    **reading: Any,
+) -> None:
+    """Run the daemon.
+
+    SIGHUP reloads the config and SIGTERM stops it. It logs to standard error, one JSON object a line.
+    """
+    from functools import partial
+
+    from driftkeel.monitor.config import load_config, watch_config
+    from driftkeel.monitor.daemon.server import exit_now, serve
+
+    stream = options.given(
+        target=target, time=time, window=window, prediction=prediction, id=id, ignore=ignore,
+        numeric=numeric, categorical=categorical, reference=reference, selector=selector, k=k, **reading,
+    )  # fmt: skip
+    overrides = options.given(listen=listen, data_dir=data_dir and str(data_dir.absolute()))
+    if config is not None and watch is None:
+        if stream or name:
+            raise InputError(
+                f"With a config file, set {next(iter(stream), 'name')} under [streams.NAME] in it."
+            )
+        exit_now(serve(partial(load_config, config, **overrides)))
+    if config is None and watch is not None:
+        exit_now(serve(partial(watch_config, watch, name, stream, **overrides)))
+    raise InputError("Give either a config file or --watch DIR.")

@@ -1,0 +1,1 @@
+"""The long-running process: HTTP, sources, scheduled jobs and webhooks around the streams."""

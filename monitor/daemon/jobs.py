@@ -1,0 +1,167 @@
+"""The scheduled work. Each run has a thread of its own, so one that hangs holds up only its own next run."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from driftkeel.monitor.config import Config
+from driftkeel.monitor.daemon.health import start_thread
+from driftkeel.monitor.daemon.profiler import Profiler
+from driftkeel.monitor.daemon.scheduler import Scheduler
+from driftkeel.monitor.daemon.webhooks import Courier
+from driftkeel.monitor.daemon.worker import Worker, within
+from driftkeel.monitor.profiling import profile_samples
+
+REST_FACTOR = 4  # a job rests this many times as long as it ran, up to LONGEST_REST seconds
+LONGEST_REST = 5
+
+
+@dataclass
+class Record:
+    """How a job last went for one stream. The last three fields are as at the start of its last success."""
+
+    running: bool = False
+    started: float = -float("inf")
+    not_before: float = 0
+    passes: int = 0
+    analysed: int = 0
+    windows: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    seconds: float
+    run: Callable[[Worker], object]
+    due: Callable[[Worker, Record], bool] = lambda worker, record: True
+    one_stream_at_a_time: bool = False
+
+
+class Jobs:
+    def __init__(self, workers: Callable[[], Iterable[Worker]]) -> None:
+        self._workers = workers
+        self._records: WeakKeyDictionary[Worker, dict[str, Record]] = WeakKeyDictionary()
+        self._lock = threading.RLock()
+        self._profiler = Profiler()
+        self.scheduler = Scheduler()
+
+    def configure(self, config: Config) -> None:
+        schedule = config.schedule
+        self._stability = Job("stability", schedule.stability, _recompute, _has_news)
+        courier = Courier(config)
+        jobs = [
+            self._stability,
+            Job("idle", 1, _close_idle),
+            Job("storage", 1, _probe, lambda worker, _: worker.stream.fault is not None),
+            Job("maintenance", schedule.maintenance, _maintain),
+            *(
+                Job(f"webhook:{name}", 0.5, partial(courier.deliver, name), _has_news)
+                for name in config.webhooks
+            ),
+        ]
+        if schedule.profile:
+            run, due = partial(self._profile, schedule.timeout), partial(_profile_due, schedule.profile)
+            jobs.append(Job("profile", min(1, schedule.profile), run, due, one_stream_at_a_time=True))
+        self.scheduler.replace({job.name: (job.seconds, partial(self._dispatch, job)) for job in jobs})
+
+    def stop(self) -> None:
+        self.scheduler.stop()
+        self._profiler.close()
+
+    async def settle(self, worker: Worker, seconds: float) -> bool:
+        """Bring the stabilities up to what is stored now, ahead of schedule. False if time runs out."""
+        wanted, record = worker.changes, self._record(worker, self._stability)
+
+        def settled() -> bool:
+            if (
+                record.analysed < wanted <= worker.analysed
+                and self._stability.name not in worker.health.problems
+            ):
+                self._launch(worker, self._stability)
+            return record.analysed >= wanted
+
+        return await within(seconds, settled)
+
+    def _dispatch(self, job: Job) -> None:
+        records = {worker: self._record(worker, job) for worker in self._workers()}
+        now = time.monotonic()
+        due = [
+            worker
+            for worker, record in records.items()
+            if now >= record.not_before and job.due(worker, record)
+        ]
+        if job.one_stream_at_a_time:
+            busy = any(record.running for record in records.values())
+            due = [] if busy else sorted(due, key=lambda worker: records[worker].started)[:1]
+        for worker in due:
+            self._launch(worker, job)
+
+    def _record(self, worker: Worker, job: Job) -> Record:
+        with self._lock:
+            return self._records.setdefault(worker, {}).setdefault(job.name, Record())
+
+    def _launch(self, worker: Worker, job: Job) -> None:
+        with self._lock:
+            record = self._record(worker, job)
+            if not (record.running or worker.stopping.is_set()):
+                start_thread(job.name, partial(self._run, worker, job, record))
+                record.running = True
+
+    def _run(self, worker: Worker, job: Job, record: Record) -> None:
+        record.started = time.monotonic()
+        seen = worker.passes, worker.analysed, worker.stream.report().windows
+        retry = worker.health.run(job.name, partial(job.run, worker))
+        with self._lock:
+            now = time.monotonic()
+            if not retry:
+                record.passes, record.analysed, record.windows = seen
+            record.not_before = now + max(retry, min(REST_FACTOR * (now - record.started), LONGEST_REST))
+            record.running = False
+
+    def _profile(self, seconds: float, worker: Worker) -> None:
+        with worker.borrow() as stream:
+            samples, windows = stream.samples(), stream.report().windows
+        try:
+            profiles = self._profiler.call(seconds, profile_samples, samples, worker.settings, windows)
+        except (OSError, EOFError):
+            if not worker.stopping.is_set():
+                raise
+        else:
+            with worker.borrow() as stream:
+                stream.store_profiles(profiles)
+
+
+def _has_news(worker: Worker, record: Record) -> bool:
+    return worker.passes > record.passes
+
+
+def _profile_due(seconds: float, worker: Worker, record: Record) -> bool:
+    """At the interval if there are new windows, and sooner while a young stream keeps doubling."""
+    windows = worker.stream.report().windows
+    waited = time.monotonic() - record.started >= seconds
+    return windows > record.windows and (waited or windows >= 2 * record.windows)
+
+
+def _recompute(worker: Worker) -> None:
+    with worker.borrow() as stream:
+        stream.recompute()
+
+
+def _close_idle(worker: Worker) -> None:
+    with worker.borrow() as stream:
+        stream.close_idle()
+        if stream.backlog:
+            worker.changed()
+
+
+def _probe(worker: Worker) -> None:
+    with worker.borrow() as stream:
+        stream.probe()
+
+
+def _maintain(worker: Worker) -> None:
+    with worker.borrow() as stream:
+        stream.maintain()

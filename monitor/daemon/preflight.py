@@ -1,0 +1,61 @@
+"""What a config needs beyond its own text. Checking it changes nothing, and opens no source."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from driftkeel.connectors.files import locate
+from driftkeel.connectors.secrets import Secret
+from driftkeel.core.errors import InputError, MissingExtraError
+from driftkeel.monitor.config import Config, is_loopback
+from driftkeel.monitor.daemon.defaults import READ_TOKEN_VARIABLE, TOKEN_VARIABLE
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.store.basis import check_settings
+
+DRIVERS = {"kafka": "confluent_kafka", "postgres": "adbc_driver_postgresql"}
+
+
+def preflight(config: Config) -> None:
+    """Raise the InputError that starting on `config` would."""
+    if not any(config.tokens()) and not is_loopback(config.address[0]):
+        raise InputError(
+            f"listen: {config.listen!r} can be reached from other machines, so it needs a token. "
+            f"Set {TOKEN_VARIABLE} (or {READ_TOKEN_VARIABLE}, for reading only), or listen on 127.0.0.1."
+        )
+    for name, webhook in config.webhooks.items():
+        with under(f"webhooks.{name}"):
+            webhook.address()
+            webhook.headers()
+    for name, stream in config.streams.items():
+        with under(f"streams.{name}"):
+            _check_stream(Path(config.data_dir, name), stream)
+
+
+@contextmanager
+def under(section: str) -> Iterator[None]:
+    """Say which section of the config a mistake is in."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{section}: {error}") from None
+
+
+def _check_stream(folder: Path, stream: StreamSettings) -> None:
+    for source in filter(None, (stream.source, stream.labels)):
+        if source.kind in DRIVERS and find_spec(DRIVERS[source.kind]) is None:
+            raise MissingExtraError(f"A {source.kind} source", source.kind)
+        _reveal_all(source)
+    if stream.reference:
+        locate(stream.reference)
+    check_settings(folder, stream)
+
+
+def _reveal_all(settings: object) -> None:
+    if isinstance(settings, Secret):
+        settings.reveal()
+    elif isinstance(settings, BaseModel | dict):
+        for value in dict(settings).values():
+            _reveal_all(value)

@@ -1,0 +1,113 @@
+"""The process: its socket, its signals, and the order in which it starts and stops."""
+
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import NoReturn
+
+import uvicorn
+
+from driftkeel.core.errors import InputError
+from driftkeel.monitor.config import Config
+from driftkeel.monitor.daemon import logs
+from driftkeel.monitor.daemon.api import application
+from driftkeel.monitor.daemon.connection import Connection
+from driftkeel.monitor.daemon.daemon import Daemon
+from driftkeel.monitor.daemon.health import start_thread
+from driftkeel.monitor.daemon.preflight import preflight
+from driftkeel.monitor.daemon.worker import SourceFactory
+
+TICK_SECONDS = 0.5
+REQUESTS_GRACE_SECONDS = 10
+STREAMS_GRACE_SECONDS = 3
+KEEP_ALIVE_SECONDS = 75  # longer than clients keep an idle connection, so that it is they who close it
+# The event loop waits this long for the GIL behind each busy thread, several times in a request.
+SWITCH_SECONDS = 0.001
+
+
+def serve(
+    load: Callable[[], Config],
+    sources: Mapping[str, SourceFactory] = {},
+    on_tick: Callable[[Daemon], None] = lambda _: None,
+) -> bool:
+    """Run until SIGTERM or SIGINT. Return False if it stopped for another reason.
+
+    `load` is called again on SIGHUP. `sources` replace those that the config gives the streams so named.
+    """
+    signals: SimpleQueue[int] = SimpleQueue()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.put(number))
+    config = load()
+    preflight(config)
+    logs.configure(config.log_level)
+    sys.setswitchinterval(SWITCH_SECONDS)
+    daemon = Daemon(config, sources)
+    listener = _listen(config)
+    daemon.start()
+    http = _http_server(daemon)
+    serving = start_thread("http", lambda: http.run([listener]))
+    logs.info("started", listen=config.listen, data_dir=config.data_dir, streams=len(config.streams))
+
+    while (stayed_up := serving.is_alive()) and (received := _next(signals)) in (None, signal.SIGHUP):
+        if received:
+            start_thread("reload", lambda: daemon.reload(load))
+        daemon.tick()
+        on_tick(daemon)
+
+    _drain(daemon, http, serving)
+    return stayed_up
+
+
+def exit_now(stayed_up: bool) -> NoReturn:
+    """Skip the interpreter's clean-up, which a thread still inside compiled code would turn into an abort."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(0 if stayed_up else os.EX_SOFTWARE)
+
+
+def _next(signals: SimpleQueue[int]) -> int | None:
+    try:
+        return signals.get(timeout=TICK_SECONDS)
+    except Empty:
+        return None
+
+
+def _listen(config: Config) -> socket.socket:
+    family = socket.AF_INET6 if ":" in config.address[0] else socket.AF_INET
+    try:
+        return socket.create_server(config.address, family=family, backlog=2048)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise InputError(
+            f"listen: cannot listen on {config.listen}: {cause}. Choose another address."
+        ) from None
+
+
+def _http_server(daemon: Daemon) -> uvicorn.Server:
+    settings = uvicorn.Config(
+        application(daemon),
+        http=Connection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=REQUESTS_GRACE_SECONDS,
+    )
+    return uvicorn.Server(settings)
+
+
+def _drain(daemon: Daemon, http: uvicorn.Server, serving: threading.Thread) -> None:
+    """Answer the requests in progress. Analysis that is cut short resumes at the next start."""
+    daemon.draining = http.should_exit = True
+    serving.join(REQUESTS_GRACE_SECONDS + 1)
+    start_thread("stop", daemon.stop).join(STREAMS_GRACE_SECONDS)
+    logs.info("stopped")

@@ -1,0 +1,51 @@
+"""Reads one source into one stream, through outages."""
+
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+
+from driftkeel.connectors.source import Batch, Source
+from driftkeel.monitor.daemon.health import Health
+from driftkeel.monitor.metrics import SourceRole
+
+PAUSE_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class SourceRunner:
+    """`open` starts from the stored position, so starting again after a failure repeats and skips nothing."""
+
+    role: SourceRole
+    open: Callable[[], Source | None]
+    store: Callable[[Batch], object]
+    has_room: Callable[[], bool]
+    health: Health
+    stopping: threading.Event
+
+    @property
+    def _part(self) -> str:
+        return "source" if self.role == "rows" else "labels"
+
+    def run(self) -> None:
+        while not self.stopping.is_set():
+            try:
+                if (source := self.open()) is None:
+                    return
+                with closing(source):
+                    self._follow(source)
+            except Exception as error:
+                self.health.metrics.source_failed(self.health.stream, self.role)
+                self.stopping.wait(self.health.fail(self._part, error))
+
+    def _follow(self, source: Source) -> None:
+        while not self.stopping.is_set():
+            if not self.has_room():
+                self.stopping.wait(PAUSE_SECONDS)
+                continue
+            if (batch := source.poll()) is not None:
+                self.store(batch)
+                if batch.position is not None:
+                    source.acknowledge(batch.position)
+            self.health.metrics.source_read(self.health.stream, self.role, source.lag())
+            self.health.succeed(self._part)

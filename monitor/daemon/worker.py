@@ -1,0 +1,144 @@
+"""One stream and the threads that serve it. No thread serves two streams, so none can stall another."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from driftkeel.connectors.files import read_table
+from driftkeel.connectors.registry import open_source
+from driftkeel.connectors.source import Batch, Position, Source
+from driftkeel.core.incident import Incident
+from driftkeel.monitor.daemon.health import Health, start_thread
+from driftkeel.monitor.daemon.intake import Intake
+from driftkeel.monitor.daemon.refusal import overloaded, unavailable
+from driftkeel.monitor.daemon.sources import SourceRunner
+from driftkeel.monitor.metrics import Metrics, SourceRole
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.store.intake import Item, Receipt
+from driftkeel.monitor.stream import Stream
+
+SourceFactory = Callable[[Position | None], Source]
+
+GATHER_SECONDS = 0.05  # between passes of analysis, so that a flood of small requests shares one
+ROOM_SECONDS = 5
+POLL_SECONDS = 0.005
+
+
+async def within(seconds: float, condition: Callable[[], bool]) -> bool:
+    """Whether `condition`, which other threads bring about, comes true in time."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + seconds
+    while not (met := condition()) and loop.time() < deadline:
+        await asyncio.sleep(POLL_SECONDS)
+    return met
+
+
+class Worker:
+    """Opens the stream. `start` then begins to analyse it and to read its sources."""
+
+    def __init__(
+        self, name: str, folder: Path, settings: StreamSettings, backlog_limit: int, metrics: Metrics
+    ) -> None:
+        self.name, self.settings, self.backlog_limit = name, settings, backlog_limit
+        reference = read_table(settings.reference, settings).table if settings.reference else None
+        self.stream = Stream(name, folder, settings, reference)
+        self.health = Health(name, metrics)
+        self.intake = Intake(self.stream, settings, self._commit)
+        self.stopping = threading.Event()
+        self.changes = 1  # counts what gave analysis something to do; the first is the opening
+        self.analysed = 0  # how many of those it has caught up with
+        self.passes = 0  # counts the steps of analysis, after each of which there may be something new
+        self._lock = threading.Condition()
+        self._users = 0
+        self._wake = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def start(self, source: SourceFactory | None) -> None:
+        self._wake.set()
+        self._threads.append(start_thread("analysis", self._analyse))
+        for role in ("rows", "labels"):
+            opener = partial(self._open_source, role, source if role == "rows" else None)
+            store = partial(self._store, role)
+            runner = SourceRunner(role, opener, store, self._has_room, self.health, self.stopping)
+            self._threads.append(start_thread(role, runner.run))
+
+    def stop(self) -> None:
+        """Store what was received, let work in progress end, and close the stream."""
+        self.stopping.set()
+        self._wake.set()
+        self.intake.close()
+        for thread in self._threads:
+            thread.join()
+        with self._lock:
+            self._lock.wait_for(lambda: not self._users)
+        self.health.retire()
+        self.stream.close()
+
+    @contextmanager
+    def borrow(self) -> Iterator[Stream]:
+        """The stream, which stays open until the block ends. For threads other than the worker's own."""
+        with self._lock:
+            if self.stopping.is_set():
+                raise unavailable("The stream is being reloaded or stopped.")
+            self._users += 1
+        try:
+            yield self.stream
+        finally:
+            with self._lock:
+                self._users -= 1
+                self._lock.notify()
+
+    def changed(self) -> None:
+        with self._lock:
+            self.changes += 1
+        self._wake.set()
+
+    def accept(self, incident: int | None) -> list[Incident]:
+        with self.borrow() as stream:
+            accepted = stream.accept(incident)
+        self.changed()
+        return accepted
+
+    async def wait_for_room(self) -> None:
+        """Slow a sender down to the pace of analysis, and refuse it only if that is stuck."""
+        if not await within(ROOM_SECONDS, self._has_room):
+            raise overloaded("Analysis is too far behind the rows already stored.")
+
+    def _has_room(self) -> bool:
+        return self.stream.backlog < self.backlog_limit
+
+    def _commit(self, role: SourceRole, items: list[Item]) -> list[Receipt]:
+        receipts = (self.stream.append if role == "rows" else self.stream.append_labels)(items)
+        self.changed()
+        return receipts
+
+    def _store(self, role: SourceRole, batch: Batch) -> None:
+        self._commit(role, [(batch, [])])
+
+    def _open_source(self, role: SourceRole, own: SourceFactory | None) -> Source | None:
+        position = self.stream.position(role)
+        if own:
+            return own(position)
+        settings = self.settings.source if role == "rows" else self.settings.labels
+        # Kafka's default group is named after this, and the two sources must not share one.
+        name = self.name if role == "rows" else f"{self.name}.labels"
+        return settings and open_source(
+            settings, self.settings, position, name, self.stream.source_folder(role)
+        )
+
+    def _analyse(self) -> None:
+        while self._wake.wait():
+            self._wake.clear()
+            changes = self.changes
+            while self.analysed < changes and not self.stopping.is_set():
+                self.stopping.wait(self.health.run("analysis", partial(self._advance, changes)))
+            if self.stopping.wait(GATHER_SECONDS):
+                return
+
+    def _advance(self, changes: int) -> None:
+        if not self.stream.advance():
+            self.analysed = changes
+        self.passes += 1

@@ -104,9 +104,7 @@ def main():
     worst, path = max((1000 * t["false"] / t["windows"], p.stem) for t, p in zip(tallies, paths, strict=True))
     print(f"| {len(paths)} tables, {len(seeds)} seeds | Result |\n|---|---|")
     rate = 1000 * total["false"] / total["windows"]
-    print(
-        f"| False alarms, shuffled | {total['false']} in {total['windows']:,} windows ({rate:.2f} per 1,000) |"
-    )
+    print(f"| False alarms | {total['false']} in {total['windows']:,} windows, {rate:.2f} per 1,000 |")
     print(f"| On the worst table | {worst:.2f} per 1,000{f' ({path})' * bool(worst)} |")
     for fault in FAULTS:
         print(f"| Named first, {fault} | {total[f'{fault} named']} of {total[f'{fault} runs']} |")

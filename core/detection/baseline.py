@@ -47,10 +47,16 @@ class Spread:
         self.jump = np.where(forms == SHARE, np.abs(1 - 2 * share), panel.jumps[chosen])
         self.deviates = (values - self.level) * np.sqrt(rows / self.row_variance)
         self.ratio = (self.deviates**2).sum(axis=0) / (self.count - 1)
-        kurtosis = self.jump**2 / (self.row_variance * self.typical)
+        self.kurtosis = self.jump**2 / (self.row_variance * self.typical)
         # Wilson and Hilferty's cube root makes the ratio normal, if sampling explains it.
-        noise = (2 + kurtosis) / (9 * (self.count - 1))
+        noise = (2 + self.kurtosis) / (9 * (self.count - 1))
         self.surprise = (np.cbrt(self.ratio) - 1 + noise) / np.sqrt(noise)
+
+    def erratic(self) -> Mask:
+        """Whether a few windows carry much more of the variance than sampling would give them."""
+        squares = self.deviates**2
+        kurtosis = (squares**2).sum(axis=0) * self.count / np.maximum(squares.sum(axis=0) ** 2, 1e-300)
+        return np.asarray(kurtosis > (3 + 3 * self.kurtosis) * (1 + 8 / np.sqrt(self.count)))
 
     def memory(self, numbers: Ints, used: Mask) -> tuple[Floats, Floats]:
         """The autocorrelation between neighbouring windows, and its mean over the first few lags."""
@@ -96,7 +102,7 @@ def fit_baseline(panel: Panel, chosen: Ints, values: Floats, rows: Floats, numbe
     least = np.where(panel.forms[chosen] == SHARE, np.sqrt(spread.row_variance), 0)
     baseline[scan.FLOOR] = np.maximum(panel.min_effect * np.maximum(panel.floors[chosen], least), 1e-9)
     baseline[scan.LONG_LIMIT] = student(thresholds, degrees)
-    heavy = wobbles | _in_restless_columns(panel, chosen, spread.surprise > 4)
+    heavy = wobbles | spread.erratic() | _in_restless_columns(panel, chosen, spread.surprise > 4)
     baseline[scan.SHORT_LIMIT] = student(
         thresholds, np.where(heavy, np.minimum(degrees, HEAVY_TAILS), degrees)
     )

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field, replace
 
 from driftkeel.core.detection.digest import Moment
-from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.finding import GROSS, Finding
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident, State
 
 # A change that is back within this many windows of its end had not ended.
 RELAPSE = 8
 REMEMBERED = 64
+DRAGGED = 48  # for how many windows a slow change in a correlated column is put down to an open incident
 
 
 @dataclass
@@ -24,13 +25,6 @@ class Case:
     @property
     def first(self) -> Finding:
         return self.findings[0]
-
-    @property
-    def reshaped(self) -> bool:
-        """Whether a column's values have changed so much that its relevance cannot be compared."""
-        return any(
-            f.active and f.kind in ("distribution", "missing") and f.effect > 10 for f in self.findings
-        )
 
     @property
     def columns(self) -> set[int]:
@@ -88,28 +82,31 @@ class Casebook:
 
     def _explains(self, case: Case, finding: Finding, related: set[int], now: Moment) -> bool:
         opened, first = self.incident(case).opened_at_window, case.first
-        if opened == now.window or (
-            finding.earliest <= first.latest + 1 and finding.latest >= first.earliest - 1
-        ):
+        together = finding.earliest <= first.latest + 1 and finding.latest >= first.earliest - 1
+        if together or opened == now.window:
             return True
-        alike = any(other.kind == finding.kind for other in case.findings)
-        # When one feature's relevance shifts, the others' follow, and weaker shifts take longer to show.
+        # When one feature's relevance shifts the others' follow, and weaker shifts take longer to show.
         if (
             finding.kind in ("relevance", "performance")
-            and finding.earliest <= opened + 4
             and not finding.suddenness
+            and finding.earliest <= opened + 4
         ):
             return True
-        if related.isdisjoint(case.columns):
+        if finding.leap or related.isdisjoint(case.columns):
             return False
-        if finding.kind == "schema" or first.kind == "schema":
+        if "schema" in (finding.kind, first.kind):
             return finding.earliest <= opened + 2
-        own = not case.columns.isdisjoint(finding.columns)
-        if own and (alike or finding.kind == "dependence"):
-            return not finding.leap
-        return finding.suddenness < (1.3 if own else 1.0) or (
-            own and finding.kind == "relevance" and case.reshaped
+        own = [
+            other
+            for other in case.findings
+            if not case.columns.isdisjoint({*other.columns} & {*finding.columns})
+        ]
+        if not own:
+            return finding.suddenness < 1 and finding.earliest <= opened + DRAGGED
+        follows = finding.kind == "dependence" or (
+            finding.kind == "relevance" and any(f.effect > GROSS for f in own)
         )
+        return follows or finding.suddenness < 1.3 or any(other.kind == finding.kind for other in own)
 
     def _relapse(self, finding: Finding) -> Case | None:
         for case in reversed(self.lately_resolved):

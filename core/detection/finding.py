@@ -6,6 +6,8 @@ from driftkeel.core.detection.digest import Moment
 from driftkeel.core.detection.statistic import Sight
 from driftkeel.core.incident import Kind
 
+LARGE, GROSS = 2.0, 10.0  # effects
+
 
 @dataclass
 class Finding:

@@ -189,6 +189,8 @@ class Lane:
         now = float(np.clip(was + gap, -1, 1))
         change = Change(statistic, layout, finding.labelled, was, now, finding.before, finding.after)
         finding.summary = self.panel.checks[index].describe(change)
+        if any(index in cycle.statistics for cycle in watch.cycles):
+            finding.summary += ", which its usual cycle does not explain"
 
     def deviates(self, onset: int) -> tuple[Floats, Floats]:
         """Every statistic's distance from normal since `onset`: in standard errors, and in floors."""

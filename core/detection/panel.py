@@ -7,8 +7,10 @@ import numpy as np
 from driftkeel.core.arrays import Floats
 from driftkeel.core.detection.checks import CHECKS
 from driftkeel.core.detection.layout import Layout
-from driftkeel.core.detection.scan import SPANS
 from driftkeel.core.detection.statistic import Binned, Check, Plan, Statistic
+
+# The spans overlap, and a departure that is held cannot alarm again, so the ten count for about this many.
+DISTINCT_SPANS = 4
 
 
 class Panel:
@@ -46,7 +48,7 @@ class Panel:
     def _threshold(self, check: Check, count: int, false_alarms: float) -> float:
         """The normal deviate at which all of a check's statistics and spans together stay in its budget."""
         shared = next(iter(check.plan(self.layout, not self.labelled)), None) is not None
-        chance = false_alarms / 1000 * check.budget / (1 + shared) / (count * len(SPANS))
+        chance = false_alarms / 1000 * check.budget / (1 + shared) / (count * DISTINCT_SPANS)
         return -NormalDist().inv_cdf(chance / 2)
 
     def measure(self, window: Binned) -> Floats:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.finding import GROSS, LARGE, Finding
 from driftkeel.core.incident import Severity
 
 RECURRENT = 0.6
 RELEVANT = 0.1
-LARGE, GROSS = 2.0, 6.0  # effects, as multiples of the least change that matters
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from driftkeel.core.coding import MISSING, Coding
 from driftkeel.core.detection.checks.distribution import describe_stuck
 from driftkeel.core.detection.digest import Digest, Moment
-from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.finding import GROSS, Finding
 from driftkeel.core.detection.lane import Lane
 
 FEWEST_WINDOWS, FEWEST_ROWS = 3, 200
@@ -79,5 +79,5 @@ def _finding(column: int, run: Run, lane: Lane) -> Finding:
         onset,
     )
     finding.summary, finding.source, finding.before, finding.after = summary, "stuck", before, after
-    finding.strength, finding.effect = 50.0, 10.0
+    finding.strength, finding.effect, finding.suddenness, finding.leap = 50.0, GROSS, 100.0, True
     return finding

@@ -11,7 +11,7 @@ from driftkeel.core.detection import scan
 from driftkeel.core.detection.association import association
 from driftkeel.core.detection.casebook import Case
 from driftkeel.core.detection.digest import Digest
-from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.finding import GROSS, Finding
 from driftkeel.core.detection.lane import Lane
 from driftkeel.core.detection.narrator import Narrator
 from driftkeel.core.detection.panel import Panel
@@ -187,4 +187,4 @@ class Judge:
             return False
         coding, shares = self.layout.codings[finding.columns[0]], finding.after.shares
         beyond = shares[NEW] if coding.categorical else shares[list(FAR)].sum()
-        return bool(beyond > OUTGROWN or (not coding.categorical and finding.effect > 10))
+        return bool(beyond > OUTGROWN or (not coding.categorical and finding.effect > GROSS))

@@ -9,7 +9,7 @@ import pyarrow as pa
 from driftkeel.core.coding import BINS, Coding
 from driftkeel.core.detection.comparison import jensen_shannon
 from driftkeel.core.detection.digest import Digest, Moment
-from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.finding import GROSS, Finding
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.names import fold
 from driftkeel.core.report import ChangeKind, SchemaChange
@@ -18,7 +18,6 @@ from driftkeel.core.values import Column
 MOST_CHANGES = 1000
 NOTABLE_SHARE = 0.05  # a column that is filled in fewer rows may have been there all along
 ALIKE = 0.35  # the Jensen-Shannon distance within which two columns may be one
-GROSS = 10.0
 
 
 @dataclass

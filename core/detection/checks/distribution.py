@@ -59,31 +59,38 @@ def describe(change: Change) -> str:
     coding, before, after = change.coding, change.before, change.after
     if coding.categorical:
         return _describe_categories(coding, before, after)
-    values = np.count_nonzero(before.shares)
-    if after.present >= 10 and after.constant and values > 3:
-        return describe_stuck(coding, before, after)
     was, now = coding.origin + before.offset, coding.origin + after.offset
     if coding.kind == "boolean":
         return f"{coding.name} is true {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"
-    if before.constant and before.present and not after.constant and np.count_nonzero(coding.shares) == 1:
-        return f"{coding.name} was always {number(was)} and now varies ({_moments(coding, after)})"
+    if after.present >= 10 and after.constant and np.count_nonzero(before.shares) > 3:
+        return describe_stuck(coding, before, after)
+    if before.constant and before.present:
+        since = f"is now {number(now)}" if after.constant else f"now varies ({_moments(coding, after)})"
+        return f"{coding.name} was always {number(was)} and {since}"
     if (
         coding.discrete
         and np.count_nonzero(coding.shares + after.shares) == np.count_nonzero(coding.shares) <= 3
     ):
         code = int(np.argmax(after.shares - before.shares))
-        return f"{coding.name} is {number(coding.middles[code])} more often ({percents(before.shares[code], after.shares[code])} of rows)"
+        shares = percents(before.shares[code], after.shares[code])
+        return f"{coding.name} is {number(coding.middles[code])} more often ({shares} of rows)"
+    return _describe_moments(coding, before, after) or _describe_shape(coding, before, after)
+
+
+def _describe_moments(coding: Coding, before: Sight, after: Sight) -> str | None:
+    """Means and deviations are quoted only where the bins tell the same story: one wild value can move
+    them anywhere."""
+    if any(0 < sight.shares[list(VERY_FAR)].sum() < 0.005 for sight in (before, after)):
+        return None
+    was, now = coding.origin + before.offset, coding.origin + after.offset
     moved, widened = (float((after.shares - before.shares) @ hermite(coding.scores, n)) for n in (1, 2))
     widened -= moved**2 / 2**0.5
-    # Means and deviations are quoted only where they tell the same story as the bins: one wild value can
-    # move them anywhere.
-    robust = after.shares[list(FAR)].sum() < 0.005 or after.shares[list(FAR)].sum() > 0.5
-    if robust and abs(moved) >= max(0.08, 0.7 * abs(widened)) and moved * (now - was) > 0:
+    if abs(moved) >= max(0.08, 0.5 * abs(widened)) and moved * (now - was) > 0:
         return f"{coding.name} {'rose' if now > was else 'fell'} (mean {numbers(was, now)})"
-    if robust and abs(widened) >= 0.12 and widened * (after.deviation / (before.deviation or 1) - 1) > 0.015:
+    if abs(widened) >= 0.12 and widened * (after.deviation / (before.deviation or 1) - 1) > 0.015:
         deviations = numbers(before.deviation, after.deviation)
         return f"{coding.name} varies {'more' if widened > 0 else 'less'} (standard deviation {deviations})"
-    return _describe_shape(coding, before, after)
+    return None
 
 
 def describe_stuck(coding: Coding, before: Sight, after: Sight) -> str:
@@ -94,7 +101,8 @@ def describe_stuck(coding: Coding, before: Sight, after: Sight) -> str:
 
 
 def _moments(coding: Coding, sight: Sight) -> str:
-    return f"mean {number(coding.origin + sight.offset, sight.deviation)}, standard deviation {number(sight.deviation)}"
+    mean = number(coding.origin + sight.offset, sight.deviation)
+    return f"mean {mean}, standard deviation {number(sight.deviation)}"
 
 
 def _describe_shape(coding: Coding, before: Sight, after: Sight) -> str:

@@ -1,6 +1,6 @@
 """Reads files, folders and globs as batches."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,9 +15,8 @@ from driftkeel.connectors.numerals import plain_numbers
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Position
 from driftkeel.connectors.tables import join
-from driftkeel.connectors.times import Options, is_settled, settle
 from driftkeel.core.errors import InputError
-from driftkeel.core.names import find, require
+from driftkeel.core.names import find
 
 CODECS = {b"\x1f\x8b": "gzip", b"BZh91AY&SY": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 SIGNATURES: dict[bytes, Format] = {
@@ -69,18 +68,17 @@ def read_file(
     resume: Position | None = None,
     *,
     growing: bool = False,
-    columns: Collection[str] | None = None,
 ) -> Iterator[Batch]:
     """One file's batches. Given one's position as `resume`, it yields those after it.
 
-    With `growing`, a last line that has no line end is left unread. Of Parquet, only `columns` are decoded.
+    With `growing`, a last line that has no line end is left unread.
     """
     with file.open() as raw:
         if not raw.size():
             return
         stream, form = _identify(raw, file)
         name = file.name if file.row_group is None else f"{file.name}, row group {file.row_group}"
-        for batch in read(stream, form, name, options, Part(resume or {}, growing, file.row_group, columns)):
+        for batch in read(stream, form, name, options, Part(resume or {}, growing, file.row_group)):
             yield replace(batch, table=_with_partition(batch.table, file.partition, options))
 
 
@@ -140,16 +138,3 @@ def count_rows(paths: Sequence[str]) -> int | None:
             return None
         rows += metadata.num_rows
     return rows
-
-
-def settle_times(paths: Sequence[str], columns: Sequence[str], options: Options) -> Options:
-    """`options`, with what the files prove about their times. Reads only as far as that takes."""
-    seen: dict[str, None] = {}
-    for batch in read_batches(paths, options) if columns else ():
-        seen.update(dict.fromkeys(batch.table.column_names))
-        options = settle(batch.table, columns, options)
-        if is_settled(batch.table, columns, options):
-            return options
-    for column in columns if seen else ():
-        require(column, seen, "time")
-    return options

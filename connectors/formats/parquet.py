@@ -1,21 +1,18 @@
 """Streams a Parquet file."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from driftkeel.connectors import limits
-from driftkeel.core.names import fold
 
 BATCH_CELLS = 2_000_000
 BATCH_BYTES = 32 * limits.MIB
 BATCH_ROWS = 131_072
 
 
-def read_parquet(
-    stream: pa.NativeFile, row_group: int | None, columns: Collection[str] | None
-) -> Iterator[pa.Table]:
+def read_parquet(stream: pa.NativeFile, row_group: int | None) -> Iterator[pa.Table]:
     metadata = pq.read_metadata(stream)
     limits.check_columns(metadata.num_columns)
     if not metadata.num_rows or not metadata.num_columns:
@@ -31,16 +28,8 @@ def read_parquet(
         pre_buffer=False,
     )
     groups = None if row_group is None else [row_group]
-    for batch in file.iter_batches(rows, groups, _select(file.schema_arrow.names, columns)):
+    for batch in file.iter_batches(rows, groups):
         yield pa.Table.from_batches([batch])
-
-
-def _select(names: list[str], wanted: Collection[str] | None) -> list[str] | None:
-    """The columns that hold the wanted ones, nested or not. At least one, so that the rows are counted."""
-    if wanted is None:
-        return None
-    folded = {fold(spelling) for name in wanted for spelling in (name, name.partition(".")[0])}
-    return [name for name in names if fold(name) in folded] or names[:1]
 
 
 def _repetitive_text(group: pq.RowGroupMetaData) -> list[str]:

@@ -1,6 +1,6 @@
 """Chooses the reader for a format, and resumes it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
@@ -24,7 +24,6 @@ class Part:
     resume: Position = field(default_factory=dict)  # what follows the batch that had this position
     growing: bool = False  # not a last line that has no line end
     row_group: int | None = None  # of Parquet
-    columns: Collection[str] | None = None  # of Parquet
 
 
 def read(stream: pa.NativeFile, form: Format, name: str, options: ReadOptions, part: Part) -> Iterator[Batch]:
@@ -69,7 +68,7 @@ def _read(
         return _after(_typed(read_arrow(stream), name, options), resume)
     from driftkeel.connectors.formats.parquet import read_parquet
 
-    return _after(_typed(read_parquet(stream, part.row_group, part.columns), name, options), resume)
+    return _after(_typed(read_parquet(stream, part.row_group), name, options), resume)
 
 
 def _typed(tables: Iterable[pa.Table], name: str, options: ReadOptions) -> Iterator[Batch]:

@@ -5,6 +5,7 @@ neither take one away nor replay it. Offsets are committed to the group only so 
 """
 
 import logging
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -28,6 +29,7 @@ GATHER_SECONDS = 0.1
 POLL_SECONDS = 1.0
 METADATA_SECONDS = 10.0
 COMMIT_SECONDS = 5.0
+CLOSE_SECONDS = 2.0
 OUTAGES = (KafkaError._ALL_BROKERS_DOWN, KafkaError._AUTHENTICATION, KafkaError._SSL)
 DEFAULTS = {
     "client.id": "driftkeel",
@@ -56,7 +58,7 @@ class KafkaSource:
         self._ends: dict[int, int] = {}
         self._backlog = Backlog()
         self._gaps: list[Reject] = []
-        self._position_is_new = False
+        self._position_is_new = self._failed = False
         self._errors: dict[int, str] = {}
         self._committed = self._checked = 0.0
         self._uncommitted: Position | None = None
@@ -67,7 +69,7 @@ class KafkaSource:
             with self._errors_as_outages():
                 self._assign_new_partitions()
         except BaseException:
-            self._consumer.close()
+            self.close()
             raise
 
     def _reveal(self, config: ClientConfig) -> dict[str, Any]:
@@ -105,6 +107,7 @@ class KafkaSource:
         try:
             yield
         except KafkaException as error:
+            self._failed = True
             with suppress(KafkaException):
                 self._consumer.poll(0)  # delivers the cause to error_cb
             causes = [text for code, text in self._errors.items() if code != KafkaError._ALL_BROKERS_DOWN]
@@ -240,6 +243,9 @@ class KafkaSource:
         return len(self._backlog) + sum(max(self._ends[n] - offset, 0) for n, offset in self._fetched.items())
 
     def close(self) -> None:
-        if not self._errors:  # closing waits for a commit, which brokers that are down never answer
+        if not self._failed:
             self._commit(after=0)
-        self._consumer.close()
+        # Closing waits for the answer to any commit under way, which a broker that hangs never gives.
+        closer = threading.Thread(target=self._consumer.close, name="kafka-close", daemon=True)
+        closer.start()
+        closer.join(CLOSE_SECONDS)

@@ -1,6 +1,7 @@
 """Scales and ticks. A position is a percentage of a chart's width or height, so charts fit any screen."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -61,19 +62,27 @@ def value_axis(low: float, high: float) -> Axis:
 
 
 def stream_axis(report: StreamReport) -> Axis:
-    """An axis over the windows seen, marked with event times if the stream has them and they run forward."""
-    scale = Scale(0, max(report.windows, 1))
-    past = report.timeline
-    dated = [
-        (window, time) for window, time in zip(past.windows, past.times, strict=True) if time is not None
-    ]
-    windows, times = [window for window, _ in dated], [time for _, time in dated]
+    """An axis over the windows seen, marked in event time if that runs forward, and otherwise in rows."""
+    scale, past = Scale(0, max(report.windows, 1)), report.timeline
+    dated = {window: time for window, time in zip(past.windows, past.times, strict=True) if time is not None}
+    times = list(dated.values())
     if len(times) > 1 and times == sorted(times) and times[-1] - times[0] >= 2:
-        marks = _time_marks(times[0], times[-1])
-        ticks = [Tick(scale(float(np.interp(time, times, windows))), label) for time, label in marks]
-        return Axis(scale, _spaced(ticks), "UTC")
-    step = max(1, round(_round_step(scale.high, MAX_TICKS - 1)))
-    return Axis(scale, [Tick(scale(n), f"{n:,}") for n in range(0, report.windows + 1, step)], "Window")
+        return Axis(scale, _ticks(_time_marks(times[0], times[-1]), dated, scale), "UTC")
+    counted = {0: 0} | dict(zip(past.windows, past.rows, strict=True))
+    counted.setdefault(report.windows, report.rows)
+    rows = max(counted.values())
+    step = max(1, round(_round_step(rows or 1, MAX_TICKS)))
+    return Axis(scale, _ticks([(row, f"{row:,}") for row in range(0, rows + 1, step)], counted, scale), "Row")
+
+
+def _ticks(marks: Sequence[tuple[float, str]], by_window: Mapping[int, float], scale: Scale) -> list[Tick]:
+    """Places marks between the windows. Those in a gap, which holds no windows, would land on one spot."""
+    ticks: list[Tick] = []
+    for value, label in reversed(marks):
+        at = scale(float(np.interp(value, list(by_window.values()), list(by_window))))
+        if not ticks or ticks[-1].at - at >= MIN_TICK_GAP:
+            ticks.append(Tick(at, label))
+    return ticks[::-1]
 
 
 def _time_marks(start: float, end: float) -> list[tuple[float, str]]:
@@ -92,12 +101,3 @@ def _time_marks(start: float, end: float) -> list[tuple[float, str]]:
 def _time_label(moment: np.datetime64, layout: str) -> str:
     midnight = moment.astype(int) % 86400 == 0
     return ("{0.day} {0:%b}" if midnight and "%H" in layout else layout).format(moment.item())
-
-
-def _spaced(ticks: list[Tick]) -> list[Tick]:
-    """A gap in a stream holds no windows, so the ticks that fall in it would land on one spot."""
-    kept: list[Tick] = []
-    for tick in reversed(ticks):
-        if not kept or kept[-1].at - tick.at >= MIN_TICK_GAP:
-            kept.append(tick)
-    return kept[::-1]

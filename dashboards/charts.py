@@ -13,7 +13,7 @@ from driftkeel.dashboards.axes import Axis, Scale, value_axis
 from driftkeel.dashboards.wording import worst_first
 
 MAX_LANES = 10
-HEAT_LEVELS = 12
+HEAT_LEVELS = 16
 MIN_STABILITY_SPAN = 0.2  # a tighter axis would make a wobble look like a slide
 
 
@@ -112,8 +112,7 @@ def heat_map(report: StreamReport, across: Scale, most: int) -> HeatMap:
 
 
 def _cells(values: Sequence[float | None], edges: Sequence[float], peak: float) -> dict[int, str]:
-    """Colour follows the square root, or one strong feature would leave all the others blank."""
-    levels = [round(HEAT_LEVELS * math.sqrt(max(v, 0) / peak)) if _known(v) else None for v in values]
+    levels = [round(HEAT_LEVELS * max(v, 0) / peak) if _known(v) else None for v in values]
     paths: dict[int, str] = defaultdict(str)
     for level, run in groupby(zip(levels, pairwise(edges), strict=True), key=lambda cell: cell[0]):
         spans = [span for _, span in run]

@@ -1,6 +1,7 @@
 """One look for every matplotlib figure, and the way from a figure into a page."""
 
 import io
+import warnings
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,7 +59,9 @@ def new_figure(width: float = 8, height: float = 4) -> Iterator[Figure]:
 
 def to_bytes(figure: Figure, kind: Literal["svg", "png"]) -> bytes:
     buffer = io.BytesIO()
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        if kind == "svg":  # the browser has the glyphs that matplotlib's font lacks
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(buffer, format=kind, dpi=160, metadata={"Date": None} if kind == "svg" else None)
     return buffer.getvalue()
 

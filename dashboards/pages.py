@@ -69,10 +69,13 @@ def render_overview(reports: Sequence[StreamReport]) -> str:
 
 
 def render_stream(report: StreamReport) -> str:
-    """The page that the daemon serves at /streams/NAME."""
-    return render("stream.html.j2", report=report, live=True)
+    """The page that the daemon serves at /streams/NAME. It leads with the open incidents."""
+    leading = wording.still_open(report.incidents)
+    return render("stream.html.j2", report=report, live=True, state=status.status(report), leading=leading)
 
 
 def render_report(report: StreamReport) -> str:
-    """A replay's report, as one file."""
-    return render("stream.html.j2", report=report, live=False)
+    """A replay's report, as one file. It leads with the worst incident, open or not."""
+    leading = wording.worst_first(report.incidents)[:1]
+    state = status.replay_status(report)
+    return render("stream.html.j2", report=report, live=False, state=state, leading=leading)

@@ -1,12 +1,12 @@
 """What a stream's page says first, and the order in which it lists things."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import nlargest
 
-from driftkeel.core.incident import SEVERITIES, Incident
+from driftkeel.core.incident import Incident
 from driftkeel.core.report import RecurrenceProfile, StreamReport
-from driftkeel.dashboards.wording import count, still_open
+from driftkeel.dashboards.wording import count, still_open, worst_first
 
 TONES = ("critical", "warning", "info", "accent", "calm")  # the most urgent first
 PROFILE_FEATURES = 12
@@ -24,9 +24,7 @@ def status(report: StreamReport) -> Status:
     if report.stale and all(incident.severity == "info" for incident in incidents):
         return Status("warning", "Silent", "No rows are arriving, so a change would go unseen.")
     if incidents:
-        worst = incidents[0].severity
-        mix = f": {tally(incidents)}" if len(incidents) > 1 else ""
-        return Status(worst, worst.capitalize(), f"{count(len(incidents), 'open incident')}{mix}.")
+        return _status_of(incidents, "open incident")
     if report.rows == 0:
         return Status("accent", "Waiting", "No rows have been stored.")
     if report.state == "learning":
@@ -38,14 +36,25 @@ def status(report: StreamReport) -> Status:
     return Status("calm", "Quiet", f"No change found{scope}.")
 
 
+def replay_status(report: StreamReport) -> Status:
+    """Unlike a live stream's, this covers the incidents that have ended."""
+    if not report.incidents:
+        return status(report)
+    whole = _status_of(worst_first(report.incidents), "incident")
+    left = len(still_open(report.incidents))
+    return replace(whole, verdict=f"{whole.verdict} {left or 'None'} still open at the last row.")
+
+
+def _status_of(incidents: list[Incident], noun: str) -> Status:
+    """`incidents` are the worst first."""
+    counts = Counter(incident.severity for incident in incidents)
+    mix = ", ".join(f"{number:,} {severity}" for severity, number in counts.items())
+    verdict = count(len(incidents), noun) + (f": {mix}." if len(counts) > 1 else ".")
+    return Status(incidents[0].severity, incidents[0].severity.capitalize(), verdict)
+
+
 def urgency(report: StreamReport) -> tuple[int, str]:
     return TONES.index(status(report).tone), report.name
-
-
-def tally(incidents: list[Incident]) -> str:
-    """Such as "1 critical, 2 warning"."""
-    counts = Counter(incident.severity for incident in incidents)
-    return ", ".join(f"{counts[severity]:,} {severity}" for severity in SEVERITIES[::-1] if counts[severity])
 
 
 def blocked_checks(report: StreamReport) -> dict[str, list[str]]:
@@ -57,14 +66,15 @@ def blocked_checks(report: StreamReport) -> dict[str, list[str]]:
 
 
 def ranked_columns(report: StreamReport) -> list[str]:
-    """The target, columns past their threshold, ignored ones (they may surprise), then by relevance."""
+    """The target, the columns in trouble, the others by relevance, and last those left out."""
+    blamed = {feature for incident in still_open(report.incidents) for feature in incident.features[:1]}
 
     def interest(column: str) -> tuple[bool, bool, bool, float]:
-        past_threshold = report.evidence.get(column, 0) >= 1
+        troubled = column in blamed or report.evidence.get(column, 0) >= 1
         return (
             column == report.target,
-            past_threshold,
-            column in report.ignored,
+            troubled,
+            column not in report.ignored,
             report.relevance.get(column, 0),
         )
 

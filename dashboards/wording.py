@@ -1,6 +1,7 @@
 """Numbers, times and incidents in the words that pages and alerts share."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 from driftkeel.core.incident import SEVERITIES, Incident
@@ -44,7 +45,7 @@ def to_datetime(time: float) -> datetime:
 
 def moment(time: float) -> str:
     at = to_datetime(time)
-    return f"{at.day} {at:%b %Y, %H:%M} UTC"
+    return f"{at.day} {at:%b %Y, %H:%M:%S}".removesuffix(":00") + " UTC"
 
 
 def position(time: float | None, row: int) -> str:
@@ -57,6 +58,11 @@ def duration(seconds: float) -> str:
     return count(round(seconds / _UNITS[unit]), unit)
 
 
+def noticed(incident: Incident, report: StreamReport) -> float | None:
+    """When an incident opened: in event time or, in a live stream without one, by the daemon's clock."""
+    return report.noticed_at.get(incident.id) if incident.opened_at_time is None else incident.opened_at_time
+
+
 def extent(incident: Incident, report: StreamReport) -> str:
     """How long an incident lasted, or has lasted so far: in event time if there is one, and in rows."""
     if incident.closed_at_row is None:
@@ -67,6 +73,14 @@ def extent(incident: Incident, report: StreamReport) -> str:
     if incident.onset_time is None or end_time is None or end_time <= incident.onset_time:
         return f"{rows} {suffix}"
     return f"{duration(end_time - incident.onset_time)} and {rows} {suffix}"
+
+
+def sentence_parts(summary: str, features: Sequence[str]) -> tuple[str, str, str, str]:
+    """What comes before the culprit's name, the name, the rest of its clause, and any further clauses."""
+    found = re.search(rf"(?<!\w){re.escape(features[0])}(?!\w)", summary) if features else None
+    start, end = found.span() if found else (0, 0)
+    clause, semicolon, aside = summary[end:].partition("; ")
+    return summary[:start], summary[start:end], clause + semicolon, aside
 
 
 def worst_first(incidents: Iterable[Incident]) -> list[Incident]:

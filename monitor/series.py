@@ -49,8 +49,8 @@ class StreamSeries:
         now = time.time()
         if report.windows != self._previous.windows:
             self._evaluated = now
-        known = max((change.window for change in self._previous.schema_changes), default=-1)
-        news = {(one.change, one.column): now for one in report.schema_changes if one.window > known}
+        known = set(self._previous.schema_changes)
+        news = {(one.change, one.column): now for one in report.schema_changes if one not in known}
         times = self._schema_times | news
         self._schema_times = dict(nlargest(m.MAX_SCHEMA_CHANGES, times.items(), key=lambda item: item[1]))
         self._previous = report

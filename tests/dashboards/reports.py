@@ -72,7 +72,7 @@ def timeline(relevance, windows):
         StabilityPoint(end, time_of(end), {name: rng.normal(0.8, 0.04) for name in DEFINITIONS}, bands)
         for end in ends
     ]
-    return Timeline(stability=points, windows=ends, times=[time_of(end) for end in ends], relevance=heat)
+    return Timeline(points, ends, [end * ROWS for end in ends], [time_of(end) for end in ends], heat)
 
 
 def profile(sample, relevance):

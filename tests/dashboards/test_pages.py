@@ -13,12 +13,12 @@ from tests.dashboards.reports import START, incident, large_report, report
 
 
 def text_of(html):
-    return " ".join(re.sub(r"<[^>]+>", " ", html.split("<main")[1].split("</main>")[0]).split())
+    return " ".join(re.sub(r"<[^>]+>", " ", html.split("</header>", 1)[1].split("</main>")[0]).split())
 
 
 def dated(times):
     windows = list(range(1, len(times) + 1))
-    return StreamReport(windows=len(times), timeline=Timeline(windows=windows, times=times))
+    return StreamReport(windows=len(times), timeline=Timeline([], windows, [100 * n for n in windows], times))
 
 
 @pytest.mark.parametrize(
@@ -50,12 +50,32 @@ def test_what_is_not_known_is_never_shown_as_a_number():
     unknown = report(
         stability=dict.fromkeys(DEFINITIONS),
         incidents=[incident(comparison=odd, features=[], distances={"psi": nan}, onset_time=None)],
-        timeline=Timeline([point], [1, 2], [None, None], {"amount": [nan, None], "channel": [0.0, 0.0]}),
+        timeline=Timeline(
+            [point], [1, 2], [500, 1000], [None, None], {"amount": [nan, None], "channel": [0.0, 0.0]}
+        ),
     )
     html = pages.render_stream(unknown)
     assert not re.search(r"\b(nan|None)\b", html.split("<main")[1])
     assert text_of(html).count("Not known yet") == 3
     assert "Since Row 60,000" in text_of(html)
+
+
+def test_without_event_times_an_incident_is_dated_by_the_daemons_clock():
+    undated = report(incidents=[incident(onset_time=None, opened_at_time=None)], noticed_at={1: START + 75})
+    for html in (pages.render_stream(undated), pages.render_overview([undated])):
+        assert "noticed 1 jan 2026, 00:01:15 utc" in text_of(html).lower()
+
+
+def test_a_report_leads_with_its_worst_incident_even_if_that_ended():
+    history = report(incidents=[incident(1, "channel", 10, closed=20), incident(2, severity="warning")])
+    text = text_of(pages.render_report(history))
+    assert text.startswith("payments Critical 2 incidents: 1 critical, 1 warning. 1 still open")
+    assert text.index("channel stopped") < text.index("amount stopped")
+
+
+def test_the_culprit_is_found_as_a_whole_word():
+    parts = wording.sentence_parts("AT and T are linked; RH changed too", ["T"])
+    assert parts == ("AT and ", "T", " are linked; ", "RH changed too")
 
 
 def test_an_empty_stream_has_every_page():
@@ -80,7 +100,7 @@ def test_the_heat_map_keeps_the_strongest_and_the_blamed():
 
 
 def test_heat_cells_lie_over_their_windows_and_leave_the_unknown_blank():
-    past = Timeline(windows=[1, 2, 3, 5], times=[None] * 4, relevance={"a": [0.4, 0.4, None, 0.1]})
+    past = Timeline(windows=[1, 2, 3, 5], times=[None] * 4, relevance={"a": [0.4, 0.4, None, 0.2]})
     (row,) = charts.heat_map(StreamReport(windows=5, timeline=past), axes.Scale(0, 5), most=10).rows
     assert row.cells == {charts.HEAT_LEVELS: "M0 0H40V1H0z", charts.HEAT_LEVELS // 2: "M60 0H100V1H60z"}
 
@@ -116,8 +136,9 @@ def test_ticks_do_not_pile_up_in_a_gap():
     assert [tick.label for tick in axis.ticks] == ["Jan 2026", "Jul 2026"]
 
 
-def test_times_that_do_not_run_forward_give_way_to_counts():
-    assert axes.stream_axis(dated([START + 900, START, START + 500])).title == "Window"
+def test_times_that_do_not_run_forward_give_way_to_rows():
+    axis = axes.stream_axis(dated([START + 900, START, START + 500, START + 1000]))
+    assert (axis.title, axis.ticks[1]) == ("Row", (25, "100"))
 
 
 @given(st.floats(-1e15, 1e15), st.floats(0, 1e15))

@@ -8,12 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.core.arrays import Codes, Floats
+from driftkeel.core.arrays import Floats
 from driftkeel.core.report import ColumnKind
-from driftkeel.core.summary import LARGEST, bin_numbers
-from driftkeel.core.values import Column, as_finite, as_numbers, as_text
+from driftkeel.core.summary import BINS, LARGEST, bin_columns
+from driftkeel.core.values import Column, as_finite, as_numbers, as_text, is_text
 
-BINS = 32
 MISSING = BINS
 
 # Categories: the commonest have a bin each, other known ones share one, and so do those never seen.
@@ -32,7 +31,7 @@ EXTREME = NORMAL.cdf(-3.0)
 class Coding:
     name: str
     kind: ColumnKind
-    edges: Floats  # numbers: a value above i edges is in bin i
+    edges: Floats  # a value above i edges is in bin i
     levels: list[str]  # categories: commonest first
     origin: float
     counts: Floats  # the baseline's rows in each bin, the missing ones last
@@ -58,23 +57,39 @@ class Coding:
     def _vocabulary(self) -> pa.Array:
         return pa.array(self.levels, pa.string())
 
-    def encode(self, column: Column, values: Floats, codes: Codes) -> None:
-        """Fill in each row's value and bin. A category's value is its bin."""
-        if not self.categorical:
-            values[:] = as_numbers(column)
-            bin_numbers(values, self.edges, codes)
-            return
-        values[:] = self._positions(column)
-        codes[:] = np.where(values != values, MISSING, values)
+    @cached_property
+    def _numbered(self) -> tuple[Floats, Floats]:
+        """The levels that spell a number, as ascending numbers, and their positions. NaN ends both."""
+        numbers = as_finite(self._vocabulary)
+        plain = np.flatnonzero(as_numbers(pc.equal(as_text(pa.array(numbers)), self._vocabulary)) == 1)
+        plain = plain[np.argsort(numbers[plain])]
+        return np.append(numbers[plain], np.nan), np.append(plain, np.nan)
 
-    def _positions(self, column: Column) -> Floats:
-        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-            found = pc.index_in(column, self._vocabulary)
-            if found.null_count == column.null_count:
-                return np.minimum(as_numbers(found), RARE)
-        text = as_text(column)
-        positions = np.minimum(as_numbers(pc.index_in(text, self._vocabulary)), RARE)
-        return np.where(np.isnan(positions) & (as_numbers(text.is_valid()) > 0), NEW, positions)
+    @cached_property
+    def has_only_words(self) -> bool:
+        """Whether no level has another spelling, as numbers and truth values do."""
+        return bool(np.isnan(as_numbers(self._vocabulary)).all())
+
+    def read(self, column: Column) -> Floats:
+        """Each row's value. That of a category is its bin."""
+        if not self.categorical:
+            return as_numbers(column)
+        if column.type in (pa.int64(), pa.float64()):
+            values, (numbers, positions) = as_numbers(column), self._numbered
+            at = np.searchsorted(numbers, values)
+            if (numbers[at] == values).all():
+                return np.minimum(positions[at], RARE)
+        text = column if self.has_only_words and is_text(column.type) else as_text(column)
+        found = pc.index_in(text, self._vocabulary)
+        positions = np.minimum(as_numbers(found), RARE)
+        if found.null_count > text.null_count:
+            positions[np.isnan(positions) & (as_numbers(text.is_valid()) > 0)] = NEW
+        return positions
+
+    def count(self, column: Column) -> Floats:
+        """The rows in each bin, the missing ones last."""
+        codes = bin_columns(np.array([self.read(column)]), self.edges[None])[0]
+        return np.bincount(codes, minlength=BINS + 1).astype(np.float64)
 
     def level_name(self, code: int) -> str:
         return {RARE: "other", NEW: "new", MISSING: "missing"}.get(code) or self.levels[code]
@@ -83,15 +98,16 @@ class Coding:
 def learn_coding(name: str, kind: ColumnKind, column: Column) -> Coding:
     nothing = np.empty(0)
     if kind == "categorical":
-        coding = Coding(name, kind, nothing, commonest(column, KNOWN_LEVELS), 0.0, nothing, nothing)
+        coding = Coding(
+            name, kind, np.arange(BINS - 1) + 0.5, commonest(column, KNOWN_LEVELS), 0.0, nothing, nothing
+        )
     else:
         numbers = as_finite(column)
         ordered = np.sort(np.clip(numbers[~np.isnan(numbers)], -LARGEST, LARGEST))
         ordered = ordered if len(ordered) else np.zeros(1)
         coding = Coding(name, kind, _edges(ordered), [], float(ordered[len(ordered) // 2]), nothing, nothing)
-    values, codes = np.empty(len(column)), np.empty(len(column), np.uint8)
-    coding.encode(column, values, codes)
-    counts = np.bincount(codes, minlength=BINS + 1).astype(np.float64)
+    values, counts = coding.read(column), coding.count(column)
+    codes = bin_columns(np.array([values]), coding.edges[None])[0]
     bulk = values if coding.categorical else np.clip(values, coding.edges[1], coding.edges[-2])
     filled = np.flatnonzero(counts[:BINS])
     means = np.bincount(codes, bulk, BINS + 1)[filled] / counts[filled]

@@ -6,6 +6,8 @@ import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, kernel
 
+BINS = 32  # of a stream's columns
+
 # Keeps a sum of squares finite, whatever was sent.
 LARGEST = 1e100
 
@@ -32,20 +34,21 @@ class Summary:
 
 
 @kernel
-def bin_numbers(values: Floats, edges: Floats, out: Codes) -> None:
-    """Count the `edges` below each value. What is not finite goes to the bin after the last."""
-    out[:] = 0
-    for edge in edges:
-        if edge < np.inf:
-            for row in range(len(values)):
-                out[row] += np.uint8(values[row] > edge)
-    missing = np.uint8(len(edges) + 1)
-    for row in range(len(values)):
-        out[row] = out[row] if abs(values[row]) < np.inf else missing
+def bin_columns(columns: Floats, edges: Floats) -> Codes:
+    """Count each column's `edges` below each of its values. What is not finite goes after the last bin."""
+    codes = np.empty(columns.shape, np.uint8)
+    for j in range(len(columns)):
+        values, own, out = columns[j], edges[j], codes[j]
+        for row in range(len(values)):
+            below = 0
+            for edge in range(BINS - 1):  # a constant count, so that the loop unrolls and rows vectorise
+                below += values[row] > own[edge]
+            out[row] = below if abs(values[row]) < np.inf else BINS
+    return codes
 
 
 @kernel
-def accumulate(
+def _accumulate(
     values: Floats,
     origin: float,
     bins: Codes,
@@ -109,4 +112,4 @@ def _accumulate_all(
     cross: Floats,
 ) -> None:
     for j in range(len(columns)):
-        accumulate(columns[j], origins[j], codes[j], target, classes, counts[j], moments[j], cross[j])
+        _accumulate(columns[j], origins[j], codes[j], target, classes, counts[j], moments[j], cross[j])

@@ -13,6 +13,7 @@ NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 FRACTION = r"^[+-]?((0|[1-9]\d*)\.\d*|\.\d+)([eE][+-]\d+)?$"
 TRUTHS = ["false", "true"]
 EXACT_INTEGERS = 2.0**63
+PLAIN = {kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32())}
 
 
 def holds_numbers(kind: pa.DataType) -> bool:
@@ -20,18 +21,26 @@ def holds_numbers(kind: pa.DataType) -> bool:
     return bool(types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind))
 
 
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
 def as_numbers(column: Column) -> Floats:
     """The column as floats. True is 1, and whatever is not a number is NaN. The result may be read-only."""
+    numbers: Floats = (column if column.type.id in PLAIN else _to_floats(column)).to_numpy(
+        zero_copy_only=False
+    )
+    return numbers.astype(np.float64, copy=False)
+
+
+def _to_floats(column: Column) -> Column:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if not (holds_numbers(column.type) or pa.types.is_boolean(column.type)):
         text = _plain_text(column)
         truth = pc.index_in(pc.ascii_lower(text), pa.array(TRUTHS)).cast(pa.float64())
         column = pc.coalesce(_parse(text, NUMBER), truth)
-    if column.type != pa.float64():
-        column = column.cast(pa.float64(), safe=False)
-    numbers: Floats = column.to_numpy(zero_copy_only=False)
-    return numbers
+    return column.cast(pa.float64(), safe=False)
 
 
 def as_finite(column: Column) -> Floats:

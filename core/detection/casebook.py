@@ -19,6 +19,7 @@ class Case:
     findings: list[Finding]
     culprits: list[int] = field(default_factory=list)
     broken: int | None = None  # the target or the prediction, if that is the cause
+    hint: str = ""
     told_at: int = -1  # the window at which its incident was last put into words
     weighed_at: int = -1
 

@@ -3,11 +3,12 @@
 import numpy as np
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.coding import BINS, MISSING, Coding
+from driftkeel.core.coding import MISSING, Coding
 from driftkeel.core.detection.layout import Outcome
 from driftkeel.core.detection.phrases import number
 from driftkeel.core.detection.statistic import Sight
 from driftkeel.core.incident import Comparison
+from driftkeel.core.summary import BINS
 
 MOST_BINS = 10
 FEWEST_ROWS = 10

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Codes, Floats
-from driftkeel.core.coding import BINS, MISSING, NEW, Coding, commonest
+from driftkeel.core.coding import MISSING, NEW, Coding, commonest
 from driftkeel.core.detection.checks.performance import row_losses
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import Binned
 from driftkeel.core.names import fold
-from driftkeel.core.summary import LARGEST, Summary, summarise
-from driftkeel.core.values import Column, as_finite, as_numbers, as_text, holds_numbers
+from driftkeel.core.summary import BINS, LARGEST, Summary, bin_columns, summarise
+from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers
 from driftkeel.core.window import Window
 
 SAMPLED_ROWS, SAMPLED_CELLS = 256, 64_000
@@ -75,7 +75,7 @@ class Summariser:
         start = Moment(window.number, window.first_row, window.start)
         summaries = self._summaries(values, codes, [lane for lane in lanes if lane in self.panels])
         first = next(iter(summaries.values()))
-        counts = first.counts.sum(axis=2)
+        counts = first.counts @ np.ones(first.counts.shape[2])
         dropped = [i for i in range(len(codes)) if i not in columns and self._missed(i, table.num_rows)]
         suspects = np.flatnonzero(counts[:, MISSING] + counts[:, NEW] > table.num_rows / 2).tolist()
         retyped = [i for i in suspects if i in columns and _retyped(layout.codings[i], columns[i], counts[i])]
@@ -143,22 +143,19 @@ class Summariser:
     def _sample(self, values: Floats, number: int) -> Floats:
         size = min(values.shape[1], SAMPLED_ROWS, max(SAMPLED_CELLS // len(values), 32))
         rows = np.random.default_rng([self.seed, abs(number)]).choice(values.shape[1], size, replace=False)
-        return values[:, rows]
+        return values.take(rows, axis=1)
 
 
 def encode(layout: Layout, columns: dict[int, Column], rows: int) -> tuple[Floats, Codes]:
     """Every column's values and bins, as columns by rows."""
-    values, codes = np.empty((len(layout.codings), rows)), np.empty((len(layout.codings), rows), np.uint8)
+    values = np.empty((len(layout.codings), rows))
     if layout.loss is not None and layout.target in columns and layout.prediction in columns:
         name, target = layout.codings[layout.loss].name, layout.codings[layout.target]
         losses = row_losses(name, target, columns[layout.target], columns[layout.prediction])
         columns = columns | {layout.loss: pa.array(losses)}
     for index, coding in enumerate(layout.codings):
-        if index in columns:
-            coding.encode(columns[index], values[index], codes[index])
-        else:
-            values[index], codes[index] = np.nan, MISSING
-    return values, codes
+        values[index] = coding.read(columns[index]) if index in columns else np.nan
+    return values, bin_columns(values, layout.edges)
 
 
 def _unlabelled(summary: Summary) -> Summary:
@@ -173,9 +170,10 @@ def _retyped(coding: Coding, column: Column, counts: Floats) -> bool:
             return False
         unreadable = np.count_nonzero(np.isnan(as_numbers(column))) - as_text(column).null_count
         return bool(unreadable >= max(FEWEST_TO_RETYPE, counts[:MISSING].sum()))
-    numbers = np.count_nonzero(~np.isnan(as_finite(column)))
-    was_text = np.isnan(as_finite(pa.array(coding.levels[:8], pa.string()))).all()
-    return bool(was_text and numbers >= max(FEWEST_TO_RETYPE, 0.9 * counts[:MISSING].sum()))
+    if not np.isfinite(as_numbers(column[:64])).any():
+        return False
+    numbers = np.count_nonzero(np.isfinite(as_numbers(column)))
+    return bool(coding.has_only_words and numbers >= max(FEWEST_TO_RETYPE, 0.9 * counts[:MISSING].sum()))
 
 
 def _filled(column: Column) -> float:
@@ -185,9 +183,13 @@ def _filled(column: Column) -> float:
 def _constants(values: Floats, counts: Floats) -> Floats:
     constants = np.full(len(values), np.nan)
     present = values.shape[1] - counts[:, MISSING]
-    for index in np.flatnonzero(counts[:, :MISSING].max(axis=1) == present).tolist():
-        distinct = np.unique(values[index][np.isfinite(values[index])])
-        constants[index] = np.append(distinct, np.inf)[0] if len(distinct) <= 1 else np.nan
+    alike = np.flatnonzero(counts[:, :MISSING].max(axis=1) == present)
+    if len(alike):
+        finite = np.isfinite(values[alike])
+        lowest = values[alike].min(axis=1, where=finite, initial=np.inf)
+        constants[alike] = np.where(
+            lowest < values[alike].max(axis=1, where=finite, initial=-np.inf), np.nan, lowest
+        )
     return constants
 
 

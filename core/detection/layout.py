@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask
-from driftkeel.core.coding import BINS, MISSING, RARE, Coding
+from driftkeel.core.coding import MISSING, RARE, Coding
 from driftkeel.core.columns import sort_levels
 from driftkeel.core.dataset import Task
 from driftkeel.core.names import fold
+from driftkeel.core.summary import BINS
 
 TARGET_BINS = 8
 MOST_CONTRASTS = 12
@@ -111,6 +112,10 @@ class Layout:
         """Each column's position among `names`, if it has one. An exact name wins over other spellings."""
         found = [(index, at) for at, name in enumerate(names) if (index := self.find(name)) is not None]
         return dict(found) | {index: at for index, at in found if names[at] == self.codings[index].name}
+
+    @cached_property
+    def edges(self) -> Floats:
+        return np.array([coding.edges for coding in self.codings])
 
     @cached_property
     def origins(self) -> Floats:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftkeel.core.arrays import Floats
 from driftkeel.core.detection.blame import ROOT_FIRST, lead_finding, outcome_broke, rank_culprits, suspicion
 from driftkeel.core.detection.casebook import Case, Casebook
 from driftkeel.core.detection.comparison import compare, distances
 from driftkeel.core.detection.finding import Finding
 from driftkeel.core.detection.lane import Lane
 from driftkeel.core.detection.layout import Layout
-from driftkeel.core.detection.phrases import listed
+from driftkeel.core.detection.phrases import listed, number, percent
+from driftkeel.core.detection.sentinels import find_sentinel
 from driftkeel.core.detection.severity import Standing, weigh
 from driftkeel.core.incident import SEVERITIES, Symptom
 
@@ -27,6 +29,7 @@ class Narrator:
     layout: Layout
     lanes: dict[bool, Lane]
     standings: Callable[[list[int]], list[Standing]]
+    sampled: Callable[[int], tuple[Floats, Floats]]  # a column's values: over its history, and lately
 
     def update(self, window: int) -> None:
         """Retell the cases that have news, and the others at doubling intervals."""
@@ -45,6 +48,7 @@ class Narrator:
                 self.lanes[finding.labelled].reword(finding)
         told = [finding for finding in findings if finding.summary]
         lead = lead_finding(told, next((c for c in case.culprits if c != broken), None))
+        case.hint = (age <= BLAME_WINDOWS and self._hint(case)) or case.hint
         names = [self.layout.codings[column].name for column in case.culprits]
         names += [
             name for finding in told if finding.kind in ("schema", "stability") for name in finding.names
@@ -106,7 +110,18 @@ class Narrator:
         elif lead.kind not in ("schema", "stability"):
             others = [self.layout.codings[c].name for c in case.culprits if c not in lead.columns]
             sentence += f"; {listed(others)} changed too" if others else ""
-        return f"{loss.summary}: {sentence}" if loss and loss is not lead else sentence
+        sentence = f"{loss.summary}: {sentence}" if loss and loss is not lead else sentence
+        return sentence + case.hint
+
+    def _hint(self, case: Case) -> str:
+        """An undeclared code for "no value" bends every statistic, so it is the likeliest cause."""
+        for column in [*case.culprits[:3], self.layout.target]:
+            if column is None or self.layout.codings[column].categorical:
+                continue
+            if found := find_sentinel(*self.sampled(column)):
+                seen = f"{self.layout.codings[column].name} is {number(found[0])} in {percent(found[1])} of recent rows"
+                return f". {seen}: if that means no value, declare it under `missing`"
+        return ""
 
     def _pictures(self, lead: Finding) -> dict[str, object]:
         if lead.before is None or lead.after is None:

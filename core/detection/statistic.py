@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, Ints
-from driftkeel.core.coding import BINS, MISSING, Coding
+from driftkeel.core.coding import MISSING, Coding
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.incident import Kind
-from driftkeel.core.summary import Summary
+from driftkeel.core.summary import BINS, Summary
 
 MEAN, SHARE, CORRELATION = range(3)
 

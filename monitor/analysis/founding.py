@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.tables import concat
-from driftkeel.core.coding import BINS, Coding, learn_coding
+from driftkeel.core.coding import Coding, learn_coding
 from driftkeel.core.columns import EMPTY, Reading, understand, understand_target
 from driftkeel.core.detection.baseline import FEWEST_WINDOWS
 from driftkeel.core.detection.checks.dependence import choose_pairs
@@ -16,6 +16,7 @@ from driftkeel.core.detection.digest import encode
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.names import find
 from driftkeel.core.report import ColumnKind
+from driftkeel.core.summary import BINS
 from driftkeel.core.values import Column
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.roles import Roles

@@ -38,7 +38,13 @@ class Judge:
             labelled: Lane(Panel(self.layout, labelled, settings.false_alarms, settings.min_effect), lane)
             for labelled, lane in states.items()
         }
-        self._narrator = Narrator(state.casebook, self.layout, self.lanes, self._standings)
+        self._narrator = Narrator(
+            state.casebook,
+            self.layout,
+            self.lanes,
+            self._standings,
+            lambda column: state.samples.column(column),
+        )
 
     @property
     def selection(self) -> Selection:

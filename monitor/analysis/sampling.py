@@ -22,12 +22,14 @@ class Samples:
     lots: list[Floats] = field(default_factory=list)
     highest: float = 1.0
     recent: list[Floats] = field(default_factory=list)
+    recent_rows: int = 0
 
     def add(self, digest: Digest) -> None:
         sample, most = digest.sample, _most_rows(len(digest.sample))
         self.recent.append(sample)
-        while sum(part.shape[1] for part in self.recent[1:]) >= most:
-            del self.recent[0]
+        self.recent_rows += sample.shape[1]
+        while self.recent_rows - self.recent[0].shape[1] >= most:
+            self.recent_rows -= self.recent.pop(0).shape[1]
         # The lowest of n uniform lots are about 1/n apart, and the window's rows come in random order.
         offset = digest.start.window * (5**0.5 - 1) / 2 % 1
         lots = (np.arange(sample.shape[1]) + offset) / (digest.end.row - digest.start.row)
@@ -42,6 +44,14 @@ class Samples:
         lots = np.concatenate(self.lots)
         kept = np.argsort(lots, kind="stable")[: _most_rows(width)]
         return _side_by_side(self.parts, width)[:, kept], lots[kept]
+
+    def column(self, column: int) -> tuple[Floats, Floats]:
+        """A column's sampled values: over the history, and in the last three windows."""
+        history, recent = (
+            np.concatenate([np.empty(0), *(part[column] for part in parts if column < len(part))])
+            for parts in (self.parts, self.recent[-3:])
+        )
+        return history, recent
 
     def forget(self, column: int) -> None:
         for part in self.parts + self.recent:

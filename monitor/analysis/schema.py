@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
-import numpy as np
 import pyarrow as pa
 
-from driftkeel.core.coding import BINS, Coding
+from driftkeel.core.coding import Coding
 from driftkeel.core.detection.comparison import jensen_shannon
 from driftkeel.core.detection.digest import Digest, Moment
 from driftkeel.core.detection.finding import GROSS, Finding
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.names import fold
 from driftkeel.core.report import ChangeKind, SchemaChange
+from driftkeel.core.summary import BINS
 from driftkeel.core.values import Column
 
 MOST_CHANGES = 1000
@@ -131,9 +131,7 @@ def _finding(
 
 def _likeness(coding: Coding, name: str, column: Column) -> float:
     """Above 0 if the column's values, with some help from its name, pass for those of `coding`."""
-    codes = np.empty(len(column), np.uint8)
-    coding.encode(column, np.empty(len(column)), codes)
-    counts = np.bincount(codes, minlength=BINS + 1)[:BINS]
+    counts = coding.count(column)[:BINS]
     if not counts.any():
         return 0.0
     spelling = SequenceMatcher(None, fold(coding.name), fold(name)).ratio()

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, Ints, kernel
-from driftkeel.core.coding import BINS, MISSING
+from driftkeel.core.coding import MISSING
 from driftkeel.core.detection.checks.relevance import FEWEST_ROWS
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.phrases import correlations
 from driftkeel.core.detection.statistic import CORRELATION, Binned, Change, Check, Plan, Statistic, shape_of
+from driftkeel.core.summary import BINS
 
 ALL_PAIRS_UP_TO = 24
 PARTNERS = 4

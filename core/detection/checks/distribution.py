@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from driftkeel.core.coding import BINS, FAR, NEW, RARE, VERY_FAR, Coding
+from driftkeel.core.coding import FAR, NEW, RARE, VERY_FAR, Coding
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.phrases import number, numbers, percent, percents, quoted
 from driftkeel.core.detection.statistic import (
@@ -19,6 +19,7 @@ from driftkeel.core.detection.statistic import (
     measure_means,
     shape_of,
 )
+from driftkeel.core.summary import BINS
 
 ASPECTS = ("location", "spread", "skew", "tails")
 
@@ -94,10 +95,7 @@ def _describe_moments(coding: Coding, before: Sight, after: Sight) -> str | None
 
 
 def describe_stuck(coding: Coding, before: Sight, after: Sight) -> str:
-    value = coding.origin + after.offset
-    coded = round(value) < 0 or (set(number(value)) <= set("9,") and value >= 99)
-    hint = "; if that is a code for no value, declare it as `missing`" if coded else ""
-    return f"{coding.name} is stuck at {number(value)} (before: {_moments(coding, before)}){hint}"
+    return f"{coding.name} is stuck at {number(coding.origin + after.offset)} (before: {_moments(coding, before)})"
 
 
 def _moments(coding: Coding, sight: Sight) -> str:

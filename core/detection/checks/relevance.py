@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, kernel
-from driftkeel.core.coding import BINS, RARE, Coding
+from driftkeel.core.coding import RARE, Coding
 from driftkeel.core.detection.layout import Layout, Outcome
 from driftkeel.core.detection.phrases import correlations, percents, quoted
 from driftkeel.core.detection.statistic import (
@@ -20,6 +20,7 @@ from driftkeel.core.detection.statistic import (
     indicator,
     shape_of,
 )
+from driftkeel.core.summary import BINS
 
 FEWEST_ROWS = 8
 MOST_LEVELS = 12

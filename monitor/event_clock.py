@@ -70,7 +70,7 @@ class EventClock:
         return (self.oldest == UNSET or ahead) and self._reset(times)
 
     def close(self) -> None:
-        """Every open window has been sealed, with the held rows in the newest, which may yet get a second part."""
+        """All is sealed, with the held rows in the newest. That one may get a second part."""
         if self.oldest != UNSET:
             self.state[[OLDEST, HELD, FILLED]] = self.newest, 0, 0
 

@@ -42,7 +42,7 @@ UNITS = {
 DURATIONS = 'a duration such as "30s", "15m", "1h", "1d" or "1w"'
 LABEL_WAIT = 1000
 LONGEST = timedelta(days=36_500)
-SECRET = re.compile(r"dsn|password|secret|token|url|config", re.IGNORECASE)
+SECRET = re.compile(r"dsn|password|secret|token|url|config|://", re.IGNORECASE)
 
 
 def _duration(value: object) -> timedelta:
@@ -156,7 +156,7 @@ def _explain(model: type[BaseModel], mapping: Mapping[str, Any], error: ErrorDet
         except InputError as unknown:
             return str(unknown)
         return f"{name}: this setting is spelt {meant!r}"
-    if isinstance(value, Mapping | list) or any(SECRET.search(key) for key in keys[-2:]):
+    if isinstance(value, Mapping | list) or any(SECRET.search(key) for key in [*keys[-2:], str(value)]):
         return f"{name}: {rule}" if name else rule
     return f"{name} = {value!r}: {rule}"
 

@@ -15,6 +15,7 @@ from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import RecurrenceProfile, StreamReport
+from driftkeel.monitor.reference import reference_windows
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
@@ -42,8 +43,9 @@ class Stream:
     def __init__(
         self, name: str, folder: Path, settings: StreamSettings, reference: pa.Table | None = None
     ) -> None:
-        """Open or create the stream in `folder`. `advance` then catches up, or rebuilds under new settings."""
+        """Open or create the stream. `advance` then catches up, or rebuilds under changed settings."""
         self.name, self.folder, self.settings = name, folder, settings
+        baseline = [] if reference is None else reference_windows(reference, settings)
         self._health = Health(folder)
         with self._health.watching(), ExitStack() as stack:
             stack.enter_context(lock_folder(folder))
@@ -53,10 +55,10 @@ class Stream:
             archive.take_stock()
             self._age = Age(catalogue)
             self._intake = Intake(catalogue, settings, self._age)
-            self._sealer = Sealer(catalogue, archive, settings, self._age)
+            self._sealer = Sealer(archive, settings, self._age)
             self._outbox = Outbox(catalogue)
-            self._judge = Judge(catalogue, archive, settings, basis, self._outbox)
-            self._upkeep = Upkeep(catalogue, archive, settings, self._age)
+            self._judge = Judge(archive, settings, basis.generation, baseline, self._outbox)
+            self._upkeep = Upkeep(archive, settings, self._age)
             self._profiles = catalogue.get("profiles", list[RecurrenceProfile]) or []
             self._work, self._turnstile, self._reporting = (
                 threading.Lock(),
@@ -67,6 +69,8 @@ class Stream:
             self._flushed_since: float | None = None
             self._stale = self._closed = False
             self._recomputed_at = 0
+            # Going over these again, in a rebuild, is no reason to turn new rows away.
+            self._old_rows = catalogue.counters["rows"] - journal.count_rows(catalogue)
             self._publish()
             self._resources = stack.pop_all()
 
@@ -83,7 +87,11 @@ class Stream:
     def backlog(self) -> int:
         """Rows and labels that are stored and wait for `advance`. It is 0 only if nothing does."""
         counters = self._catalogue.counters
-        rows = counters["rows"] - self._sealer.open_rows - self._judge.rows + counters["labels"]
+        rows = (
+            counters["rows"]
+            - max(self._sealer.open_rows + self._judge.rows, self._old_rows)
+            + counters["labels"]
+        )
         return max(rows, 0 if self._sealer.idle and self._judged_all else 1)
 
     def append(self, items: Sequence[Item]) -> list[Receipt]:
@@ -122,7 +130,7 @@ class Stream:
             journal.append(self._catalogue, [journal.Entry("flush")])
 
     def close_idle(self, now: float | None = None) -> None:
-        """Notice silence, at `now` on the monotonic clock. It makes the stream stale and closes a time window."""
+        """Silence until `now`, on the monotonic clock, makes the stream stale and closes a time window."""
         heard_at, settings = self._heard_at, self.settings
         silence = timedelta(seconds=(time.monotonic() if now is None else now) - heard_at)
         self._stale = silence >= settings.silence
@@ -209,7 +217,7 @@ class Stream:
             if not self._closed:
                 self._closed = True
                 with self._resources, suppress(OSError):  # saving only shortens the next start
-                    self._judge.save(even_if_same=self._recomputed_at == self._judge.step)
+                    self._judge.save()
                     self._age.save()
 
     def _append(self, items: Sequence[Item], role: Role) -> list[Receipt]:

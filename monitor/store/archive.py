@@ -48,7 +48,7 @@ class Archive:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.folder = catalogue.folder
-        self._catalogue = catalogue
+        self.catalogue = catalogue
         # Two, because late labels have the analysis read at two places in the stream.
         self._read = lru_cache(2)(self._read_windows)
         self._unfinished = True
@@ -73,28 +73,28 @@ class Archive:
     def change(self) -> Iterator[None]:
         """A transaction in which `add`, `remove` and `move` may be called."""
         self._unfinished = True
-        with self._catalogue.transaction():
-            self._catalogue.run("DELETE FROM moves")
+        with self.catalogue.transaction():
+            self.catalogue.run("DELETE FROM moves")
             yield
         self.finish()
 
     def add(self, file: File) -> None:
-        self._catalogue.run("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", *file)
+        self.catalogue.run("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", *file)
         self.move(f"{STAGING}/{file.name}", f"{WINDOWS}/{file.name}")
 
     def remove(self, file: File, keep_as: str | None = None) -> None:
-        self._catalogue.run("DELETE FROM files WHERE first_window = ?", file.first_window)
+        self.catalogue.run("DELETE FROM files WHERE first_window = ?", file.first_window)
         self.move(f"{WINDOWS}/{file.name}", keep_as)
 
     def move(self, source: str, target: str | None) -> None:
-        self._catalogue.run("INSERT INTO moves (source, target) VALUES (?, ?)", source, target)
+        self.catalogue.run("INSERT INTO moves (source, target) VALUES (?, ?)", source, target)
 
     def finish(self) -> None:
         """Complete the last change that was committed, and discard any that was not."""
         if not self._unfinished:
             return
         touched = set()
-        for source, target in self._catalogue.run("SELECT source, target FROM moves ORDER BY number"):
+        for source, target in self.catalogue.run("SELECT source, target FROM moves ORDER BY number"):
             with suppress(FileNotFoundError):  # done before
                 if target is None:
                     (self.folder / source).unlink()
@@ -111,7 +111,7 @@ class Archive:
     def window(self, number: int) -> Window | None:
         """None if it is damaged or has expired."""
         query = "SELECT * FROM files WHERE first_window <= ? ORDER BY first_window DESC LIMIT 1"
-        found = [File(*row) for row in self._catalogue.run(query, number)]
+        found = [File(*row) for row in self.catalogue.run(query, number)]
         windows = self.read(found[0]) if found and number <= found[0].last_window else []
         return windows[number - found[0].first_window] if windows else None
 
@@ -139,7 +139,7 @@ class Archive:
     def take_stock(self) -> None:
         """Compare the names and sizes under windows/ with the catalogue."""
         found = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder / WINDOWS)}
-        for file in list_files(self._catalogue):
+        for file in list_files(self.catalogue):
             if found.pop(file.name, None) != (None if file.damaged else file.bytes):
                 self.check(file)
         for name in (name for name in found if name.endswith(".parquet")):
@@ -179,7 +179,7 @@ class Archive:
             self._mark(file, damaged=True)
 
     def _mark(self, file: File, damaged: bool) -> None:
-        self._catalogue.run("UPDATE files SET damaged = ? WHERE first_window = ?", damaged, file.first_window)
+        self.catalogue.run("UPDATE files SET damaged = ? WHERE first_window = ?", damaged, file.first_window)
         self.damaged = self._list_damaged()
 
     def _set_aside(self, path: Path, place: str) -> None:

@@ -1,45 +1,41 @@
 """The settings and reference that a folder's statistics rest on, and what follows when they change."""
 
+import hashlib
 import uuid
-import zlib
 from collections import deque
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 
-from driftkeel.connectors.files import read_table
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.core.values import as_text
 from driftkeel.monitor.analysis.settings import AnalysisSettings
+from driftkeel.monitor.row_times import RowTimes
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.archive import REBUILDING, WINDOWS, Archive, list_files
 from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue
-from driftkeel.monitor.store.disk import decode_table, encode_table, read_file, replace_file, sync
+from driftkeel.monitor.store.disk import read_file, sync
 from driftkeel.monitor.store.errors import DamageError, log
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.sealer import OldFile
 
 TIMING = {"time", "timezone", "day_first", "time_numbers"}
-WATCHED = {*AnalysisSettings.model_fields, *TIMING, "window", "missing", "reference"}
+WATCHED = {*AnalysisSettings.model_fields, *TIMING, "window", "missing"}
+FINGERPRINT_ROWS = 10_000
 
 
 @dataclass(frozen=True)
 class Basis:
     generation: str  # new at each rebuild, so that an older checkpoint is never taken up
     settings: dict[str, Any]
-    reference: int | None  # the checksum of the folder's copy
-
-    def reference_path(self, folder: Path) -> Path:
-        return folder / f"reference-{self.reference}.arrow"
-
-    def read_reference(self, folder: Path) -> pa.Table:
-        """Raises DamageError."""
-        return decode_table(read_file(self.reference_path(folder)))
+    reference: str | None
 
 
 def check_settings(folder: Path, settings: StreamSettings) -> None:
@@ -47,7 +43,7 @@ def check_settings(folder: Path, settings: StreamSettings) -> None:
     if (folder / FILE_NAME).exists():
         with closing(Catalogue(folder, read_only=True)) as catalogue:
             if catalogue.format and (old := catalogue.get("basis", Basis)):
-                _refuse_if_unsafe(catalogue, old, settings, _changed(old, settings))
+                _refuse_if_unsafe(catalogue, _changes(old, settings), settings)
 
 
 def establish(
@@ -55,60 +51,69 @@ def establish(
 ) -> Basis:
     """Record the basis. If it has changed, queue the rebuild, which the stream then works through."""
     old = catalogue.get("basis", Basis)
-    changed = _changed(old, settings) if old else set()
-    if reference is None and settings.reference and (old is None or "reference" in changed):
-        reference = read_table(settings.reference, settings).table
-    copy = None if reference is None else encode_table(reference.combine_chunks())
-    checksum = _checksum(copy) if copy else old.reference if old and "reference" not in changed else None
-    changed.discard("reference")
-    if old and checksum != old.reference:
-        changed.add("reference")
-    basis = Basis(old.generation if old and not changed else uuid.uuid4().hex, _watched(settings), checksum)
-    if basis == old:
-        return basis
-    if old:
-        _refuse_if_unsafe(catalogue, old, settings, changed, reference_known=True)
-    if copy:
-        Analysis(settings, settings.time).learn_reference(reference)  # so that a useless one changes nothing
-        replace_file(basis.reference_path(archive.folder), copy)
-    _commit(catalogue, archive, old, basis, changed)
+    changes, fingerprint = _changes(old, settings) if old else {}, _fingerprint(reference)
+    if old and fingerprint != old.reference:
+        changes["reference"] = "the reference"
+    if old and not changes:
+        return old
+    _refuse_if_unsafe(catalogue, changes, settings)
+    basis = Basis(uuid.uuid4().hex, _watched(settings), fingerprint)
+    _commit(catalogue, archive, old, basis, set(changes))
     return basis
 
 
-def _checksum(copy: bytes) -> int:
-    return zlib.adler32(copy)  # A CRC of bytes that end in their own CRC says little.
+def _fingerprint(table: pa.Table | None) -> str | None:
+    """Of the values, and not of how this version of Arrow happens to lay them out."""
+    if table is None:
+        return None
+    sample = table.take(np.arange(0, len(table), len(table) // FINGERPRINT_ROWS + 1))
+    cells = [len(table), table.column_names, [as_text(column).to_pylist() for column in sample.columns]]
+    return hashlib.sha256(msgspec.json.encode(cells)).hexdigest()
 
 
 def _watched(settings: StreamSettings) -> dict[str, Any]:
     return settings.model_dump(mode="json", include=WATCHED)
 
 
-def _changed(old: Basis, settings: StreamSettings) -> set[str]:
+def _changes(old: Basis, settings: StreamSettings) -> dict[str, str]:
+    """Each setting that differs, with the change in words."""
     before = _watched(StreamSettings()) | old.settings
-    changed = {name for name, value in _watched(settings).items() if value != before[name]}
-    return changed if settings.time or before["time"] else changed - TIMING
+    return {
+        name: f"{name} from {before[name]!r} to {value!r}"
+        for name, value in _watched(settings).items()
+        if value != before[name] and (name not in TIMING or settings.time or before["time"])
+    }
 
 
-def _refuse_if_unsafe(
-    catalogue: Catalogue,
-    old: Basis,
-    settings: StreamSettings,
-    changed: set[str],
-    reference_known: bool = False,
-) -> None:
-    counters = catalogue.counters
-    if joined := changed & {"id", "target"} if counters["label_batches"] or counters["labels"] else None:
-        changed, reason = joined, "the late labels that are stored belong to the old one"
-    elif counters["expired_windows"] and (changed if reference_known else changed - {"reference"}):
-        reason = f"it needs a rebuild from all rows, and retention has deleted {counters['expired_windows']:,} windows"
-    else:
-        return
-    now = _watched(settings)
-    steps = ", ".join(f"{name} from {old.settings.get(name)!r} to {now[name]!r}" for name in sorted(changed))
-    raise InputError(
-        f"{catalogue.folder}: cannot change {steps}, because {reason}. "
-        "Put the setting back, or give the stream a new name to start afresh."
-    )
+def _refuse_if_unsafe(catalogue: Catalogue, changes: dict[str, str], settings: StreamSettings) -> None:
+    counters, reason = catalogue.counters, None
+    if changes.keys() & {"id", "target"} and (counters["label_batches"] or counters["labels"]):
+        reason = "the late labels that are stored belong to the old one"
+    elif changes and counters["expired_windows"]:
+        reason = f"that needs all rows, and retention has deleted {counters['expired_windows']:,} windows"
+    elif changes.keys() & {"window", *TIMING} and isinstance(settings.window, timedelta):
+        reason = _why_untimed(catalogue, settings)
+    if reason:
+        raise InputError(
+            f"{catalogue.folder}: cannot change {', '.join(changes.values())}, because {reason}. "
+            "Put the setting back, or give the stream a new name to start afresh."
+        )
+
+
+def _why_untimed(catalogue: Catalogue, settings: StreamSettings) -> str | None:
+    """A slip in `time` must not send every stored row to the quarantine."""
+    files = list_files(catalogue)
+    for file in files[:1] + files[-1:]:
+        try:
+            table = decode_windows(read_file(catalogue.folder / WINDOWS / file.name))[0].table
+            usable, _, rejects = RowTimes(settings).screen(table)
+        except DamageError:
+            continue
+        except InputError as error:
+            return f"the stored times cannot be read: {str(error).rstrip('.')}"
+        if len(rejects) > len(usable):
+            return f"most rows of {WINDOWS}/{file.name} would have no window: {rejects[0].reason}"
+    return None
 
 
 def _commit(
@@ -126,8 +131,6 @@ def _commit(
         sync(archive.folder)
     with archive.change():
         catalogue.put("basis", basis)
-        if old and old.reference not in (None, basis.reference):
-            archive.move(old.reference_path(archive.folder).name, None)
         if changed or orphans:
             entries = (
                 _unseal(catalogue, archive, basis) if recut else _adopt(catalogue, archive, basis, orphans)

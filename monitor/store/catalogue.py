@@ -106,8 +106,8 @@ class Catalogue:
         self.format: int = self.value("PRAGMA user_version")  # 0 until the tables exist
         if self.format > FORMAT:
             raise InputError(
-                f"{self.folder} has format {self.format}, which is newer than format {FORMAT}, the one that this "
-                "version of Driftkeel reads. Upgrade Driftkeel, or choose another data folder."
+                f"{self.folder} has format {self.format}, which is newer than format {FORMAT}, the one "
+                "that this version of Driftkeel reads. Upgrade Driftkeel, or choose another data folder."
             )
         if read_only:
             return
@@ -128,7 +128,7 @@ class Catalogue:
         except sqlite3.Error as error:
             remedy = ""
             if getattr(error, "sqlite_errorcode", 0) & 0xFF in CORRUPT:
-                remedy = ". Restore the folder from a backup, or move this file away to rebuild it from the windows"
+                remedy = ". Restore a backup, or move this file away to have it rebuilt from the windows"
             raise StorageError(f"{self.folder / FILE_NAME}: {error}{remedy}") from error
 
 

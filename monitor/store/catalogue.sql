@@ -40,6 +40,6 @@ CREATE TABLE awaited (
 CREATE INDEX awaited_id ON awaited (id);
 
 -- Incidents are MessagePack, which unlike JSON keeps a NaN.
-CREATE TABLE incidents (id INTEGER PRIMARY KEY, incident BLOB NOT NULL);
+CREATE TABLE incidents (id INTEGER PRIMARY KEY, incident BLOB NOT NULL, noticed_at REAL NOT NULL);
 CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, change TEXT NOT NULL, incident BLOB NOT NULL);
 CREATE TABLE consumers (name TEXT PRIMARY KEY, delivered INTEGER NOT NULL) WITHOUT ROWID;

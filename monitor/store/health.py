@@ -34,7 +34,7 @@ class Health:
             raise StorageError(cause) from error
 
     def probe(self, catalogue: Catalogue) -> None:
-        """Clear the fault if a write as large as the one that failed works, in a file and in the catalogue."""
+        """Clear the fault if a file and the catalogue both take a write as large as the one that failed."""
         if self.fault is None:
             return
         size, path = min(max(self._wanted_bytes, LEAST_PROBE), LARGEST_PROBE), self._folder / "probe"

@@ -56,6 +56,10 @@ def read(catalogue: Catalogue, after: int) -> Iterator[tuple[int, Entry]]:
         after = last
 
 
+def count_rows(catalogue: Catalogue) -> int:
+    return int(catalogue.value("SELECT total(row_count) FROM journal WHERE kind = 'rows'"))
+
+
 def _insert(catalogue: Catalogue, entries: Sequence[Entry], first: int) -> None:
     numbered = ((number, *entry) for number, entry in enumerate(entries, first))
     catalogue.run_many("INSERT INTO journal VALUES (?, ?, ?, ?)", numbered)

@@ -16,8 +16,6 @@ from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.archive import Archive
-from driftkeel.monitor.store.basis import Basis
-from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.checkpoints import (
     Checkpoint,
     checkpoint_paths,
@@ -40,10 +38,16 @@ class Judge:
     """Used by one thread at a time."""
 
     def __init__(
-        self, catalogue: Catalogue, archive: Archive, settings: StreamSettings, basis: Basis, outbox: Outbox
+        self,
+        archive: Archive,
+        settings: StreamSettings,
+        generation: str,
+        reference: list[Window],
+        outbox: Outbox,
     ) -> None:
-        self._catalogue, self._archive, self._settings = catalogue, archive, settings
-        self._basis, self._outbox = basis, outbox
+        self._catalogue = catalogue = archive.catalogue
+        self._archive, self._settings, self._outbox = archive, settings, outbox
+        self._generation, self._reference = generation, reference
         self._labels = Labels(catalogue, settings)
         self._fresh: dict[int, Window] = {}
         self._saving_seconds = 0.0
@@ -102,14 +106,14 @@ class Judge:
             self._sound = True
         return accepted
 
-    def save(self, *, even_if_same: bool = False) -> None:
+    def save(self) -> None:
         """Replace the older checkpoint, unless it is up to date."""
         path = min(self._saved, key=self._saved.__getitem__)
-        if not self._sound or (self._saved[path] == self.step and not (even_if_same and self.step)):
+        if not self._sound or self._saved[path] == self.step:
             return
         began = time.monotonic()
         dump = self._analysis.dump()
-        write_checkpoint(path, Checkpoint(self._basis.generation, self.step, self.rows, self._skipped, dump))
+        write_checkpoint(path, Checkpoint(self._generation, self.step, self.rows, self._skipped, dump))
         self._saved[path] = self.step
         self._saving_seconds, self._unsaved_seconds = time.monotonic() - began, 0.0
 
@@ -137,7 +141,7 @@ class Judge:
         except DamageError as error:
             self._discard(path, str(error))
             return None
-        if checkpoint.generation == self._basis.generation and checkpoint.step <= last_step(self._catalogue):
+        if checkpoint.generation == self._generation and checkpoint.step <= last_step(self._catalogue):
             return checkpoint
         path.unlink()  # from before a rebuild, or newer than a catalogue that was restored
         return None
@@ -148,12 +152,9 @@ class Judge:
         self._saved[path] = 0
 
     def _begin(self) -> Analysis:
-        analysis, folder = Analysis(self._settings, self._settings.time), self._archive.folder
-        if self._basis.reference is not None:
-            try:
-                analysis.learn_reference(self._recode(self._basis.read_reference(folder)))
-            except DamageError as error:
-                self._archive.set_aside_damaged(self._basis.reference_path(folder), error)
+        analysis = Analysis(self._settings, self._settings.time)
+        if self._reference:
+            analysis.learn_reference(self._reference)
         return analysis
 
     def _window(self, step: Step) -> Window | None:

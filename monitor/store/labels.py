@@ -76,8 +76,8 @@ class Labels:
         for window, rows in catalogue.run(f"{matches} RETURNING window_number, row_count", _json(ids)):
             found[window] += rows
         catalogue.run_many(
-            "UPDATE coverage SET labelled = labelled + ?2, awaited = awaited - ?2, delay = ?3 - window_number "
-            "WHERE window_number = ?1",
+            "UPDATE coverage SET labelled = labelled + ?2, awaited = awaited - ?2, "
+            "delay = ?3 - window_number WHERE window_number = ?1",
             ((window, rows, newest.window) for window, rows in found.items()),
         )
         self._release(newest, rows_sealed, before=newest.window + 1)

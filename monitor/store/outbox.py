@@ -1,5 +1,6 @@
 """Changes of incidents, kept until each webhook has had them."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -37,6 +38,7 @@ class Outbox:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue = catalogue
         self._known = {incident.id: incident for incident in stored_incidents(catalogue)}
+        self.noticed_at: dict[int, float] = dict(catalogue.run("SELECT id, noticed_at FROM incidents"))
         self._announced = catalogue.get("announced", int) or 0
         self._rebuilding = catalogue.get("rebuilding", str)
         self._last_before_opening = catalogue.value("SELECT coalesce(max(id), 0) FROM events")
@@ -50,10 +52,11 @@ class Outbox:
             events = [
                 (change, each) for each in changed for change in _changes(self._known.get(each.id), each)
             ]
+            noticed_at = {each.id: time.time() for each in changed} | self.noticed_at
             with self._catalogue.transaction():
-                self._write(step, changed, events)
+                self._write(step, changed, noticed_at, events)
             self._known |= {incident.id: incident for incident in changed}
-            self._announced = step
+            self._announced, self.noticed_at = step, noticed_at
 
     def end_rebuild(self, step: int, generation: str, incidents: Sequence[Incident]) -> None:
         """Announce only how the open incidents differ from those before the rebuild."""
@@ -63,12 +66,14 @@ class Outbox:
         now = {subject(each): each for each in incidents if each.state == "open"}
         events: list[tuple[Change, Incident]] = [("opened", now[key]) for key in now if key not in before]
         events += [("resolved", replace(before[key], state="resolved")) for key in before if key not in now]
+        noticed_at = {each.id: time.time() for each in incidents}
+        noticed_at |= {now[key].id: self.noticed_at[before[key].id] for key in now.keys() & before.keys()}
         with self._catalogue.transaction():
             self._catalogue.run("DELETE FROM incidents")
             self._catalogue.put("rebuilding", None)
-            self._write(step, incidents, events)
+            self._write(step, incidents, noticed_at, events)
         self._known = {incident.id: incident for incident in incidents}
-        self._announced, self._rebuilding = step, None
+        self._announced, self._rebuilding, self.noticed_at = step, None, noticed_at
 
     def events(self, consumer: str) -> list[Event]:
         delivered = self._catalogue.value("SELECT delivered FROM consumers WHERE name = ?", consumer)
@@ -82,10 +87,17 @@ class Outbox:
     def mark_delivered(self, consumer: str, event: int) -> None:
         self._catalogue.run("REPLACE INTO consumers VALUES (?, ?)", consumer, event)
 
-    def _write(self, step: int, incidents: Sequence[Incident], events: list[tuple[Change, Incident]]) -> None:
+    def _write(
+        self,
+        step: int,
+        incidents: Sequence[Incident],
+        noticed_at: dict[int, float],
+        events: list[tuple[Change, Incident]],
+    ) -> None:
         encode = msgspec.msgpack.encode
         self._catalogue.run_many(
-            "REPLACE INTO incidents VALUES (?, ?)", ((each.id, encode(each)) for each in incidents)
+            "REPLACE INTO incidents VALUES (?, ?, ?)",
+            ((each.id, encode(each), noticed_at[each.id]) for each in incidents),
         )
         self._catalogue.run_many(
             "INSERT INTO events VALUES (NULL, ?, ?)", ((change, encode(each)) for change, each in events)

@@ -15,7 +15,6 @@ from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive
-from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.disk import decode_table, read_file
 from driftkeel.monitor.store.errors import DamageError
 from driftkeel.monitor.store.labels import Labels
@@ -61,7 +60,8 @@ class _Round:
 class Sealer:
     """Used by one thread at a time."""
 
-    def __init__(self, catalogue: Catalogue, archive: Archive, settings: StreamSettings, age: Age) -> None:
+    def __init__(self, archive: Archive, settings: StreamSettings, age: Age) -> None:
+        catalogue = archive.catalogue
         self._catalogue, self._archive, self._settings, self._age = catalogue, archive, settings, age
         self._labels = Labels(catalogue, settings)
         self._load()
@@ -80,7 +80,8 @@ class Sealer:
         self._sound = False  # until the round is committed, memory is ahead of the disk
         rows_sealed, work = self._windower.sealed_rows, _Round()
         last = self._catalogue.counters["journal_entries"]
-        for self._cursor, entry in journal.read(self._catalogue, self._cursor):
+        for number, entry in journal.read(self._catalogue, self._cursor):
+            self._cursor = number
             self._take(entry, work)
             if work.full or self._cursor >= last:
                 break

@@ -6,7 +6,6 @@ from datetime import timedelta
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive, File, list_files
-from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.parquet import can_share_file
 
 MIB = 2**20
@@ -27,7 +26,8 @@ PRUNED_ROWS = 250_000
 class Upkeep:
     """Used by one thread at a time. Each call does a bounded piece of work."""
 
-    def __init__(self, catalogue: Catalogue, archive: Archive, settings: StreamSettings, age: Age) -> None:
+    def __init__(self, archive: Archive, settings: StreamSettings, age: Age) -> None:
+        catalogue = archive.catalogue
         self._catalogue, self._archive, self._retention, self._age = (
             catalogue,
             archive,

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from driftkeel.monitor.store.archive import DAMAGED, STAGING, UNKNOWN, WINDOWS, File, list_files
-from driftkeel.monitor.store.basis import Basis
 from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue
 from driftkeel.monitor.store.checkpoints import checkpoint_paths, read_checkpoint
 from driftkeel.monitor.store.disk import read_file, strip_checksum
@@ -45,7 +44,7 @@ def verify(folder: Path, progress: Progress = lambda done, total: None) -> Verdi
             if catalogue.format:
                 files = _check_catalogue(catalogue, verdict)
                 _check_files(catalogue, files, verdict, progress)
-                verdict.problems += _check_state(catalogue)
+                verdict.problems += _check_checkpoints(catalogue)
     except StorageError as error:
         verdict.problems.append(f"{error}.")
     return verdict
@@ -102,7 +101,7 @@ def _check_files(catalogue: Catalogue, files: list[File], verdict: Verdict, prog
     for path in present:
         if f"{WINDOWS}/{path.name}" not in known and path.exists():
             verdict.problems.append(
-                f"{WINDOWS}/{path.name} is not in the catalogue. The next start moves it to {UNKNOWN}/."
+                f"{WINDOWS}/{path.name} is not catalogued. A start moves it to {UNKNOWN}/."
             )
     for path in sorted((folder / DAMAGED).glob("*")):
         verdict.problems.append(
@@ -121,15 +120,9 @@ def _damage(folder: Path, file: File) -> DamageError | None:
     return None
 
 
-def _check_state(catalogue: Catalogue) -> Iterator[str]:
+def _check_checkpoints(catalogue: Catalogue) -> Iterator[str]:
     for path in filter(Path.exists, checkpoint_paths(catalogue.folder)):
         try:
             read_checkpoint(path)
         except DamageError as error:
             yield f"{path.relative_to(catalogue.folder)} is damaged: {error}. The next start rebuilds it."
-    basis = catalogue.get("basis", Basis)
-    if basis and basis.reference is not None:
-        try:
-            basis.read_reference(catalogue.folder)
-        except DamageError as error:
-            yield f"{basis.reference_path(catalogue.folder).name} is damaged: {error}. Restore it from a backup."

@@ -49,8 +49,8 @@ def _seconds(name: str, labels: str, text: str) -> Metric:
 INCIDENTS_OPEN = _gauge("incidents_open", "stream kind severity", "Incidents that are open.")
 INCIDENT = _gauge(
     "incident_info",
-    "stream incident kind severity feature since summary",
-    "1 for each open incident, with its leading feature, its onset and its first sentence.",
+    "stream incident severity feature kind since summary",
+    "1 for each open incident, with its leading feature, and its kind, onset and sentence as first seen.",
 )
 EVIDENCE = _gauge(
     "feature_evidence_ratio",

@@ -1,5 +1,6 @@
 """Renders pages: whole documents that hold their own style, script and images."""
 
+import re
 import shlex
 from base64 import b64encode
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from importlib.resources import files
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from driftkeel.core.report import StreamReport
 from driftkeel.dashboards import axes, charts, status, wording
@@ -20,6 +21,13 @@ def _asset(name: str) -> Markup:
 
 def _digest(text: str) -> str:
     return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+def _set_off_figures(sentence: str) -> Markup:
+    """Marks the figures in brackets, so that the words of a sentence can be read first."""
+    return Markup(
+        re.sub(r"(?<= )\((?=[^()]*\d)[^()]*\)", r'<span class="muted">\g<0></span>', escape(sentence))
+    )
 
 
 _STYLE, _SCRIPT = _asset("page.css"), _asset("page.js")
@@ -52,6 +60,7 @@ _templates.filters.update(
     first_upper=wording.first_upper,
     measure=wording.measure,
     arrows=lambda text: text.replace(" -> ", " \N{RIGHTWARDS ARROW} "),
+    figures=_set_off_figures,
     shell=shlex.quote,
     segment=lambda name: quote(name, safe=""),
 )

@@ -26,7 +26,7 @@ class StreamSeries:
         self._previous = report
         self._evaluated: float | None = None
         self._schema_times: dict[tuple[str, str], float] = {}
-        self._incident_labels: dict[tuple[str, ...], tuple[str, str]] = {}
+        self._incident_labels: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def update(self, report: StreamReport) -> None:
         self._note_news(report)
@@ -62,18 +62,18 @@ class StreamSeries:
     def _incidents(self, incidents: list[Incident]) -> Iterator[Reading]:
         tally = Counter((incident.kind, incident.severity) for incident in incidents)
         yield from ((m.INCIDENTS_OPEN, labels, tally[labels]) for labels in product(KINDS, SEVERITIES))
-        # An incident keeps its first wording, or each update of its figures would start a new series.
+        # An incident keeps its first kind and wording, or each update would start a new series and alert.
         worded = {_identity(incident): _wording(incident) for incident in incidents[: m.MAX_INCIDENTS]}
         self._incident_labels = {key: self._incident_labels.get(key, text) for key, text in worded.items()}
         yield from ((m.INCIDENT, key + text, 1) for key, text in self._incident_labels.items())
 
 
 def _identity(incident: Incident) -> tuple[str, ...]:
-    return str(incident.id), incident.kind, incident.severity, next(iter(incident.features), "")
+    return str(incident.id), incident.severity, next(iter(incident.features), "")
 
 
-def _wording(incident: Incident) -> tuple[str, str]:
-    return position(incident.onset_time, incident.onset_row), incident.summary[:MAX_SUMMARY]
+def _wording(incident: Incident) -> tuple[str, ...]:
+    return incident.kind, position(incident.onset_time, incident.onset_row), incident.summary[:MAX_SUMMARY]
 
 
 def _totals(report: StreamReport) -> Iterator[Reading]:

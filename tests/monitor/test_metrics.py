@@ -126,8 +126,12 @@ def test_a_dropped_column_and_a_forgotten_stream_go_away(busy):
 
 def test_an_updated_incident_stays_one_series():
     metrics = published(report(incidents=[incident(summary="first")]))
-    metrics.publish(report(incidents=[incident(summary="second")]))
-    assert [one.labels["summary"] for one in series(metrics, "incident_info")] == ["first"]
+    metrics.publish(report(incidents=[incident(summary="second", kind="performance")]))
+    assert (
+        values(metrics, "incident_info")
+        == values(metrics, "incident_info", summary="first", kind="relevance")
+        == [1]
+    )
 
 
 def test_a_restart_does_not_make_old_events_new(monkeypatch):

@@ -13,6 +13,8 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
 from driftkeel.monitor.settings import StreamSettings
 
+Bounds = tuple[float | None, float | None]
+
 EDGE_ROWS = 3
 WILD_SECONDS = 30 * 86_400
 
@@ -38,26 +40,46 @@ class RowTimes:
         )
         return table.filter(usable), times[usable], reject_rows(table, ~usable, reason)
 
-    def bounds(self, table: pa.Table) -> tuple[float | None, float | None]:
-        """The times of the first and last rows that have a believable one."""
-        if not self._options.time:
-            return None, None
-        table = table.select(
-            [name for wanted in self._options.time if (name := find(wanted, table.schema.names))]
-        )
-        self._options = settle(table, self._options.time, self._options)
+    def bounds(self, tables: list[pa.Table]) -> list[Bounds]:
+        """For tables of one length, the times of the first and last rows that have a believable one."""
+        wanted = self._options.time
+        if not wanted:
+            return [(None, None)] * len(tables)
+        clocks = [
+            table.select([name for each in wanted if (name := find(each, table.schema.names))])
+            for table in tables
+        ]
+        if len(clocks) > 1 and len(wanted) == 1 and _are_timestamps(clocks):  # one read is far quicker
+            times = self._read(pa.concat_tables([edge for clock in clocks for edge in _edges(clock)]))
+            if np.isfinite(times).all():
+                return [_ends(edges) for edges in times.reshape(len(clocks), -1)]
+        return [self._bounds(clock) for clock in clocks]
+
+    def _bounds(self, clock: pa.Table) -> Bounds:
+        self._options = settle(clock, self._options.time, self._options)
         try:
-            edges = pa.concat_tables([table[:EDGE_ROWS], table[max(EDGE_ROWS, len(table) - EDGE_ROWS) :]])
-            times = self._read(edges)
+            times = self._read(pa.concat_tables(_edges(clock)))
             if np.isnan(times).any():
-                times = self._read(table)
+                times = self._read(clock)
         except InputError:
             return None, None
-        times = times[np.isfinite(times)]
-        return _first(times[:EDGE_ROWS].tolist()), _first(times[::-1][:EDGE_ROWS].tolist())
+        return _ends(times[np.isfinite(times)])
 
     def _read(self, table: pa.Table) -> Floats:
         return event_times(table, self._options.time, self._options)
+
+
+def _are_timestamps(clocks: list[pa.Table]) -> bool:
+    schema = clocks[0].schema
+    return all(clock.schema == schema for clock in clocks) and any(map(pa.types.is_timestamp, schema.types))
+
+
+def _edges(table: pa.Table) -> list[pa.Table]:
+    return [table.slice(0, EDGE_ROWS), table.slice(max(EDGE_ROWS, len(table) - EDGE_ROWS))]
+
+
+def _ends(times: Floats) -> Bounds:
+    return _first(times[:EDGE_ROWS].tolist()), _first(times[::-1][:EDGE_ROWS].tolist())
 
 
 def _first(times: list[float]) -> float | None:

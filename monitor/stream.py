@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -15,6 +16,7 @@ from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import RecurrenceProfile, StreamReport
+from driftkeel.monitor.analysis.sampling import SampleName
 from driftkeel.monitor.reference import reference_windows
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
@@ -29,6 +31,7 @@ from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.lock import lock_folder
 from driftkeel.monitor.store.outbox import Event, Outbox
 from driftkeel.monitor.store.sealer import Sealer
+from driftkeel.monitor.store.steps import last_step
 from driftkeel.monitor.store.upkeep import Upkeep
 
 ROUND_SECONDS = 0.5
@@ -69,8 +72,10 @@ class Stream:
             self._flushed_since: float | None = None
             self._stale = self._closed = False
             self._recomputed_at = 0
+            self._round_began = 0  # the last step before the latest round of sealing
             # Going over these again, in a rebuild, is no reason to turn new rows away.
             self._old_rows = catalogue.counters["rows"] - journal.count_rows(catalogue)
+            self._report = StreamReport()
             self._publish()
             self._resources = stack.pop_all()
 
@@ -158,7 +163,7 @@ class Stream:
             self._publish()
             return accepted
 
-    def samples(self) -> dict[str, Dataset]:
+    def samples(self) -> dict[SampleName, Dataset]:
         with self._working():
             return self._judge.analysis.samples()
 
@@ -225,27 +230,45 @@ class Stream:
             return self._intake.append(items, role)
 
     def _advance(self) -> bool:
-        sealer, judge, upkeep = self._sealer, self._judge, self._upkeep
-        changed = not sealer.idle or not judge.idle
-        self._judged_all = not changed
-        if changed:
-            if not sealer.idle and (judge.idle or judge.failed):
-                judge.offer(sealer.advance())
-            step = judge.step
-            judge.advance(ROUND_SECONDS)
-            if judge.step != step or self.settings.joins_labels:
-                self._publish()
-            self._judged_all = judge.idle
+        sealer, upkeep = self._sealer, self._upkeep
+        if not (sealer.idle and self._judge.idle):
+            self._judged_all = False
+            try:
+                self._seal_and_judge()
+            finally:
+                if not self._judge.failed:
+                    self._publish()
         busy = not (sealer.idle and self._judged_all)
         if upkeep.packing_due(sealer.windows, busy=busy):
             upkeep.pack(sealer.windows)
         return busy or upkeep.packing_due(sealer.windows)
 
+    def _seal_and_judge(self) -> None:
+        """Under load, each round is sealed while the one before is judged."""
+        sealer, judge = self._sealer, self._judge
+        if sealer.idle or (judge.step < self._round_began and not judge.failed):
+            judge.advance(ROUND_SECONDS)
+            return
+        self._round_began = last_step(self._catalogue)
+        if judge.idle:
+            judge.offer(sealer.advance())
+            if sealer.idle:
+                judge.advance(ROUND_SECONDS)
+            return
+        with ThreadPoolExecutor(1, f"seal {self.name}") as helper:
+            sealing = helper.submit(sealer.advance)
+            judge.advance(ROUND_SECONDS, until=self._round_began)
+        judge.offer(sealing.result())
+
     def _publish(self) -> None:
         coverage = Labels(self._catalogue, self.settings).coverage() if self.settings.joins_labels else None
         report = self._judge.analysis.report()
         report = replace(
-            report, name=self.name, windows=report.windows + self._judge.skipped, label_coverage=coverage
+            report,
+            name=self.name,
+            windows=report.windows + self._judge.skipped,
+            label_coverage=coverage,
+            noticed_at=self._outbox.noticed_at,
         )
         with self._reporting:
             self._report = report

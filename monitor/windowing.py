@@ -135,7 +135,7 @@ class Windower:
             return [], []
         if self._size:
             self._queue.append(table)
-            return [self._cut(self._size) for _ in range(self._queue.count // self._size)], []
+            return self._cut(self._queue.count // self._size, self._size), []
         table, times, rejects = self._times.screen(table)
         if table.num_rows:
             self._queue.append(table)
@@ -145,7 +145,7 @@ class Windower:
     def flush(self) -> list[Window]:
         """Seal every open row. More may be added afterwards."""
         if self._size:
-            return [self._cut(self._queue.count)] if self._queue.count else []
+            return self._cut(1, self._queue.count) if self._queue.count else []
         windows: list[Window] = []
         while self._queue.count:
             if self._clock.decide_finally(self._queue_times):
@@ -180,9 +180,11 @@ class Windower:
             for piece in self._queue.take(count):
                 self._open[slot].append(piece)
 
-    def _cut(self, count: int) -> Window:
-        table = concat(self._queue.take(count))
-        return self._seal(table, *self._times.bounds(table))
+    def _cut(self, windows: int, rows: int) -> list[Window]:
+        tables = [concat(self._queue.take(rows)) for _ in range(windows)]
+        return [
+            self._seal(table, *ends) for table, ends in zip(tables, self._times.bounds(tables), strict=True)
+        ]
 
     def _seal(self, table: pa.Table, start: float | None, end: float | None) -> Window:
         window = Window(self.windows, self.sealed_rows, table, start, end)

@@ -6,6 +6,7 @@ never shows a half-written file, or one that a crash takes back.
 """
 
 import os
+import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -44,43 +45,35 @@ def list_files(catalogue: Catalogue, start: int = 0, limit: int = -1) -> list[Fi
 
 
 class Archive:
-    """Used by one thread at a time."""
+    """One thread may read windows while another makes a change."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.folder = catalogue.folder
         self.catalogue = catalogue
+        self._turn = threading.Lock()
         # Two, because late labels have the analysis read at two places in the stream.
         self._read = lru_cache(2)(self._read_windows)
         self._unfinished = True
         for name in WINDOWS, STAGING:
             (self.folder / name).mkdir(exist_ok=True)
         sync(self.folder)
-        self.finish()
+        self._finish()
         self.damaged = self._list_damaged()
 
-    def stage(self, runs: Sequence[Sequence[Window]], age: float) -> list[File]:
-        """Write one file for each run of windows. They count for nothing until they are `add`ed."""
-        self.finish()
-        self._unfinished = True
-        files = [self._write(run, age) for run in runs]
-        for file in files:
-            sync(self.folder / STAGING / file.name)
-        if files:
-            sync(self.folder / STAGING)
-        return files
-
     @contextmanager
-    def change(self) -> Iterator[None]:
-        """A transaction in which `add`, `remove` and `move` may be called."""
-        self._unfinished = True
-        with self.catalogue.transaction():
-            self.catalogue.run("DELETE FROM moves")
-            yield
-        self.finish()
-
-    def add(self, file: File) -> None:
-        self.catalogue.run("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", *file)
-        self.move(f"{STAGING}/{file.name}", f"{WINDOWS}/{file.name}")
+    def change(self, runs: Sequence[Sequence[Window]] = (), age: float = 0) -> Iterator[list[File]]:
+        """A transaction that adds a file for each run of windows. `remove` and `move` belong inside one."""
+        with self._turn:
+            self._finish()
+            self._unfinished = True
+            files = self._stage(runs, age)
+            with self.catalogue.transaction():
+                self.catalogue.run("DELETE FROM moves")
+                yield files
+                self.catalogue.run_many("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", files)
+                for file in files:
+                    self.move(f"{STAGING}/{file.name}", f"{WINDOWS}/{file.name}")
+            self._finish()
 
     def remove(self, file: File, keep_as: str | None = None) -> None:
         self.catalogue.run("DELETE FROM files WHERE first_window = ?", file.first_window)
@@ -88,25 +81,6 @@ class Archive:
 
     def move(self, source: str, target: str | None) -> None:
         self.catalogue.run("INSERT INTO moves (source, target) VALUES (?, ?)", source, target)
-
-    def finish(self) -> None:
-        """Complete the last change that was committed, and discard any that was not."""
-        if not self._unfinished:
-            return
-        touched = set()
-        for source, target in self.catalogue.run("SELECT source, target FROM moves ORDER BY number"):
-            with suppress(FileNotFoundError):  # done before
-                if target is None:
-                    (self.folder / source).unlink()
-                else:
-                    (self.folder / source).replace(self.folder / target)
-            touched.add(os.path.dirname(target or source))  # noqa: PTH120
-        for name in touched:
-            with suppress(FileNotFoundError):
-                sync(self.folder / name)
-        for path in (self.folder / STAGING).iterdir():
-            path.unlink()
-        self._unfinished = False
 
     def window(self, number: int) -> Window | None:
         """None if it is damaged or has expired."""
@@ -117,16 +91,17 @@ class Archive:
 
     def read(self, file: File) -> list[Window]:
         """The file's windows, or none if it is damaged."""
-        self.finish()
-        try:
-            return self._read(file)
-        except DamageError as error:
-            self._condemn(file, error)
-            return []
+        with self._turn:
+            self._finish()
+            try:
+                return self._read(file)
+            except DamageError as error:
+                self._condemn(file, error)
+                return []
 
     def check(self, file: File) -> None:
         """Notice damage, and notice a good copy that was put back."""
-        self.finish()
+        self._finish()
         try:
             read_file(self.folder / WINDOWS / file.name, file.checksum)
         except DamageError as error:
@@ -138,6 +113,7 @@ class Archive:
 
     def take_stock(self) -> None:
         """Compare the names and sizes under windows/ with the catalogue."""
+        self._finish()
         found = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder / WINDOWS)}
         for file in list_files(self.catalogue):
             if found.pop(file.name, None) != (None if file.damaged else file.bytes):
@@ -161,6 +137,33 @@ class Archive:
             self._report(path.name, error)
         elif not (self.folder / DAMAGED / path.name).exists():
             self.keep_damaged(path.name, b"", error)
+
+    def _stage(self, runs: Sequence[Sequence[Window]], age: float) -> list[File]:
+        files = [self._write(run, age) for run in runs]
+        for file in files:
+            sync(self.folder / STAGING / file.name)
+        if files:
+            sync(self.folder / STAGING)
+        return files
+
+    def _finish(self) -> None:
+        """Complete the last change that was committed, and discard any that was not."""
+        if not self._unfinished:
+            return
+        touched = set()
+        for source, target in self.catalogue.run("SELECT source, target FROM moves ORDER BY number"):
+            with suppress(FileNotFoundError):  # done before
+                if target is None:
+                    (self.folder / source).unlink()
+                else:
+                    (self.folder / source).replace(self.folder / target)
+            touched.add((target or source).partition("/")[0])
+        for name in touched:
+            with suppress(FileNotFoundError):
+                sync(self.folder / name)
+        for path in (self.folder / STAGING).iterdir():
+            path.unlink()
+        self._unfinished = False
 
     def _write(self, run: Sequence[Window], age: float) -> File:
         data = encode_windows(run)

@@ -53,7 +53,7 @@ class Intake:
     def append(self, items: Sequence[Item], role: Role) -> list[Receipt]:
         with self._turn:
             known = self.known_keys((key for _, keys in items for key in keys), role)
-            receipts, batches, new_keys = [], [], []
+            receipts, batches, new_keys = [], [], list[str]()
             for batch, keys in items:
                 if keys and known.issuperset(keys):
                     receipts.append(Receipt(duplicate=True))

@@ -49,8 +49,9 @@ class Judge:
         self._archive, self._settings, self._outbox = archive, settings, outbox
         self._generation, self._reference = generation, reference
         self._labels = Labels(catalogue, settings)
-        self._fresh: dict[int, Window] = {}
-        self._saving_seconds = 0.0
+        self.step = self.rows = 0  # the last step taken, and the rows sealed by then
+        self._skipped: list[int] = []
+        self._saving_seconds = self._unsaved_seconds = 0.0
         self._load()
 
     @property
@@ -78,11 +79,13 @@ class Judge:
 
     def offer(self, windows: Sequence[Window]) -> None:
         """Spare reading back the windows that were just sealed."""
-        self._fresh = {window.number: window for window in windows}
+        self._fresh |= {window.number: window for window in windows}
 
-    def advance(self, seconds: float) -> None:
+    def advance(self, seconds: float, until: int | None = None) -> None:
+        """Take steps for about `seconds`, up to step `until` at most."""
         analysis, began = self.analysis, time.monotonic()
-        for step in read_steps(self._catalogue, self.step, STEPS_PER_READ):
+        most = STEPS_PER_READ if until is None else min(STEPS_PER_READ, until - self.step)
+        for step in read_steps(self._catalogue, self.step, most):
             window = None if step.window is None else self._window(step)
             self._sound = False  # a step that fails may be half done
             self._take(step, window)
@@ -118,6 +121,7 @@ class Judge:
         self._saving_seconds, self._unsaved_seconds = time.monotonic() - began, 0.0
 
     def _load(self) -> None:
+        self._fresh: dict[int, Window] = {}
         self._saved = dict.fromkeys(checkpoint_paths(self._archive.folder), 0)
         found = {path: checkpoint for path in self._saved if (checkpoint := self._read(path))}
         self._saved |= {path: checkpoint.step for path, checkpoint in found.items()}

@@ -20,7 +20,7 @@ from driftkeel.monitor.store.errors import DamageError
 from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.quarantine import quarantine
-from driftkeel.monitor.store.steps import log_step
+from driftkeel.monitor.store.steps import Kind, log_step
 from driftkeel.monitor.windowing import Windower, WindowerState, merge_alike
 
 ROUND_WINDOWS = 64
@@ -64,6 +64,8 @@ class Sealer:
         catalogue = archive.catalogue
         self._catalogue, self._archive, self._settings, self._age = catalogue, archive, settings, age
         self._labels = Labels(catalogue, settings)
+        self._cursor = journal.START  # the last entry taken up
+        self._sound = False  # whether memory agrees with the disk
         self._load()
 
     @property
@@ -77,7 +79,7 @@ class Sealer:
         """Take up a bounded stretch of the journal, and return the windows that it sealed."""
         if not self._sound:
             self._load()
-        self._sound = False  # until the round is committed, memory is ahead of the disk
+        self._sound = False
         rows_sealed, work = self._windower.sealed_rows, _Round()
         last = self._catalogue.counters["journal_entries"]
         for number, entry in journal.read(self._catalogue, self._cursor):
@@ -161,11 +163,8 @@ class Sealer:
         cuts |= self._loose_entries > max(LOOSE_ENTRIES, self._windower.open_rows // 16)
         if not (cuts or work.actions or work.labels):
             return
-        files = self._archive.stage([[window] for window in work.windows], age)
         dumped = self._dump_windower() if cuts else None
-        with self._archive.change():
-            for file in files:
-                self._archive.add(file)
+        with self._archive.change([[window] for window in work.windows], age):
             for path in work.spent_files:
                 self._archive.move(path, None)
             self._log(work, rows_sealed)
@@ -183,7 +182,7 @@ class Sealer:
                 self._labels.admit(action)
                 rows_sealed += action.table.num_rows
             elif isinstance(action, journal.Entry):
-                kind = "accept" if action.kind == "accept" else "rebuilt"
+                kind: Kind = "accept" if action.kind == "accept" else "rebuilt"
                 log_step(self._catalogue, kind, rows_sealed, detail=action.data)
             else:
                 self._labels.receive(action, rows_sealed)

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import chain
 
+from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive, File, list_files
@@ -43,31 +45,16 @@ class Upkeep:
 
     def pack(self, windows: int) -> None:
         """Merge the oldest run of small files into one."""
-        limit = windows - RECENT_WINDOWS
-        files = [
-            file
-            for file in list_files(self._catalogue, self._start, 2 * PACK_WINDOWS)
-            if file.last_window < limit
-        ]
-        while len(files) > 1 and len(_small_run(files[:2])) < 2:
-            del files[0]
-        run = _small_run(files) or files[:1]
-        contents = [self._archive.read(file) for file in run] if len(run) > 1 else []
-        while len(contents) > 1 and not (
-            all(contents) and can_share_file([w for each in contents for w in each])
-        ):
-            del contents[len(contents) // 2 :]
-        run = run[: max(len(contents), 1)]
-        if len(run) > 1:
-            (pack,) = self._archive.stage([[window for each in contents for window in each]], run[-1].age)
-            # A pack that kept growing would never expire.
-            grows = _is_small(pack) and self._retention is None
-            self._replace(
-                run, [pack], pack.first_window if grows else pack.last_window + 1, pack.last_window + 1
-            )
-        else:
-            done = run[0].last_window + 1 if run else limit
-            self._replace([], [], done, done)
+        run, contents = self._next_run(limit := windows - RECENT_WINDOWS)
+        start = packed = run[-1].last_window + 1 if run else limit
+        with self._archive.change([contents] if contents else [], run[-1].age if run else 0) as packs:
+            for pack in packs:
+                for file in run:
+                    self._archive.remove(file)
+                if _is_small(pack) and self._retention is None:  # one that kept growing would never expire
+                    start = pack.first_window
+            self._catalogue.put("packed", (start, packed))
+        self._start, self._packed = start, packed
 
     def expire(self, windows: int, safe_step: int) -> None:
         """Delete the files that are past the retention, unless the analysis may need them again."""
@@ -110,14 +97,21 @@ class Upkeep:
             if budget < 0:
                 break
 
-    def _replace(self, old: Sequence[File], new: Sequence[File], start: int, packed: int) -> None:
-        with self._archive.change():
-            for file in old:
-                self._archive.remove(file)
-            for file in new:
-                self._archive.add(file)
-            self._catalogue.put("packed", (start, packed))
-        self._start, self._packed = start, packed
+    def _next_run(self, limit: int) -> tuple[list[File], list[Window]]:
+        """Files to merge and their windows, or else files to pass over and no windows."""
+        files = list_files(self._catalogue, self._start, 2 * PACK_WINDOWS)
+        files = [file for file in files if file.last_window < limit]
+        pairs = (index for index in range(len(files)) if len(_small_run(files[index : index + 2])) == 2)
+        if (first := next(pairs, None)) is None:
+            return files, []
+        run = _small_run(files[first:])
+        contents = [self._archive.read(file) for file in run]
+        while len(run) > 1:
+            windows = list(chain.from_iterable(contents[: len(run)]))
+            if all(contents[: len(run)]) and can_share_file(windows):
+                return run, windows
+            del run[len(run) // 2 :]
+        return run, []
 
     def _delete(self, files: Sequence[File]) -> None:
         catalogue, newest = self._catalogue, files[-1]

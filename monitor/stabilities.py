@@ -63,7 +63,7 @@ class StabilityResult(StabilityReport):
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `driftkeel stability --json` prints."""
-        values = {name: score.value for name, score in self.scores.items()}
+        values: dict[str, Any] = {name: score.value for name, score in self.scores.items()}
         bands = {name: score.band for name, score in self.scores.items()}
         return {**values, "bands": bands} | {
             key: value for key, value in vars(self).items() if key != "scores"

@@ -11,7 +11,7 @@ from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.stability.chains import Chain
 from driftkeel.core.summary import Summary
 
-CHUNK_CELLS = 300_000  # features are taken a few at a time, so that their sums stay in the cache
+CHUNK_CELLS = 500_000  # features are taken a few at a time, so that their sums stay in the cache
 
 
 @dataclass(frozen=True)

@@ -142,7 +142,7 @@ def _departure(record: Chain, cuts: Chain, weights: Floats) -> float:
 def _always_there(history: History) -> Mask:
     """A feature that came late or was away for a while is a change of schema, and is reported as one."""
     rows = np.array([np.einsum("fbc->f", block.counts) for block in history.blocks])
-    return np.all(rows == rows.max(axis=1, keepdims=True), axis=0)
+    return np.asarray(np.all(rows == rows.max(axis=1, keepdims=True), axis=0))
 
 
 def _select(weights: Floats, among: Mask, k: int) -> list[int]:

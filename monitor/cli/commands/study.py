@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 CHOICES = "; ".join(f"{paper}, or one of its {', '.join(names)}" for paper, names in PAPERS.items())
 VERDICTS = {True: ("agrees", "green"), False: ("differs", "yellow"), None: ("not comparable", "dim")}
-MOST_ROWS = 40
+MOST_ROWS = 12  # more comparisons than this are left to the page
 
 
 def command(

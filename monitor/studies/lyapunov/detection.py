@@ -82,7 +82,7 @@ def conduct(run: Run) -> Findings:
     )
     table = areas.pivot_table("area", ["drift", "selector"], "detector", sort=False).reset_index()
     return Findings(
-        comparisons=[_claim(*key, rows) for key, rows in areas.groupby(["drift", "selector"], sort=False)],
+        comparisons=[_claim(rows) for _, rows in areas.groupby(["drift", "selector"], sort=False)],
         sheets=[
             Sheet("areas", "Area under the ROC curve, for drift against no drift", table),
             Sheet("alarms", f"Share of data sets whose departure is over {ALARM:g}", alarms.reset_index()),
@@ -128,11 +128,11 @@ def _error(drifting: np.ndarray, quiet: np.ndarray) -> float:
     )
 
 
-def _claim(drift: str, selector: str, rows: pd.DataFrame) -> Comparison:
+def _claim(rows: pd.DataFrame) -> Comparison:
     areas = rows.set_index("detector")
     area, error = areas.area["lyapunov"], areas.error["lyapunov"]
     best = bool(area - 2 * error > max(0.5, areas.area["record"], areas.area["feature"]))
-    quantity = f"{drift}, {selector}: area of the raw Lyapunov score"
+    quantity = f"{rows.drift.iloc[0]}, {rows.selector.iloc[0]}: area of the raw Lyapunov score"
     note = f"Record {areas.area['record']:.3f}, feature {areas.area['feature']:.3f}."
     return Comparison("Section 5.1", quantity, shown(area, error), "the best of the three", best, note)
 

@@ -75,7 +75,7 @@ def score_table(table: Table) -> list[dict[str, object]]:
 
 def _complete(data: Dataset) -> Dataset:
     data = data.take_features(np.flatnonzero(np.isnan(data.x).mean(axis=0) <= MOST_MISSING))
-    return data.take_rows(~np.isnan(data.x).any(axis=1))
+    return data.take_rows(np.flatnonzero(~np.isnan(data.x).any(axis=1)))
 
 
 def _search(data: Dataset, selector: str, seed: int) -> tuple[int, float]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain
+from math import isclose
 
 import numpy as np
 
@@ -79,6 +80,8 @@ def _select_and_score(data: Dataset, rank: Ranker, budgets: list[int], resample:
     order = top(weights, largest + 1)
     scores = held_out_scores(data, resample, order[:largest], budgets)
     return [
-        Outcome(order[:k], score, tied=k < data.width and bool(weights[order[k - 1]] == weights[order[k]]))
+        Outcome(
+            order[:k], score, tied=k < data.width and isclose(*weights[order[k - 1 : k + 1]], rel_tol=1e-9)
+        )
         for k, score in zip(budgets, scores, strict=True)
     ]

@@ -49,8 +49,10 @@ class Lasso:
                 entered[half] |= coefficients[:-1] != 0
                 strength += np.minimum(abs(pulls[:-1]) / penalties[:-1], 1) + abs(coefficients[:-1])
         counts = entered.sum(axis=0)
-        if self.sorted_ties:
-            return np.argsort(np.argsort(counts / HALVES)).astype(np.float64)
+        if self.sorted_ties:  # by so little that they still show as ties
+            return np.asarray(
+                1 + counts / HALVES + 1e-9 * np.argsort(np.argsort(counts / HALVES)) / data.width
+            )
         return np.asarray(counts + strength / (strength + HALVES)) / HALVES
 
     def _penalties(self, columns: Singles, y: Singles, deviations: Floats) -> Floats:

@@ -21,12 +21,12 @@ K, CUTOFF = 30, 0.8
 
 # By level, from strong to null. For noise the paper says only "0.04 to 0.05" and "approximately 0.10".
 PUBLISHED = {
-    ("score", K): ("Figure 3", "held-out AUC", (0.743, 0.716, 0.641, 0.503)),
-    ("kuncheva", K): ("Figure 3", "Kuncheva", (0.424, 0.377, 0.301, 0.202)),
-    ("recall", K): ("Figure 3", "core recall", (0.650, 0.475, 0.375)),
-    ("coverage", K): ("Section 4.1", "proxy coverage", (0.750, 0.667, 0.375)),
-    ("noise", K): ("Figure A2", "noise contamination", (0.045, 0.045, 0.045)),
-    ("noise", 60): ("Figure A2", "noise contamination", (0.10, 0.10, 0.10)),
+    ("auc", K): ("Figure 3", "held-out AUC, mean over budgets", (0.743, 0.716, 0.641, 0.503)),
+    ("kuncheva", K): ("Figure 3", "Kuncheva, k = 30", (0.424, 0.377, 0.301, 0.202)),
+    ("recall", K): ("Figure 3", "core recall, k = 30", (0.650, 0.475, 0.375)),
+    ("coverage", K): ("Section 4.1", "proxy coverage, k = 30", (0.750, 0.667, 0.375)),
+    ("noise", K): ("Figure A2", "noise contamination, k = 30", (0.045, 0.045, 0.045)),
+    ("noise", 60): ("Figure A2", "noise contamination, k = 60", (0.10, 0.10, 0.10)),
 }
 
 NOTES = [
@@ -36,9 +36,9 @@ NOTES = [
     "The paper does not fix its random draws, so these are other tables of the same design. A value is the "
     "mean and standard deviation over seeds. It agrees if it is within two standard errors of the "
     f"difference between that mean and one of {SEEDS} seeds with the same spread.",
-    "Left open by the paper: we read its AUC as that at k = 30, give a seed's three levels the same "
-    "features and the same uniform draws for their labels, and do not count a parent as a member of its "
-    "proxy group.",
+    "The text does not say at which budget its AUC is. Its authors' script plots an overall mean, so "
+    "it is the mean over all five here. A seed's three levels share their features and the uniform draws "
+    "for their labels, and a parent is no member of its proxy group.",
 ]
 
 
@@ -81,6 +81,7 @@ def _conduct(run: Run) -> Findings:
         pd.DataFrame([row for each in results for row in each[part]]) for part in results[0]
     )
     recurrent = cells[cells["cutoff"] == CUTOFF]
+    recurrent = recurrent.assign(auc=recurrent.groupby(["level", "seed"])["score"].transform("mean"))
     principal, first = recurrent[recurrent["k"] == K], frequencies[frequencies["seed"] == table_seeds[0]]
     comparisons = _values(recurrent) + _claims(principal)
     return Findings(
@@ -118,7 +119,9 @@ def _conduct(run: Run) -> Findings:
 
 def _means(recurrent: pd.DataFrame) -> pd.DataFrame:
     return (
-        recurrent.drop(columns=["seed", "cutoff"]).groupby(["level", "k"], sort=False, as_index=False).mean()
+        recurrent.drop(columns=["seed", "cutoff", "auc"])
+        .groupby(["level", "k"], sort=False, as_index=False)
+        .mean()
     )
 
 
@@ -128,7 +131,7 @@ def _values(recurrent: pd.DataFrame) -> list[Comparison]:
         for level, theirs in zip(LEVELS, published, strict=False):
             ours = recurrent[column][(recurrent["level"] == level) & (recurrent["k"] == k)]
             tolerance = 2 * ours.std() * np.sqrt(1 / len(ours) + 1 / SEEDS)
-            label = f"{level}: {quantity}, k = {k}"
+            label = f"{level}: {quantity}"
             comparisons.append(
                 compare(source, label, ours.mean(), theirs, tolerance=tolerance, spread=ours.std())
             )
@@ -140,17 +143,15 @@ def _claims(principal: pd.DataFrame) -> list[Comparison]:
     means = principal.groupby("level", sort=False).mean()
     fall = means.loc["strong"] - means.loc["middle"]
     lead = (means["coverage"] - means["recall"])[["strong", "middle"]]
-    falling = all(
-        means[column].dropna().is_monotonic_decreasing for column in ("score", "recall", "kuncheva")
-    )
+    falling = all(means[column].dropna().is_monotonic_decreasing for column in ("auc", "recall", "kuncheva"))
     weak = principal["recall"][principal["level"] == "weak"]
     claims = [
         ("AUC, recall and Kuncheva all fall as the signal does", "yes" if falling else "no", "yes", falling),
         (
             "From strong to middle, recall falls by over twice as much as AUC",
-            f"{shown(fall['recall'])} against {shown(fall['score'])}",
+            f"{shown(fall['recall'])} against {shown(fall['auc'])}",
             "0.175 against 0.027",
-            fall["recall"] > 2 * fall["score"],
+            fall["recall"] > 2 * fall["auc"],
         ),
         (
             "Proxy coverage exceeds recall at strong and middle",

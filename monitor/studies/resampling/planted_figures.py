@@ -29,7 +29,7 @@ def profiles(frequencies: pd.DataFrame, levels: Sequence[str]) -> Figure:
 
 def divergence(cells: pd.DataFrame) -> Figure:
     panels = {
-        "score": "Held-out AUC",
+        "auc": "AUC, all budgets",
         "recall": "Core recall",
         "coverage": "Proxy coverage",
         "kuncheva": "Kuncheva",

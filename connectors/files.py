@@ -18,7 +18,8 @@ from driftkeel.connectors.tables import join
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
 
-CODECS = {b"\x1f\x8b": "gzip", b"BZh91AY&SY": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
+CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+CODECS |= {b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)}
 SIGNATURES: dict[bytes, Format] = {
     b"PAR1\x15": "Parquet",
     b"ARROW1\0\0": "Arrow",
@@ -103,6 +104,8 @@ def _identify(raw: pa.NativeFile, file: File) -> tuple[pa.NativeFile, Format]:
     start = raw.read_at(16, 0)
     codec = next((codec for magic, codec in CODECS.items() if start.startswith(magic)), None)
     form = next((form for magic, form in SIGNATURES.items() if start.startswith(magic)), file.format)
+    if form == "Excel" and codec is None and not start.startswith(tuple(SIGNATURES)):  # text exported as .xls
+        form = "CSV"
     if form is None:
         form = "JSON" if start.lstrip().startswith((b"{", b"[")) else "CSV"
     raw.seek(0)

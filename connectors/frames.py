@@ -102,7 +102,7 @@ def _arrays(name: str, values: Any) -> list[tuple[str, pa.Array]]:
     if getattr(values, "dtype", np.dtype(object)) != np.dtype(object):
         with suppress(pa.ArrowException, TypeError):
             array = pa.array(values, from_pandas=True)
-            if not isinstance(array.type, pa.BaseExtensionType):
+            if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
                 return [(name, array)]
-    cells = values.to_numpy(object, na_value=None) if hasattr(values, "to_numpy") else values
+    cells = values.astype(object).to_numpy(na_value=None) if hasattr(values, "isna") else values
     return flat_columns([{name: cell} for cell in cells])

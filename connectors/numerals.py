@@ -18,15 +18,16 @@ FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－−", "012345
 SPACES = " '’"  # noqa: RUF001
 
 
-def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+def _pattern(decimal: str, grouping: str) -> str:
     groups = rf"[1-9]\d{{0,2}}(?:[{grouping}{SPACES}]\d{{3}})+"
     lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if grouping == "," else ""
-    return re.compile(
-        rf"[-+]?(?:{groups}{lakhs}|\d+|(?=[{decimal}]))(?:[{decimal}]\d+)?(?:[eE][-+]?\d+)?", re.ASCII
-    )
+    return rf"[-+]?(?:(?:{groups}{lakhs}|\d+)(?:[{decimal}]\d+)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
 
 
-SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+SPELLINGS: dict[DecimalMark, re.Pattern[str]] = {
+    ".": re.compile(_pattern(".", ","), re.ASCII),
+    ",": re.compile(_pattern(",", "."), re.ASCII),
+}
 TO_PLAIN = {".": str.maketrans("", "", "," + SPACES), ",": str.maketrans(",", ".", "." + SPACES)}
 NUMBER_LIKE = rf"^[-+(−{SIGNS} ]*[0-9０-９.,．][-+0-9０-９.,．，eE{SPACES}]*[{SIGNS})]?$"  # noqa: RUF001
 ADDRESS = re.compile(r"\d+(\.\d+){3}")  # 192.168.100.200
@@ -92,12 +93,46 @@ def marks_of(text: str) -> set[DecimalMark]:
 
 
 def respell(text: pa.ChunkedArray, mark: DecimalMark) -> pa.ChunkedArray:
-    """Numbers spelled plainly, other text as it is. `mark` decides only the cells that can be read both ways."""
-    candidates = pc.filter(text, pc.match_substring_regex(text, NUMBER_LIKE)).unique()
-    if not len(candidates):
+    """Numbers spelled plainly, other text as it is. `mark` decides only cells that can be read both ways."""
+    chunk = text.combine_chunks()
+    data = text_bytes(chunk)
+    if data.isascii() and not any(sign in data for sign in b",$%(' ." if sign != ord(".") or mark == ","):
         return text
-    plain = pa.array([_plain(cell, mark) for cell in candidates.to_pylist()], pa.string())
-    return pc.coalesce(plain.take(pc.index_in(text, value_set=candidates)), text)
+    usual = pc.match_substring_regex(chunk, rf"^\$?{SPELLINGS[mark].pattern}%?$")
+    if b"." in data and mark == ",":
+        usual = pc.and_not(usual, pc.match_substring_regex(chunk, f"^{ADDRESS.pattern}$"))
+    if usual.true_count:
+        chunk = pc.if_else(usual, _without_decoration(chunk, data, mark), chunk)
+    others = chunk.filter(pc.invert(usual))
+    others = others.filter(pc.match_substring_regex(others, NUMBER_LIKE)).unique()
+    if len(others):
+        plain = pa.array([_plain(cell, mark) for cell in others.to_pylist()], pa.string())
+        chunk = pc.if_else(usual, chunk, pc.coalesce(plain.take(pc.index_in(chunk, value_set=others)), chunk))
+    return pa.chunked_array([chunk])
+
+
+def _without_decoration(chunk: pa.StringArray, data: bytes, mark: DecimalMark) -> pa.StringArray:
+    """Every cell with `mark` as a point, and without grouping or signs. It suits only the cells that are numbers."""
+    dropped = f"$%{SPACES}{',' if mark == '.' else '.'}".encode()
+    kept = data.translate(bytes.maketrans(mark.encode(), b"."), dropped)
+    offsets = _offsets(chunk) - _offsets(chunk)[0]
+    if len(kept) < len(data):
+        is_dropped = np.isin(np.arange(256), list(dropped))[np.frombuffer(data, np.uint8)]
+        offsets -= np.searchsorted(np.flatnonzero(is_dropped), offsets).astype(np.int32)
+    return pa.StringArray.from_buffers(len(chunk), pa.py_buffer(offsets), pa.py_buffer(kept))
+
+
+def decimal_commas(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """`plain_numbers` for a column with nothing unusual but its decimal commas."""
+    chunk = text.combine_chunks()
+    data = text_bytes(chunk)
+    if data.translate(None, b"0123456789,-") or pc.any(pc.ends_with(chunk, ",")).as_py():
+        return None
+    offsets = pa.py_buffer(_offsets(chunk) - _offsets(chunk)[0])
+    points = pa.StringArray.from_buffers(len(chunk), offsets, pa.py_buffer(data.replace(b",", b".")))
+    return plain_numbers(
+        pa.chunked_array([pc.if_else(chunk.is_valid(), points, chunk) if chunk.null_count else points])
+    )
 
 
 def _plain(text: str, mark: DecimalMark) -> str:
@@ -122,20 +157,22 @@ class DecimalMarks:
     def _learn_column(self, position: int, text: pa.ChunkedArray) -> None:
         if not any(_has_mark(text_bytes(chunk)) for chunk in text.chunks):
             return
-        if first := text[0].as_py():
-            if len(marks := marks_of(first)) == 1:
-                self._proven[position] = marks
-                return
-        numeric = pc.filter(text, pc.match_substring_regex(text, NUMBER_LIKE))
-        if 2 * len(numeric) <= len(text) - text.null_count:
+        cells = text.drop_null()
+        if len(marks := marks_of(cells[0].as_py())) == 1:
+            self._proven[position] = marks
             return
-        marked = pc.filter(numeric, pc.match_substring_regex(numeric, "[.,]")).unique()
-        for cell in marked[:SAMPLE].to_pylist():
+        if not any(b"," in text_bytes(chunk) for chunk in text.chunks):
+            cells = cells[:SAMPLE]
+        numeric = cells.filter(pc.match_substring_regex(cells, NUMBER_LIKE))
+        if 2 * len(numeric) <= len(cells):
+            return
+        unsettled = pc.match_substring_regex(numeric, r"^[-+]?(\d+|[1-9]\d{0,2}[.,]\d{3})$")
+        for cell in numeric.filter(pc.invert(unsettled))[:SAMPLE].to_pylist():
             if len(marks := marks_of(cell)) == 1:
                 self._proven[position] = marks
                 return
-            if marks and "," in cell:
-                self._doubtful.add(position)
+        if pc.any(pc.match_substring_regex(numeric, r"^\D*[1-9]\d{0,2},\d{3}\D*$")).as_py():
+            self._doubtful.add(position)
 
     def mark(self, position: int, name: str) -> DecimalMark:
         if self._given:

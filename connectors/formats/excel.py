@@ -73,9 +73,11 @@ def _column_number(letters: bytes) -> int:
 def _choose_sheet(workbook: CalamineWorkbook, name: str, wanted: str | None) -> CalamineSheet | None:
     """The sheet asked for, or else the one that holds far more than any other."""
     if wanted is not None:
-        return workbook.get_sheet_by_name(require(wanted, workbook.sheet_names, "sheet", "sheet"))
+        return workbook.get_sheet_by_name(
+            require(wanted, workbook.sheet_names, "sheet", "sheet"), load_merged_cells=False
+        )
     sheets = [
-        workbook.get_sheet_by_name(sheet.name)
+        workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in workbook.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.connectors.cells import MISSING, assemble, clean_text, row_text
-from driftkeel.connectors.numerals import DecimalMarks, marks_of, plain_numbers, respell
+from driftkeel.connectors.numerals import DecimalMarks, decimal_commas, marks_of, plain_numbers, respell
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import InputError
@@ -115,6 +115,8 @@ class Grid:
             return numbers
         mark = self.marks.mark(position, self.names[position])
         if mark == "." and (numbers := numbers or plain_numbers(text)):
+            return numbers
+        if mark == "," and (numbers := decimal_commas(text)):
             return numbers
         text = respell(text, mark)
         return plain_numbers(text) or text

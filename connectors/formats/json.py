@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 
 from driftkeel.connectors import limits
+from driftkeel.connectors.cells import screen, tidy
+from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.formats.records import read_records
 from driftkeel.connectors.formats.text import NOT_UTF8, Mark, Text
 from driftkeel.connectors.options import ReadOptions
@@ -17,7 +19,7 @@ from driftkeel.core.errors import InputError, LimitError
 
 WRAPPERS = ("rows", "records", "data", "instances")
 DOCUMENT_ROWS = 16_384
-ONE_LINE_OBJECT = re.compile(rb"(?:\A|[\r\n])\{[^\r\n]*\}[ \t]*(?:[\r\n]|\Z)")
+ONE_LINE_OBJECT = re.compile(rb"(?:\A|[\r\n])\{[^\r\n]*\}[ \t,]*(?:[\r\n]|\Z)")
 DOCUMENT_START = re.compile(rb"\s*(\[|\{[ \t]*[\r\n]|\{[^\r\n]*[\[,][ \t]*[\r\n]+[ \t])")
 
 _decoder = msgspec.json.Decoder()
@@ -113,6 +115,8 @@ def read_lines(text: Text, options: ReadOptions, resume: Mark | None = None) -> 
 
 def _parse_lines(name: str, options: ReadOptions, data: bytes, first: int, _final: bool) -> tuple[Batch, int]:
     lines = data.splitlines()
+    if (table := parse_flat(lines)) is not None:
+        return screen(tidy(table, options), lambda row: f"{name}, line {first + row}"), len(data)
     rejects = []
     try:
         records = list(map(_decoder.decode, lines))

@@ -6,6 +6,8 @@ from typing import Any
 
 from confluent_kafka import Message
 
+from driftkeel.connectors.cells import screen, tidy
+from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.formats.json import parse, rows_of
 from driftkeel.connectors.formats.records import read_records
 from driftkeel.connectors.options import ReadOptions
@@ -24,6 +26,8 @@ def json_records(_message: Message, value: bytes) -> list[Any]:
 
 def read_messages(messages: Sequence[Message], decode: Decoder, options: ReadOptions) -> Batch:
     """The messages' rows. A tombstone, which asks for a key to be deleted, has none."""
+    if decode is json_records and (batch := _read_flat(list(filter(len, messages)), options)):
+        return batch
     records: list[Any] = []
     senders: list[Message] = []
     rejects = []
@@ -38,6 +42,12 @@ def read_messages(messages: Sequence[Message], decode: Decoder, options: ReadOpt
                 senders += [message] * len(rows)
     batch = read_records(records, options, lambda row: _origin(senders[row]))
     return Batch(batch.table, rejects + batch.rejects)
+
+
+def _read_flat(messages: Sequence[Message], options: ReadOptions) -> Batch | None:
+    values = [message.value() or b"" for message in messages]
+    table = parse_flat(values) if all(value[0] == ord("{") for value in values) else None
+    return None if table is None else screen(tidy(table, options), lambda row: _origin(messages[row]))
 
 
 def reject(message: Message, error: InputError) -> Reject:

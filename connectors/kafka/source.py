@@ -182,13 +182,16 @@ class KafkaSource:
     def _fetch(self) -> bool:
         self._errors.clear()
         events = self._consumer.consume(BATCH_MESSAGES, GATHER_SECONDS)
-        for (number, error), run in groupby(events, lambda event: (event.partition(), event.error())):
+        for (number, failed), run in groupby(
+            events, lambda event: (event.partition(), event.error() is not None)
+        ):
             messages = list(run)
-            if error is None:
+            if not failed:
                 self._backlog.add(number, messages)
                 self._fetched[number] = messages[-1].offset() + 1
             else:
-                self._handle(error, messages[-1])
+                for event in messages:
+                    self._handle(event.error(), event)
         if code := next((code for code in OUTAGES if code in self._errors), None):
             raise KafkaException(KafkaError(code, self._errors[code]))
         for number in self._fetched:

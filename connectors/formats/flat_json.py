@@ -1,0 +1,67 @@
+"""The quick way through many flat JSON objects whose fields keep their types."""
+
+from collections.abc import Sequence
+from types import NoneType
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json
+
+from driftkeel.connectors import limits
+from driftkeel.connectors.formats.records import ARROW_TYPES
+from driftkeel.connectors.numerals import EXACT_INTEGERS
+from driftkeel.core.names import fold
+
+SAMPLE = 64
+WORTHWHILE = 4 * SAMPLE
+
+
+def parse_flat(lines: Sequence[bytes]) -> pa.Table | None:
+    """A row for each line, or None unless that is just what reading them one by one would give.
+
+    Arrow's parser is held to the types of the first lines. Left to itself, it would turn text into timestamps
+    and round long integers.
+    """
+    schema = _sample_schema(lines[:SAMPLE]) if len(lines) >= WORTHWHILE else None
+    if schema is None or len(lines) * len(schema) > limits.CELLS:
+        return None
+    data = b"\n".join(lines)
+    floats = pa.schema(
+        [field.with_type(pa.float64()) if field.type == pa.int64() else field for field in schema]
+    )
+    table = _parse(data, schema) or _parse(data, floats)
+    if table is None or table.num_rows != len(lines) or all(column.null_count for column in table.columns):
+        return None
+    return None if any(map(_may_be_rounded, table.columns)) else table
+
+
+def _sample_schema(lines: Sequence[bytes]) -> pa.Schema | None:
+    kinds: dict[str, set[type]] = {}
+    try:
+        for line in lines:
+            for key, value in msgspec.json.decode(line, type=dict).items():
+                kinds.setdefault(key, set()).add(type(value))
+    except (ValueError, RecursionError):
+        return None
+    types = [ARROW_TYPES.get(frozenset(found) - {NoneType}) for found in kinds.values()]
+    if any(kind is None for kind in types) or len(set(map(fold, kinds))) < len(kinds):
+        return None
+    return pa.schema(zip(kinds, types, strict=True))
+
+
+def _parse(data: bytes, schema: pa.Schema) -> pa.Table | None:
+    try:
+        table = json.read_json(
+            pa.BufferReader(data),
+            json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        table.validate(full=True)
+    except (pa.ArrowException, UnicodeDecodeError):
+        return None
+    return table
+
+
+def _may_be_rounded(column: pa.ChunkedArray) -> bool:
+    return column.type == pa.float64() and (pc.max(pc.abs(column)).as_py() or 0) >= EXACT_INTEGERS

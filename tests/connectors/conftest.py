@@ -1,0 +1,65 @@
+from contextlib import closing
+
+import pytest
+
+from driftkeel.connectors.files import read_table
+from driftkeel.connectors.options import ReadOptions
+from tests.connectors.rigs import FolderRig, KafkaCluster, KafkaRig, PostgresRig, PostgresServer, Reader
+from tests.connectors.s3 import S3Mock
+
+
+@pytest.fixture(scope="session")
+def kafka_cluster():
+    with closing(KafkaCluster()) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with closing(PostgresServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return FolderRig(tmp_path)
+
+
+@pytest.fixture
+def kafka(kafka_cluster):
+    return KafkaRig(kafka_cluster)
+
+
+@pytest.fixture
+def postgres(postgres_server, tmp_path):
+    return PostgresRig(postgres_server, tmp_path)
+
+
+@pytest.fixture(params=["folder", "kafka", "postgres"])
+def rig(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def reader(tmp_path):
+    with closing(Reader(tmp_path / "data/test/source")) as reader:
+        yield reader
+
+
+@pytest.fixture
+def s3(monkeypatch, tmp_path):
+    with closing(S3Mock()) as mock:
+        for name, value in mock.environment(tmp_path).items():
+            monkeypatch.setenv(name, value)
+        yield mock
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Saves text or bytes under a name, and reads the file."""
+
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table([str(tmp_path / name)], ReadOptions(**options))
+
+    return read

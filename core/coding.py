@@ -99,7 +99,13 @@ def learn_coding(name: str, kind: ColumnKind, column: Column) -> Coding:
     nothing = np.empty(0)
     if kind == "categorical":
         coding = Coding(
-            name, kind, np.arange(BINS - 1) + 0.5, commonest(column, KNOWN_LEVELS), 0.0, nothing, nothing
+            name,
+            kind,
+            np.linspace(0.5, BINS - 1.5, BINS - 1),
+            commonest(column, KNOWN_LEVELS),
+            0.0,
+            nothing,
+            nothing,
         )
     else:
         numbers = as_finite(column)
@@ -141,9 +147,9 @@ def _edges_between(distinct: Floats) -> Floats:
     """A bin for each value, and one on either side."""
     if len(distinct) == 1:
         rounding = max(abs(float(distinct[0])) * 1e-7, 1e-12)
-        return distinct + np.array([-rounding, rounding])
+        return np.asarray(distinct + np.array([-rounding, rounding]))
     halves = np.diff(distinct) / 2
-    return np.concatenate([[distinct[0] - halves[0]], distinct[:-1] + halves, [distinct[-1] + halves[-1]]])
+    return np.append(distinct[0] - halves[0], distinct + np.append(halves, halves[-1]))
 
 
 def _edges_at_quantiles(ordered: Floats) -> Floats:

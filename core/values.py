@@ -1,12 +1,14 @@
 """Reads a cell the same way whatever type it arrived in: 7, 7.0 and "7" are one value."""
 
+from typing import TypeAlias
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # Digits alone are already canonical, and may be a code such as 01234 or an id too long for a float.

@@ -60,7 +60,7 @@ def _mean(classes: Floats, values: Floats) -> float | None:
 
 def _shares(sight: Sight, groups: list[list[int]]) -> Floats:
     counts = sight.counts
-    return np.array([counts[group].sum() for group in groups]) / max(float(counts.sum()), 1.0)
+    return np.array([counts[group].sum() / max(float(counts.sum()), 1.0) for group in groups])
 
 
 def _groups(coding: Coding, before: Sight, after: Sight) -> list[list[int]]:

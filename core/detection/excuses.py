@@ -24,13 +24,15 @@ def young(watch: Watch, panel: Panel) -> Mask:
 
 
 def abrupt(watch: Watch, index: int) -> bool:
-    """Whether most of a departure came within two windows."""
+    """Whether a departure came from nowhere within two windows, and has not grown since."""
     onset = watch.onset(index)[0]
-    seen = watch.departures([index], watch.record.since(onset - 3))
+    seen = watch.departures([index], watch.record.since(onset - 5))
     gaps, at = seen.gaps[:, 0], int(np.searchsorted(seen.numbers, onset))
-    level = gaps[min(at + 1, len(gaps) - 1) :].mean() or 1.0
+    after = gaps[min(at + 1, len(gaps) - 1) :]
+    gaps, after = gaps / (after.mean() or 1.0), after / (after.mean() or 1.0)
     ends, starts = np.minimum([at, at + 1], len(gaps) - 1), np.maximum([at - 2, at - 1], 0)
-    return bool(((gaps[ends] - gaps[starts]) / level).max() >= 0.8)
+    level = after[len(after) // 2 :].mean() < 1.15 and gaps[: max(at - 1, 1)].mean() < 0.2
+    return bool(level and (gaps[ends] - gaps[starts]).max() >= 0.8)
 
 
 def recurs(watch: Watch, index: int, span: int) -> bool:

@@ -119,7 +119,8 @@ class Narrator:
             if column is None or self.layout.codings[column].categorical:
                 continue
             if found := find_sentinel(*self.sampled(column)):
-                seen = f"{self.layout.codings[column].name} is {number(found[0])} in {percent(found[1])} of recent rows"
+                name, (code, share) = self.layout.codings[column].name, found
+                seen = f"{name} is {number(code)} in {percent(share)} of recent rows"
                 return f". {seen}: if that means no value, declare it under `missing`"
         return ""
 
@@ -150,7 +151,7 @@ class Narrator:
 def _symptoms(findings: list[Finding], lead: Finding, loss: Finding | None) -> list[Symptom]:
     """The other findings, less those that a change of schema explains and those that say the same."""
     reshaped = {column for finding in findings if finding.kind == "schema" for column in finding.columns}
-    symptoms = {}
+    symptoms: dict[tuple[str, ...], Symptom] = {}
     for finding in findings:
         explained = finding.kind != "schema" and not reshaped.isdisjoint(finding.columns)
         repeats = finding.kind == lead.kind != "schema" and finding.columns == lead.columns

@@ -95,6 +95,11 @@ class Sight:
         """The mean, less the origin."""
         return float(self.moments[0]) / max(self.present, 1.0)
 
+    def mean(self, origin: float) -> float:
+        """Without the rounding error of adding the origin back."""
+        mean = origin + self.offset
+        return 0.0 if abs(mean) < 1e-12 * abs(origin) else mean
+
     @property
     def constant(self) -> bool:
         return self.deviation <= 1e-6 * abs(self.offset)

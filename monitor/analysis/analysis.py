@@ -153,7 +153,7 @@ class Analysis:
         self._summarise = Summariser(
             state.layout,
             {labelled: lane.panel for labelled, lane in self._judge.lanes.items()},
-            frozenset(fold(name) for name in [*left_out, self._roles.target or ""]),
+            frozenset(fold(name) for name in [*left_out, self._roles.target or ""]) | self._roles.left_out,
             self._settings.seed,
         )
 

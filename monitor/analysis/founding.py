@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.tables import concat
+from driftkeel.core.arrays import Codes, Floats
 from driftkeel.core.coding import Coding, learn_coding
 from driftkeel.core.columns import EMPTY, Reading, understand, understand_target
 from driftkeel.core.detection.baseline import FEWEST_WINDOWS
@@ -103,18 +104,19 @@ def _place(codings: list[Coding], index: int | None, coding: Coding) -> int:
     return index
 
 
-def _encode(layout: Layout, table: pa.Table) -> np.ndarray:
+def _encode(layout: Layout, table: pa.Table) -> Codes:
     cells = table.columns
     columns = {index: cells[at] for index, at in layout.locate(table.column_names).items()}
     return encode(layout, columns, table.num_rows)[1]
 
 
-def _affinities(layout: Layout, table: pa.Table) -> dict[int, np.ndarray]:
+def _affinities(layout: Layout, table: pa.Table) -> dict[int, Floats]:
     outcome = layout.outcome(labelled=True)
     if outcome is None or not layout.categorical.any():
         return {}
     codes, width = _encode(layout, table).astype(np.int64), outcome.class_count + 1
-    classes, affinities = outcome.class_of_bin[codes[outcome.index]], {}
+    classes = outcome.class_of_bin[codes[outcome.index]]
+    affinities: dict[int, Floats] = {}
     for index in layout.features[layout.categorical].tolist():
         joint = np.bincount(codes[index] * width + classes, minlength=(BINS + 1) * width).reshape(-1, width)
         fitted = fit_affinities(layout.codings[index], joint[:BINS, :-1].astype(np.float64), outcome)

@@ -113,7 +113,7 @@ def _performance(judge: Judge) -> dict[str, float]:
     lane, loss = judge.lanes[True], layout.codings[layout.loss]
     first = glimpses[-RECENT_WINDOWS:][0].start.window
     losses, outcome = lane.sight(layout.loss, first, NEVER), layout.outcome(labelled=True)
-    figures = {loss.name: loss.origin + losses.offset} if losses.present else {}
+    figures = {loss.name: losses.mean(loss.origin)} if losses.present else {}
     if loss.name == "brier" and outcome is not None:
         table = lane.sight(layout.prediction, first, NEVER).table[:MISSING, :-1]
         positives = table @ outcome.contrasts[0].weights

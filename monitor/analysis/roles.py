@@ -20,6 +20,10 @@ class Roles:
         # A column that is named as both the time and a feature, as an hour may be, is a feature too.
         self._readings |= {n: Reading(kind) for n, kind in self._kinds.items() if kind != "ignored"}
 
+    @property
+    def left_out(self) -> frozenset[str]:
+        return frozenset(name for name, reading in self._readings.items() if reading.kind == "ignored")
+
     def is_target(self, name: str) -> bool:
         return self.target is not None and fold(name) == fold(self.target)
 

@@ -1,5 +1,6 @@
 """Follows which columns a stream has, and records each change."""
 
+import math
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
@@ -135,8 +136,5 @@ def _likeness(coding: Coding, name: str, column: Column) -> float:
     if not counts.any():
         return 0.0
     spelling = SequenceMatcher(None, fold(coding.name), fold(name)).ratio()
-    return (
-        ALIKE * (0.5 + spelling)
-        + 2 / float(counts.sum()) ** 0.5
-        - jensen_shannon(coding.shares, counts / counts.sum())
-    )
+    allowed = ALIKE * (0.5 + spelling) + 2 / math.sqrt(counts.sum())
+    return allowed - jensen_shannon(coding.shares, counts / counts.sum())

@@ -45,7 +45,7 @@ def _categories(column: int, coding: Coding, floor: float) -> Iterator[Statistic
 
 
 def _numbers(column: int, coding: Coding) -> Iterator[Statistic]:
-    orders = max(1, min(np.count_nonzero(coding.shares) - 1, len(ASPECTS)))
+    orders = max(1, min(int(np.count_nonzero(coding.shares)) - 1, len(ASPECTS)))
     for order, aspect in enumerate(ASPECTS[:orders], 1):
         weights = hermite(coding.scores, order)
         variance, jump = shape_of(weights, coding.shares)
@@ -60,7 +60,7 @@ def describe(change: Change) -> str:
     coding, before, after = change.coding, change.before, change.after
     if coding.categorical:
         return _describe_categories(coding, before, after)
-    was, now = coding.origin + before.offset, coding.origin + after.offset
+    was, now = before.mean(coding.origin), after.mean(coding.origin)
     if coding.kind == "boolean":
         return f"{coding.name} is true {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"
     if after.present >= 10 and after.constant and np.count_nonzero(before.shares) > 3:
@@ -83,7 +83,7 @@ def _describe_moments(coding: Coding, before: Sight, after: Sight) -> str | None
     them anywhere."""
     if any(0 < sight.shares[list(VERY_FAR)].sum() < 0.005 for sight in (before, after)):
         return None
-    was, now = coding.origin + before.offset, coding.origin + after.offset
+    was, now = before.mean(coding.origin), after.mean(coding.origin)
     moved, widened = (float((after.shares - before.shares) @ hermite(coding.scores, n)) for n in (1, 2))
     widened -= moved**2 / 2**0.5
     if abs(moved) >= max(0.08, 0.5 * abs(widened)) and moved * (now - was) > 0:
@@ -95,11 +95,12 @@ def _describe_moments(coding: Coding, before: Sight, after: Sight) -> str | None
 
 
 def describe_stuck(coding: Coding, before: Sight, after: Sight) -> str:
-    return f"{coding.name} is stuck at {number(coding.origin + after.offset)} (before: {_moments(coding, before)})"
+    value = number(after.mean(coding.origin))
+    return f"{coding.name} is stuck at {value} (before: {_moments(coding, before)})"
 
 
 def _moments(coding: Coding, sight: Sight) -> str:
-    mean = number(coding.origin + sight.offset, sight.deviation)
+    mean = number(sight.mean(coding.origin), sight.deviation)
     return f"mean {mean}, standard deviation {number(sight.deviation)}"
 
 
@@ -108,7 +109,8 @@ def _describe_shape(coding: Coding, before: Sight, after: Sight) -> str:
     was, now = (np.append(0.0, np.cumsum(sight.shares)) for sight in (before, after))
     was, now = (np.clip(total[None, :] - total[:, None], 0, 1) for total in (was, now))
     gains = np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(was))
-    first, end = np.unravel_index(np.argmax(np.round(gains, 9) + 1e-12 * _narrowness()), gains.shape)
+    lengths = np.arange(BINS + 1) - np.arange(BINS + 1)[:, None]
+    first, end = divmod(int(np.argmax(gains - 1e-7 * np.abs(lengths))), BINS + 1)  # of equals, the shortest
     low, high = coding.edges[max(first - 1, 0)], coding.edges[min(end - 1, BINS - 2)]
     if first == 0 or after.shares[:first].sum() + before.shares[:first].sum() == 0:
         where = f"at or below {number(high)}"
@@ -117,12 +119,6 @@ def _describe_shape(coding: Coding, before: Sight, after: Sight) -> str:
     else:
         where = f"between {number(low, high - low)} and {number(high, high - low)}"
     return f"{coding.name} is more often {where} ({percents(was[first, end], now[first, end])} of values)"
-
-
-def _narrowness() -> np.ndarray:
-    """Breaks ties in favour of the shortest run."""
-    steps = np.arange(BINS + 1)
-    return np.asarray(steps[:, None] - steps[None, :])
 
 
 def _describe_categories(coding: Coding, before: Sight, after: Sight) -> str:

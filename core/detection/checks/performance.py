@@ -65,7 +65,7 @@ def adwin_confirms(losses: Floats) -> bool:
 
 
 def describe(change: Change) -> str:
-    was, now = (change.coding.origin + sight.offset for sight in (change.before, change.after))
+    was, now = (sight.mean(change.coding.origin) for sight in (change.before, change.after))
     return f"the model got worse ({LOSS_NAMES[change.coding.name]} {numbers(was, now)})"
 
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from driftkeel.monitor.profiling import profile
     from driftkeel.monitor.replay.result import ReplayResult
     from driftkeel.monitor.replay.run import replay
+    from driftkeel.monitor.stabilities import StabilityResult, stability
 
 __version__ = "0.1.0"
 
@@ -21,10 +22,22 @@ _MODULES = {
     "Monitor": "monitor.embedded",
     "ProfileResult": "monitor.profile_result",
     "ReplayResult": "monitor.replay.result",
+    "StabilityResult": "monitor.stabilities",
     "profile": "monitor.profiling",
     "replay": "monitor.replay.run",
+    "stability": "monitor.stabilities",
 }
-__all__ = ["Incident", "InputError", "Monitor", "ProfileResult", "ReplayResult", "profile", "replay"]
+__all__ = [
+    "Incident",
+    "InputError",
+    "Monitor",
+    "ProfileResult",
+    "ReplayResult",
+    "StabilityResult",
+    "profile",
+    "replay",
+    "stability",
+]
 
 if not TYPE_CHECKING:  # or a type checker would take any name for one of ours
 

@@ -1,42 +1,62 @@
 """The whole `driftkeel replay` command beside five peers on one file, then other inputs and start-up."""
 
+import math
 import tempfile
 from pathlib import Path
+from time import perf_counter
+from typing import Any
 
-from peers import PEERS
+from peers import PEERS, Peer
 from replay_timing import Sample, Timing, parser, sample, scratch, time_command
 
 WINDOWS = {10_000: 10, 1_000: 5}  # each size, and the target as a multiple of the fastest peer
 COLUMNS = [f"f{number}" for number in range(20)]
-PEER_SECONDS = 4
+PEER_SECONDS = 3
 
 
 def print_peers(data: Sample) -> None:
-    print("| Monitor | Route | " + " | ".join(f"Rows/s, windows of {window:,}" for window in WINDOWS) + " |")
-    print("|---|---|--:|--:|")
-    fastest = dict.fromkeys(WINDOWS, 0.0)
-    for peer in PEERS:
-        cells = []
-        for window in WINDOWS:
-            found = peer.run(
-                "rate", path=str(data.path), columns=COLUMNS, window=window, seconds=PEER_SECONDS
-            )
-            fastest[window] = max(fastest[window], found["rate"])
-            cells.append(f"{found['rate']:,.0f} (on {found['rows']:,} rows)")
-        print(f"| {peer.title()} | {peer.route} | {' | '.join(cells)} |", flush=True)
-    ours = {window: data.replay(window, repeats=3) for window in WINDOWS}
-    rates = {window: data.rows / timing.seconds for window, timing in ours.items()}
-    cells = [f"{rates[window]:,.0f} ({_cost(timing)})" for window, timing in ours.items()]
-    print(f"| Driftkeel | `driftkeel replay`, the whole command | {' | '.join(cells)} |")
-    cells = [
-        f"{rates[window] / fastest[window]:.1f}x (target {target}x)" for window, target in WINDOWS.items()
-    ]
-    print(f"| Driftkeel over the fastest peer | | {' | '.join(cells)} |")
+    job = {"path": str(data.path), "columns": COLUMNS}
     print(
-        f"\n{data.rows:,} rows of 20 features in Parquet. Driftkeel: the median of three runs, with start-up"
-        " and decoding. A peer: its best steady rate on the rows stated, already in memory, without start-up"
-        " or fitting. The peers' routes use one core.\n"
+        "| Steady rate in memory | Route | "
+        + " | ".join(f"Rows/s, windows of {size:,}" for size in WINDOWS)
+        + " |"
     )
+    print("|---|---|--:|--:|")
+    steady: dict[int, dict[Peer, float]] = {window: {} for window in WINDOWS}
+    for peer in PEERS:
+        found = peer.run("rate", **job, windows=list(WINDOWS), seconds=PEER_SECONDS)
+        cells = [f"{rate:,.0f} (on {rows:,} rows)" for rate, rows in found]
+        print(f"| {peer.title()} | {peer.route} | {' | '.join(cells)} |", flush=True)
+        for window, (rate, _) in zip(WINDOWS, found, strict=True):
+            steady[window][peer] = rate
+    print("\n| Whole command | Driftkeel | Rows/s | Fastest peer | Ratio | Target | Over its steady rate |")
+    print("|---|---|--:|---|--:|--:|--:|")
+    for window, target in WINDOWS.items():
+        ours = data.replay(window, repeats=3)
+        seconds, peer = _fastest(steady[window], data.rows, window=window, **job)
+        rate = data.rows / ours.seconds
+        print(
+            f"| Windows of {window:,} | {_cost(ours)} | {rate:,.0f} | {peer.name}, {seconds:.1f} s"
+            f" | {seconds / ours.seconds:.1f}x | {target}x | {rate / steady[window][peer]:.1f}x |",
+            flush=True,
+        )
+    print(
+        f"\n{data.rows:,} rows of 20 features in Parquet. A whole command includes start-up and decoding;"
+        " Driftkeel's is the median of three runs. A steady rate is the peer's best, on rows already in"
+        " memory. A peer was run on the whole file unless its steady rate ruled it out. A peer's reference"
+        " is one window, and its route judges on one core.\n"
+    )
+
+
+def _fastest(rates: dict[Peer, float], rows: int, **job: Any) -> tuple[float, Peer]:
+    best, winner = math.inf, PEERS[0]
+    for peer in sorted(rates, key=rates.__getitem__, reverse=True):
+        if rows / rates[peer] < best:
+            began = perf_counter()
+            peer.run("whole", **job)
+            if (seconds := perf_counter() - began) < best:
+                best, winner = seconds, peer
+    return best, winner
 
 
 def _cost(timing: Timing) -> str:

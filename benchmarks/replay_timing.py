@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 
+from peers import BYTECODE
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -30,7 +32,9 @@ def time_command(*arguments: object, repeats: int = 1, **environment: str) -> Ti
 def _run(arguments: tuple[object, ...], environment: dict[str, str]) -> Timing:
     command = [sys.executable, "-m", "driftkeel", *map(str, arguments)]
     began = perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, env=os.environ | BYTECODE | environment
+    ) as process:
         assert process.stdout is not None
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)

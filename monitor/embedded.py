@@ -1,7 +1,7 @@
 """The daemon's pipeline inside a Python program."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
@@ -84,7 +84,9 @@ class Monitor:
             self.learn_one(rows, y)
             return self.opened
         self._release()
-        self._add(to_batches(rows, self.settings) if y is None else [self._labelled(rows, y)])
+        for batch in to_batches(rows, self.settings) if y is None else [self._labelled(rows, y)]:
+            self._check(batch, self._unchecked.values())
+            self._stream.add(batch)
         return self._note_opened()
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None) -> None:
@@ -153,15 +155,20 @@ class Monitor:
 
     def _release(self) -> None:
         held, self._held = self._held, []
-        self._add(river_batches(held, self.settings.target, self.settings), check=False)
+        for batch in river_batches(held, self.settings.target, self.settings):
+            self._check(batch, {"time"})  # a dict may leave out any feature
+            try:
+                self._stream.add(batch)
+            except InputError:  # the dates are ambiguous, until a later row settles them
+                self._held = held if isinstance(self._stream, MemoryStream) else []
+                raise
 
-    def _add(self, batches: Iterable[Batch], check: bool = True) -> None:
-        for batch in batches:
-            if check:  # only the first table: later, a missing column is a change of schema
-                for name, setting in self._unchecked.items():
-                    require(name, batch.table.column_names, setting)
-                self._unchecked = {}
-            self._stream.add(batch)
+    def _check(self, batch: Batch, settings: Collection[str]) -> None:
+        """Only the first rows are checked. Later, a missing column is a change of schema."""
+        for name, setting in self._unchecked.items():
+            if setting in settings and batch.table.num_rows:
+                require(name, batch.table.column_names, setting)
+        self._unchecked = {}
 
     def _note_opened(self) -> list[Incident]:
         incidents = self._stream.incidents

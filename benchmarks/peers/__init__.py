@@ -18,6 +18,7 @@ NO_TELEMETRY = dict.fromkeys(
 )
 os.environ.update(NO_TELEMETRY)  # here, so that no peer's module can be imported without it
 
+BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}  # or every start would compile every import
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "driftkeel", "peers")
 
 
@@ -36,7 +37,7 @@ class Peer:
             print(f"Installing {self.name} in {folder}", file=sys.stderr)
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
             pip = (
-                ["uv", "pip", "install", "--python", python]
+                ["uv", "pip", "install", "--compile-bytecode", "--python", python]
                 if shutil.which("uv")
                 else [python, "-m", "pip", "install"]
             )
@@ -56,7 +57,13 @@ class Peer:
             self.package,
             json.dumps(arguments),
         ]
-        done = subprocess.run(command, cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, check=True)
+        done = subprocess.run(
+            command,
+            cwd=Path(__file__).parents[1],
+            env=os.environ | BYTECODE,
+            stdout=subprocess.PIPE,
+            check=True,
+        )
         return json.loads(done.stdout.splitlines()[-1])
 
     def title(self) -> str:

@@ -9,6 +9,8 @@ from types import ModuleType
 import pandas as pd
 import pyarrow.parquet as pq
 
+from peers.frames import Judge
+
 
 def _module(package: str) -> ModuleType:
     return import_module(f"peers.{package.replace('-', '_')}")
@@ -18,14 +20,23 @@ def version(package: str) -> str:
     return metadata.version(package)
 
 
-def rate(package: str, path: str, columns: list[str], window: int, seconds: float) -> dict[str, float]:
-    """The peer's best rate over ever longer runs of windows, which take about `seconds` in all.
-
-    The reference is one window, which is the cheapest. Start-up, fitting and reading the file are not timed.
-    """
+def _fit(package: str, rows: pd.DataFrame, window: int) -> Judge:
+    """The reference is one window, which is the cheapest."""
     peer = _module(package)
+    judge: Judge = getattr(peer, "fit_timed", peer.fit)(rows.iloc[:window], window)
+    return judge
+
+
+def rate(
+    package: str, path: str, columns: list[str], windows: list[int], seconds: float
+) -> list[tuple[float, int]]:
+    """For each size of window, the best rate on rows in memory, and how many rows were timed."""
     rows = next(pq.ParquetFile(path).iter_batches(1_000_000, columns=columns)).to_pandas()
-    judge = getattr(peer, "fit_timed", peer.fit)(rows.iloc[:window], window)
+    return [_best_rate(_fit(package, rows, window), rows, window, seconds) for window in windows]
+
+
+def _best_rate(judge: Judge, rows: pd.DataFrame, window: int, seconds: float) -> tuple[float, int]:
+    """Times ever longer runs of windows, for about `seconds` in all."""
     start, size, best, spent = window, window, 0.0, 0.0
     while spent < seconds / 2 and start + size <= len(rows):
         part = rows.iloc[start : start + size].reset_index(drop=True)
@@ -33,7 +44,13 @@ def rate(package: str, path: str, columns: list[str], window: int, seconds: floa
         judge(part)
         took = perf_counter() - began
         start, size, best, spent = start + size, 2 * size, max(best, size / took), spent + took
-    return {"rate": best, "rows": start - window}
+    return best, start - window
+
+
+def whole(package: str, path: str, columns: list[str], window: int) -> int:
+    """Read the file and judge all of it. Returns the number of windows judged."""
+    rows = pd.read_parquet(path, columns=columns)
+    return len(_fit(package, rows, window)(rows.iloc[window:].reset_index(drop=True)))
 
 
 def flags(package: str, paths: list[str], window: int, reference: int) -> list[list[list[str]]]:
@@ -46,5 +63,5 @@ def flags(package: str, paths: list[str], window: int, reference: int) -> list[l
 
 if __name__ == "__main__":
     job, package, arguments = sys.argv[1:]
-    jobs = {"version": version, "rate": rate, "flags": flags}
+    jobs = {"version": version, "rate": rate, "whole": whole, "flags": flags}
     print("\n" + json.dumps(jobs[job](package, **json.loads(arguments))))

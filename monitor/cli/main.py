@@ -19,7 +19,8 @@ BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 PANELS = {
     "Get started": ("demo", "init"),
     "Analyse files": ("replay", "stability", "profile", "study"),
-    "Run the daemon": ("serve", "check", "status", "accept", "verify", "dashboards"),
+    "Run the daemon": ("serve", "check", "status", "accept", "dashboards"),
+    "Look into a data folder": ("verify", "quarantine"),
 }
 
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 from driftkeel.connectors.source import Batch
 from driftkeel.core.report import RecurrenceProfile
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.cluster import cores, in_background
-from driftkeel.monitor.replay.judging import judge
+from driftkeel.monitor.cluster import in_background
+from driftkeel.monitor.replay.judging import judge, judge_here
 from driftkeel.monitor.replay.memory import MemoryStream, no_usable_row
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.settings import StreamSettings
@@ -55,8 +55,7 @@ class Job:
         stream.windower = Windower(self.feed_settings)
         analysis, sealed = stream.analysis, filter(None, map(stream.cut, batches))
         if self.index is None:
-            with in_background(sealed) as stretches:
-                judge(analysis, stretches, iter, self.pool, cores())
+            judge_here(analysis, sealed, self.pool)
         else:
             from driftkeel.monitor.replay.remote import AHEAD, load
 

@@ -3,14 +3,28 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from itertools import islice, takewhile
+from itertools import chain, islice, takewhile
 from typing import Any, TypeVar
 
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.cluster import cores, in_background
+
+FEWEST_ROWS = 4000  # of a window, for compiled code to outweigh what holds the interpreter's lock
 
 Part = TypeVar("Part")  # a window, or what says where its rows are
 Load = Callable[[Sequence[Part]], Iterable[Window]]
+
+
+def judge_here(analysis: Analysis, sealed: Iterable[list[Window]], pool: Executor) -> None:
+    """One thread reads and cuts. Others summarise, unless windows are too small for that to pay."""
+    with in_background(sealed) as stretches:
+        for stretch in stretches:
+            if max(window.table.num_rows for window in stretch) >= FEWEST_ROWS:
+                judge(analysis, chain([stretch], stretches), iter, pool, cores())
+                return
+            for window in stretch:
+                analysis.observe(window)
 
 
 def judge(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
@@ -30,9 +31,16 @@ class MemoryStream:
         self.windower = Windower(settings)
         self.analysis = Analysis(settings, settings.time)
         self.rejects: list[Reject] = []
-        self._name, self._window, self._rejected = name, settings.window, 0
+        self._name, self._settings, self._rejected = name, settings, 0
         if reference is not None:
             self.analysis.learn_reference(reference_windows(reference, settings))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"analysis": self.analysis.dump()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.analysis = Analysis.load(self._settings, self._settings.time, state["analysis"])
 
     @property
     def incidents(self) -> list[Incident]:
@@ -41,7 +49,8 @@ class MemoryStream:
     @property
     def room(self) -> float:
         """How many more rows seal a window, if they are counted."""
-        return self._window - self.windower.open_rows if isinstance(self._window, int) else math.inf
+        window = self._settings.window
+        return window - self.windower.open_rows if isinstance(window, int) else math.inf
 
     def cut(self, batch: Batch) -> list[Window]:
         """The windows that the batch seals. As in the daemon, an unfinished one stays open."""

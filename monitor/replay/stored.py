@@ -1,5 +1,6 @@
 """A stream in a data folder, judged as soon as its rows are stored."""
 
+from contextlib import closing
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,13 +10,17 @@ from driftkeel.core.incident import Incident
 from driftkeel.core.report import StreamReport
 from driftkeel.monitor.replay.memory import REJECTS_KEPT
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.stream import Receipt, Stream
+from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.intake import Receipt
+from driftkeel.monitor.store.quarantine import read_quarantine
+from driftkeel.monitor.stream import Stream
 
 
 class StoredStream:
     room = 1  # no row may wait outside the store
 
     def __init__(self, name: str, folder: Path, settings: StreamSettings, reference: pa.Table | None) -> None:
+        self._folder = folder
         self.stream = Stream(name, folder, settings, reference)
         self.stream.drain()
 
@@ -25,7 +30,10 @@ class StoredStream:
 
     @property
     def rejects(self) -> list[Reject]:
-        return self.stream.quarantined(REJECTS_KEPT)
+        with closing(Catalogue(self._folder, read_only=True)) as catalogue:
+            return [
+                Reject(row.origin, row.reason, row.text) for row in read_quarantine(catalogue, REJECTS_KEPT)
+            ]
 
     def add(self, batch: Batch) -> None:
         self._judge(*self.stream.append([(batch, ())]))

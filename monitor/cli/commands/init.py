@@ -10,6 +10,7 @@ from typer import Argument, Option
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.output import note, print_json
+from driftkeel.monitor.cli.startup import lean_imports
 
 Sample = Annotated[str, Argument(metavar="FILE", help="Rows like those that the stream will have.")]
 Out = Annotated[Path, Option("--out", metavar="FILE.toml", dir_okay=False, help="Where to write the config.")]
@@ -38,8 +39,9 @@ def command(
 
     It shows how each column was understood, and never replaces a file.
     """
-    from driftkeel.monitor.cli.tables import print_columns
-    from driftkeel.monitor.replay.drafting import draft_config
+    with lean_imports():
+        from driftkeel.monitor.cli.tables import print_columns
+        from driftkeel.monitor.replay.drafting import draft_config
 
     if config.exists():
         raise InputError(f"{config} exists already. Choose another name with --out.")

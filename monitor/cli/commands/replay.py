@@ -11,6 +11,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Severity
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.output import note, print_json, progress_bar
+from driftkeel.monitor.cli.startup import lean_imports
 
 if TYPE_CHECKING:
     from driftkeel.monitor.replay.result import ReplayResult
@@ -71,7 +72,8 @@ def command(
 
     Without --window, one is chosen to suit the input. An unfinished last window is counted and not judged.
     """
-    from driftkeel.monitor.replay.run import replay
+    with lean_imports():
+        from driftkeel.monitor.replay.run import replay
 
     if report and not report.parent.is_dir():
         raise InputError(f"--report: there is no folder {report.parent}.")

@@ -98,7 +98,8 @@ def fit_baseline(panel: Panel, chosen: Ints, values: Floats, rows: Floats, numbe
     baseline[scan.WOBBLE] = wobble
     baseline[scan.LASTING] = lasting * (1 + 1 / independent) + (sampling + wobble) / count
     baseline[scan.TYPICAL_ROWS], baseline[scan.TOTAL_ROWS] = spread.typical, spread.total
-    baseline[scan.JUMP] = spread.jump * _clumping(panel, chosen, np.where(wobbles, ratio, 1), spread.typical)
+    clumps = np.where(wobbles, ratio * np.minimum(count / independent, 4), 1)
+    baseline[scan.JUMP] = spread.jump * _clumping(panel, chosen, clumps, spread.typical)
     least = np.where(panel.forms[chosen] == SHARE, np.sqrt(spread.row_variance), 0)
     baseline[scan.FLOOR] = np.maximum(panel.min_effect * np.maximum(panel.floors[chosen], least), 1e-9)
     baseline[scan.LONG_LIMIT] = student(thresholds, degrees)
@@ -133,7 +134,9 @@ def _clumping(panel: Panel, chosen: Ints, ratio: Floats, rows: Floats) -> Floats
     by_column = np.ones(len(panel.layout.codings))
     np.maximum.at(by_column, columns, np.where(panel.clumps[chosen], ratio, 1))
     borrowed = np.where(panel.clumps[chosen], by_column[columns], 1)
-    return np.clip(np.maximum(ratio, borrowed), 1, np.maximum(rows / 3, 1))
+    return np.clip(
+        np.maximum(ratio, borrowed), 1, np.maximum(np.where(panel.forms[chosen] == SHARE, rows / 3, rows), 1)
+    )
 
 
 def student(deviates: Floats, degrees: Floats) -> Floats:

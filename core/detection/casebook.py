@@ -107,7 +107,7 @@ class Casebook:
         follows = finding.kind == "dependence" or (
             finding.kind == "relevance" and any(f.effect > GROSS for f in own)
         )
-        return follows or finding.suddenness < 1.3 or any(other.kind == finding.kind for other in own)
+        return follows or not finding.suddenness or any(other.kind == finding.kind for other in own)
 
     def _relapse(self, finding: Finding) -> Case | None:
         for case in reversed(self.lately_resolved):

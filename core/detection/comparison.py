@@ -67,7 +67,10 @@ def _groups(coding: Coding, before: Sight, after: Sight) -> list[list[int]]:
     """The bins that have rows, merged down to about ten. Numbers merge into deciles of the two together."""
     pooled = (before.shares + after.shares) / max(int(before.present > 0) + int(after.present > 0), 1)
     filled = np.flatnonzero(pooled)
-    if len(filled) <= MOST_BINS + 2:
+    if len(known := np.flatnonzero(coding.shares)) == 1 and coding.discrete and not coding.categorical:
+        sides = (filled[filled < known[0]], filled[filled == known[0]], filled[filled > known[0]])
+        groups = [side.tolist() for side in sides if len(side)]
+    elif len(filled) <= MOST_BINS + 2:
         groups = [[code] for code in filled.tolist()]
     elif coding.categorical:
         notable = filled[
@@ -88,6 +91,8 @@ def _label(coding: Coding, group: list[int], groups: list[list[int]]) -> str:
         return "true" if coding.middles[first] > 0.5 else "false"
     if len(group) == 1 and coding.counts[first] and coding.discrete:
         return number(coding.middles[first])
+    if len(known := np.flatnonzero(coding.shares)) == 1 and coding.discrete:
+        return f"{'below' if first < known[0] else 'above'} {number(coding.origin)}"
     low, high = coding.edges[max(first - 1, 0)], coding.edges[min(last, BINS - 2)]
     resolution = (coding.edges[-2] - coding.edges[1]) / 30
     if last < BINS - 1 and (first == 0 or group is groups[0]):

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftkeel.core.arrays import Mask
+from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.cycles import DAY, WEEK, usual_step
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import CORRELATION
-from driftkeel.core.detection.watch import Watch
+from driftkeel.core.detection.watch import LONGEST_SPAN, Watch
 
 YOUNG_WINDOWS = 24
+ABRUPT, SMOOTH = 14.0, -4.0  # steepness
 LONGEST_BLIP, BLIPS_REMEMBERED = 4, 1000  # windows
 
 
@@ -23,16 +24,26 @@ def young(watch: Watch, panel: Panel) -> Mask:
     return np.asarray((short | few) & (panel.forms != CORRELATION))
 
 
-def abrupt(watch: Watch, index: int) -> bool:
-    """Whether a departure came from nowhere within two windows, and has not grown since."""
-    onset = watch.onset(index)[0]
-    seen = watch.departures([index], watch.record.since(onset - 5))
-    gaps, at = seen.gaps[:, 0], int(np.searchsorted(seen.numbers, onset))
-    after = gaps[min(at + 1, len(gaps) - 1) :]
-    gaps, after = gaps / (after.mean() or 1.0), after / (after.mean() or 1.0)
-    ends, starts = np.minimum([at, at + 1], len(gaps) - 1), np.maximum([at - 2, at - 1], 0)
-    level = after[len(after) // 2 :].mean() < 1.15 and gaps[: max(at - 1, 1)].mean() < 0.2
-    return bool(level and (gaps[ends] - gaps[starts]).max() >= 0.8)
+def steepness(watch: Watch, index: int, onset: int) -> float:
+    """How much better a step explains the windows around `onset` than a smooth curve, in units of chi-square."""
+    reach = int(np.clip(watch.newest - onset + 1, 5, LONGEST_SPAN))
+    around = watch.record.since(onset - reach)
+    seen = watch.departures([index], slice(around.start, min(around.start + 2 * reach, around.stop)))
+    used = seen.weights[:, 0] > 0
+    gaps, weights, times = seen.gaps[used, 0], seen.weights[used, 0], seen.numbers[used] - onset
+    if len(gaps) < 5:
+        return np.inf
+    curve = np.polynomial.Polynomial.fit(times, gaps, 2 + (len(gaps) > 12), w=np.sqrt(weights))
+    # The step may fall inside a window, which then belongs to neither side.
+    steps = [
+        _squares(gaps[:at], weights[:at]) + _squares(gaps[at + 1 :], weights[at + 1 :])
+        for at in range(1, len(gaps))
+    ]
+    return float(weights @ (gaps - curve(times)) ** 2 - min(steps))
+
+
+def _squares(gaps: Floats, weights: Floats) -> float:
+    return float(weights @ gaps**2 - (weights @ gaps) ** 2 / weights.sum()) if len(gaps) else 0.0
 
 
 def recurs(watch: Watch, index: int, span: int) -> bool:

@@ -29,3 +29,5 @@ class Finding:
     keys: list[str] = field(default_factory=list)  # the statistics that are off
     before: Sight | None = None  # its first column
     after: Sight | None = None
+    before_labelled: Sight | None = None  # the same against the target, if the finding needed no labels
+    after_labelled: Sight | None = None

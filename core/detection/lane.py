@@ -10,15 +10,16 @@ from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.checks.performance import adwin_confirms
 from driftkeel.core.detection.digest import Digest, Glimpse, Moment
-from driftkeel.core.detection.excuses import Blip, Blips, abrupt, recurs, young
+from driftkeel.core.detection.excuses import ABRUPT, SMOOTH, Blip, Blips, recurs, steepness, young
 from driftkeel.core.detection.finding import Finding
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import Change, Sight
-from driftkeel.core.detection.watch import NEVER, Watch
+from driftkeel.core.detection.watch import LONGEST_SPAN, NEVER, Watch
 from driftkeel.core.incident import Kind
 
 MOST_GLIMPSES, FEWEST_GLIMPSES, MOST_CELLS = 72, 24, 8_000_000
 AFTER_WINDOWS = 24
+SUDDEN = 4  # windows
 SUPPORTING = 3.5  # standard errors at which a change beside an incident's own is mentioned too
 
 
@@ -67,7 +68,7 @@ class Lane:
         for index in candidates:
             span, columns = int(spans[index]), self._columns(index)
             if (
-                (unripe[index] and not abrupt(watch, index))
+                (unripe[index] and steepness(watch, index, watch.onset(index)[0]) < ABRUPT)
                 or recurs(watch, index, span)
                 or self.state.blips.excuse(watch, columns, index, span)
             ):
@@ -79,12 +80,26 @@ class Lane:
 
     def _release(self, findings: list[Finding], keys: set[str]) -> None:
         for finding in findings:
+            released = [key for key in finding.keys if key in keys]
             finding.keys = [key for key in finding.keys if key not in keys]
             finding.active = bool(finding.keys)
-            # Recovery takes three windows to show.
-            lasted = max(self.watch.newest - finding.onset.window - 2, 1)
-            for column in () if finding.active else finding.columns:
-                self.state.blips.note(column, Blip(finding.onset.window, lasted, finding.effect))
+            if released and not finding.active:
+                self._learn_from(finding, self.panel.index[released[0]])
+
+    def _learn_from(self, finding: Finding, index: int) -> None:
+        """A departure that ended by itself says something about what is normal."""
+        watch, onset = self.watch, finding.onset.window
+        lasted = max(watch.newest - onset - 2, 1)  # recovery takes three windows to show
+        for column in finding.columns:
+            self.state.blips.note(column, Blip(onset, lasted, finding.effect))
+        if steepness(watch, index, onset) < SMOOTH:
+            # It swelled and faded, as wander and cycles do, so its windows belong in the baseline.
+            alike = (
+                (self.panel.columns == finding.columns[0])
+                & (self.panel.kinds == finding.kind)
+                & (watch.held == 0)
+            )
+            watch.record.suspect[watch.record.since(onset - LONGEST_SPAN), alike] = False
 
     def owns(self, finding: Finding) -> bool:
         return finding.source == "statistics" and finding.labelled == self.panel.labelled
@@ -106,10 +121,10 @@ class Lane:
             if self.panel.checks[index].kind == "performance" and not self._loss_rose():
                 continue
             subject = (self._kind(index), *self._columns(index))
-            suddenness = 0.0 if span > 3 else float(self.watch.evidence[index]) if span else np.inf
+            suddenness = 0.0 if span > SUDDEN else float(self.watch.evidence[index]) if span else np.inf
             onsets = self.watch.onset(index) if span else (self.watch.newest,) * 3
             # On top of an open change of the same kind, only a leap is news.
-            leap = not span or (self.panel.statistics[index].aspect == "very far" and suddenness >= 2)
+            leap = not span or (self.panel.statistics[index].aspect == "very far" and suddenness > 0)
             finding = raised.get(subject) or (None if leap else standing.get(subject))
             if finding is None:
                 finding = raised[subject] = self._finding(index, *onsets)
@@ -143,13 +158,13 @@ class Lane:
     def before(self, column: int, onset: int) -> Sight:
         """The window just before the onset is left out, as the change may have begun in it."""
         sight = self.sight(column, -NEVER, onset - 1)
-        return sight if sight.counts.any() else self.sight(column, -NEVER, max(onset, self._oldest + 1))
+        return sight if sight.counts.any() else self.sight(column, -NEVER, max(onset, self.oldest + 1))
 
     def after(self, column: int, onset: int) -> Sight:
         return self.sight(column, self._settled(onset), NEVER)
 
     @property
-    def _oldest(self) -> int:
+    def oldest(self) -> int:
         return self.state.glimpses[0].start.window
 
     def _settled(self, onset: int) -> int:
@@ -174,7 +189,7 @@ class Lane:
         indexes = [self.panel.index[key] for key in finding.keys if key in self.panel.index]
         if not indexes or finding.before is None:
             return
-        windows = watch.record.since(self._settled(onset) if finding.suddenness else max(onset, self._oldest))
+        windows = watch.record.since(self._settled(onset) if finding.suddenness else max(onset, self.oldest))
         seen = watch.departures(indexes, windows)
         gaps, errors = seen.mean()
         best = int(np.argmax(np.abs(gaps) / errors))

@@ -54,6 +54,7 @@ class Narrator:
             name for finding in told if finding.kind in ("schema", "stability") for name in finding.names
         ]
         loss = next((finding for finding in told if finding.kind == "performance"), None)
+        self._add_labels(lead)
         self.casebook.amend(
             case,
             kind="performance" if loss else lead.kind,
@@ -110,7 +111,7 @@ class Narrator:
         elif lead.kind not in ("schema", "stability"):
             others = [self.layout.codings[c].name for c in case.culprits if c not in lead.columns]
             sentence += f"; {listed(others)} changed too" if others else ""
-        sentence = f"{loss.summary}: {sentence}" if loss and loss is not lead else sentence
+        sentence = f"{sentence}; {loss.summary}" if loss and loss is not lead else sentence
         return sentence + case.hint
 
     def _hint(self, case: Case) -> str:
@@ -121,17 +122,46 @@ class Narrator:
             if found := find_sentinel(*self.sampled(column)):
                 name, (code, share) = self.layout.codings[column].name, found
                 seen = f"{name} is {number(code)} in {percent(share)} of recent rows"
-                return f". {seen}: if that means no value, declare it under `missing`"
+                return f"; {seen}, which the 'missing' setting can declare a code for no value"
         return ""
 
     def _pictures(self, lead: Finding) -> dict[str, object]:
         if lead.before is None or lead.after is None:
             return {}
-        coding, outcome = self.layout.codings[lead.columns[0]], self.layout.outcome(lead.labelled)
-        before, after, panel = lead.before, lead.after, self.lanes[lead.labelled].panel
-        contrasts = (panel.statistics[panel.index[key]].contrast for key in lead.keys if key in panel.index)
-        comparison = compare(coding, before, after, outcome, max(next(contrasts, 0), 0))
+        coding, panel = self.layout.codings[lead.columns[0]], self.lanes[lead.labelled].panel
+        contrast = max(
+            (panel.statistics[panel.index[key]].contrast for key in lead.keys[:1] if key in panel.index),
+            default=0,
+        )
+        before, after, outcome = lead.before, lead.after, self.layout.outcome(lead.labelled)
+        if lead.before_labelled is not None and lead.after_labelled is not None:
+            before, after, outcome, contrast = (
+                lead.before_labelled,
+                lead.after_labelled,
+                self.layout.outcome(True),
+                0,
+            )
+        comparison = compare(coding, before, after, outcome, max(contrast, 0))
         return {"distances": distances(coding, before, after), "comparison": comparison}
+
+    def _add_labels(self, lead: Finding) -> None:
+        """A change that was found without labels is drawn against the target too, once they are in."""
+        lane, onset = self.lanes.get(True), lead.onset.window
+        if (
+            lane is None
+            or lead.labelled
+            or lead.kind == "relevance"
+            or lead.after is None
+            or not lane.state.glimpses
+        ):
+            return
+        if lead.before_labelled is None and lane.oldest < onset <= lane.watch.newest:
+            lead.before_labelled = lane.before(lead.columns[0], onset)
+        after = lane.after(lead.columns[0], onset)
+        if np.array_equal(after.counts, lead.after.counts) or (
+            lead.after_labelled is None and lane.watch.newest >= onset
+        ):
+            lead.after_labelled = after
 
     def _weigh(self, case: Case, lead: Finding, age: int, window: int) -> None:
         """Severity can rise while an incident is open, and never falls."""

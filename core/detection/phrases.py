@@ -18,7 +18,12 @@ def number(value: float, resolution: float = 0.0) -> str:
 
 
 def numbers(was: float, now: float) -> str:
-    return f"{number(was, abs(now - was))} -> {number(now, abs(now - was))}"
+    """Both to the same number of places."""
+    texts = [number(value, abs(now - was)) for value in (was, now)]
+    places = max(len(text.partition(".")[2]) for text in texts)
+    if 0 < places <= 4 and "e" not in "".join(texts):
+        texts = [f"{value:,.{places}f}" for value in (was, now)]
+    return " -> ".join(texts)
 
 
 def percent(share: float) -> str:

@@ -54,8 +54,8 @@ def weigh(
 
 def _recurrence(standing: Standing) -> str:
     was, now = standing.frequency, standing.recent_frequency
-    subject = f"recurrent candidates for {standing.outcome}"
+    subject = f"the features most often selected for {standing.outcome}"
     if min(was, now) >= RECURRENT:
-        return f"{standing.name} is one of the {subject} (selected in {was:.0%} of resamples)."
+        return f"{standing.name} is among {subject} (a recurrent candidate, in {was:.0%} of resamples)."
     verb = "has left" if was >= RECURRENT else "has joined"
-    return f"{standing.name} {verb} the {subject} (selected in {was:.0%} -> {now:.0%} of resamples)."
+    return f"{standing.name} {verb} {subject} ({was:.0%} -> {now:.0%} of resamples)."

@@ -166,9 +166,9 @@ def _review(gaps: Floats, weights: Floats, shifts: Floats, baseline: Floats) -> 
                 shifts[s] ** 2 * weight >= 49 or (at == 0 and len(gaps) == REVIEWED and count > 16)
             ):
                 error = np.sqrt(1 / weight + baseline[scan.LASTING, s])
-                if total / weight / shifts[s] < 1 / 3 and abs(total / weight) < max(
-                    baseline[scan.FLOOR, s], 3 * error
-                ):
+                left, gap = total / weight / shifts[s], abs(total / weight)
+                # A swing to the other side ends this departure too, and is then judged as a new one.
+                if left < -1 or (left < 1 / 3 and gap < max(baseline[scan.FLOOR, s], 3 * error)):
                     verdicts[s] = RECOVERED
                 break
         count, total, square = 0, 0.0, 0.0

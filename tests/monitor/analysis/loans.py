@@ -15,7 +15,7 @@ REGIONS = np.array(["north", "south", "east", "west"])
 
 
 def loans(windows=60, seed=0, window=WINDOW, risk=None, seconds=3600):
-    """`salary` is a near copy of `income`; `noise` and `extra` predict nothing. `risk` changes the log-odds."""
+    """`salary` nearly copies `income`; `noise` and `extra` predict nothing. `risk` changes the log-odds."""
     rng, rows = np.random.default_rng(seed), windows * window
     z = rng.standard_normal((6, rows))
     frame = pd.DataFrame(

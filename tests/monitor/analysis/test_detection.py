@@ -50,7 +50,7 @@ def test_a_broken_column_is_named(column, change, kind, words):
 def test_a_feature_that_starts_to_matter_is_critical():
     incident = only(analyse(loans(risk=lambda odds, z, frame: odds + 1.5 * z[4])))
     assert (incident.features[0], incident.severity) == ("noise", "critical")
-    assert "joined the recurrent candidates" in incident.impact
+    assert "has joined the features most often selected" in incident.impact
 
 
 def test_the_targets_own_rate():

@@ -26,7 +26,7 @@ def _digest(text: str) -> str:
 def _set_off_figures(sentence: str) -> Markup:
     """Marks the figures in brackets, so that the words of a sentence can be read first."""
     return Markup(
-        re.sub(r"(?<= )\((?=[^()]*\d)[^()]*\)", r'<span class="muted">\g<0></span>', escape(sentence))
+        re.sub(r"(?<= )\((?=[^()]*\d)[^()]*\)", r'<span class="muted">\g<0></span>', str(escape(sentence)))
     )
 
 

@@ -24,6 +24,7 @@ class StreamSeries:
     def __init__(self, report: StreamReport) -> None:
         self.readings: list[tuple[m.Metric, tuple[str, ...], float]] = []
         self._previous = report
+        self._rows_at_start = report.rows
         self._evaluated: float | None = None
         self._schema_times: dict[tuple[str, str], float] = {}
         self._incident_labels: dict[tuple[str, ...], tuple[str, ...]] = {}
@@ -45,13 +46,13 @@ class StreamSeries:
         ]
 
     def _note_news(self, report: StreamReport) -> None:
-        """What the first report holds happened before this process started, at a time unknown to it."""
+        """A change in rows that were stored before this process started is not news, even if judged again."""
         now = time.time()
         if report.windows != self._previous.windows:
             self._evaluated = now
         known = set(self._previous.schema_changes)
-        news = {(one.change, one.column): now for one in report.schema_changes if one not in known}
-        times = self._schema_times | news
+        news = (one for one in report.schema_changes if one.row >= self._rows_at_start and one not in known)
+        times = self._schema_times | {(one.change, one.column): now for one in news}
         self._schema_times = dict(nlargest(m.MAX_SCHEMA_CHANGES, times.items(), key=lambda item: item[1]))
         self._previous = report
 

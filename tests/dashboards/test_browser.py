@@ -42,6 +42,8 @@ def test_a_report_is_one_file_and_shows_a_column_of_markup_as_text(page, show):
     show(pages.render_report(report(name=HOSTILE, lead=HOSTILE, target=HOSTILE)))
     for part in ("h1", "#incident-2 .sentence", "#timeline", "#relevance", "#profile", "#columns", "#schema"):
         expect(page.locator(part)).to_contain_text(HOSTILE)
+    sentence = f"{HOSTILE} stopped predicting fraud (correlation 0.31 → 0.01)"
+    expect(page.locator("#incident-2 .sentence")).to_have_text(sentence)
     assert page.title() == f"{HOSTILE} · Driftkeel"
     assert page.locator("#relevance .name").first.get_attribute("title") == HOSTILE
     assert '"a" & b' not in page.locator("b").all_text_contents()

@@ -140,6 +140,8 @@ def test_a_restart_does_not_make_old_events_new(monkeypatch):
     metrics = published(old, old)
     assert values(metrics, "schema_change_timestamp_seconds") == []
     assert values(metrics, "last_evaluation_timestamp_seconds") == []
+    caught_up = published(StreamReport(name=old.name, rows=old.rows), old)
+    assert values(caught_up, "schema_change_timestamp_seconds") == []
     change = SchemaChange("dropped", "channel", "channel was dropped", row=80_000, window=160)
     metrics.publish(replace(old, windows=161, schema_changes=[*old.schema_changes, change]))
     assert [one.labels["feature"] for one in series(metrics, "schema_change_timestamp_seconds")] == [

@@ -45,6 +45,7 @@ class StabilityChart:
     axis: Axis
     line: str
     band: str
+    latest: tuple[float, float]
     outside: list[tuple[float, float]]  # the points that lie outside their band
 
 
@@ -71,6 +72,7 @@ def stability_chart(
         axis,
         line=_path((x, 100 - axis.scale(score)) for x, score, _ in scored),
         band=_path((x, 100 - axis.scale(edge)) for x, edge in outline),
+        latest=(scored[-1][0], 100 - axis.scale(scored[-1][1])),
         outside=[(x, 100 - axis.scale(score)) for x, score, band in scored if outside_band(score, band)],
     )
 

@@ -85,6 +85,5 @@ def render_stream(report: StreamReport) -> str:
 
 def render_report(report: StreamReport) -> str:
     """A replay's report, as one file. It leads with the worst incident, open or not."""
-    leading = wording.worst_first(report.incidents)[:1]
-    state = status.replay_status(report)
+    state, leading = status.replay_status(report), status.gravest(report)
     return render("stream.html.j2", report=report, live=False, state=state, leading=leading)

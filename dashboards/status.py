@@ -53,6 +53,15 @@ def _status_of(incidents: list[Incident], noun: str) -> Status:
     return Status(incidents[0].severity, incidents[0].severity.capitalize(), verdict)
 
 
+def gravest(report: StreamReport) -> list[Incident]:
+    """The longest of the most severe incidents, if there are any."""
+
+    def weight(incident: Incident) -> tuple[int, int]:
+        return -TONES.index(incident.severity), (incident.closed_at_row or report.rows) - incident.onset_row
+
+    return nlargest(1, report.incidents, key=weight)
+
+
 def urgency(report: StreamReport) -> tuple[int, str]:
     return TONES.index(status(report).tone), report.name
 

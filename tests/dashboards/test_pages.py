@@ -73,9 +73,9 @@ def test_a_report_leads_with_its_worst_incident_even_if_that_ended():
     assert text.index("channel stopped") < text.index("amount stopped")
 
 
-def test_the_culprit_is_found_as_a_whole_word():
-    parts = wording.sentence_parts("AT and T are linked; RH changed too", ["T"])
-    assert parts == ("AT and ", "T", " are linked; ", "RH changed too")
+def test_a_sentence_is_cut_at_whole_words_and_outside_brackets():
+    parts = wording.sentence_parts("AT and T are linked (0.1; 0.2); RH(GT) changed too", ["T"])
+    assert parts == ("AT and ", "T", " are linked (0.1; 0.2); ", "RH(GT) changed too")
 
 
 def test_an_empty_stream_has_every_page():

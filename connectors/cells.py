@@ -83,7 +83,7 @@ def screen(table: pa.Table, origin: Origin) -> Batch:
     """Sets aside the rows that hold an overlong cell."""
     overlong: set[int] = set()
     for column in table.columns if table.get_total_buffer_size() > limits.CELL_BYTES else ():
-        if column.type == pa.string() and (pc.max(pc.binary_length(column)).as_py() or 0) > limits.CELL_BYTES:
+        if column.get_total_buffer_size() > limits.CELL_BYTES and _longest(column) > limits.CELL_BYTES:
             overlong.update(np.flatnonzero(as_numbers(pc.binary_length(column)) > limits.CELL_BYTES).tolist())
     if not overlong:
         return Batch(table)
@@ -91,8 +91,29 @@ def screen(table: pa.Table, origin: Origin) -> Batch:
     return Batch(table.take(np.delete(np.arange(table.num_rows), list(overlong))), rejects)
 
 
+def _longest(column: pa.ChunkedArray) -> int:
+    return (pc.max(pc.binary_length(column)).as_py() or 0) if column.type == pa.string() else 0
+
+
 def row_text(table: pa.Table, row: int) -> str:
-    return to_json(table.slice(row, 1).to_pylist()[0])
+    cells = [_to_python(column)[0] for column in table.slice(row, 1).columns]
+    return to_json(dict(zip(table.column_names, cells, strict=True)))
+
+
+def _to_python(column: pa.ChunkedArray) -> list[object]:
+    """Python's datetime holds neither nanoseconds nor far years, so times become text first."""
+    kind = _times_as_text(column.type)
+    return list((column if kind == column.type else column.cast(kind)).to_pylist())
+
+
+def _times_as_text(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_times_as_text(field.type)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_times_as_text(kind.key_type), _times_as_text(kind.item_type))
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return pa.large_list(_times_as_text(kind.value_type))
+    return pa.string() if pa.types.is_temporal(kind) and not pa.types.is_interval(kind) else kind
 
 
 def to_json(value: object) -> str:
@@ -217,7 +238,7 @@ def _to_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pa.types.is_nested(column.type) and not isinstance(column.type, pa.UuidType):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return column.cast(pa.string())
-    return pa.chunked_array([[spell(value) for value in column.to_pylist()]], pa.string())
+    return pa.chunked_array([[spell(value) for value in _to_python(column)]], pa.string())
 
 
 def spell(value: object) -> str | None:

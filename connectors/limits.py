@@ -4,9 +4,9 @@ from driftkeel.core.errors import LimitError
 
 MIB = 2**20
 
-BODY_BYTES = 64 * MIB  # one request, as sent
-DECODED_BYTES = 256 * MIB  # one request, JSON document or workbook, once decompressed
-LINE_BYTES = 16 * MIB  # one record of a CSV or JSON Lines file
+BODY_BYTES = 64 * MIB  # one request as sent, or one JSON document that is not an array
+DECODED_BYTES = 256 * MIB  # one request or workbook, once decompressed
+LINE_BYTES = 16 * MIB  # one record of a CSV or JSON file
 CELL_BYTES = MIB
 NESTING = 32
 COLUMNS = 100_000
@@ -31,7 +31,7 @@ def check_columns(count: int) -> None:
 
 def check_shape(rows: int, columns: int) -> None:
     check_columns(columns)
-    if rows * columns > CELLS:
+    if rows * max(columns, 1) > CELLS:
         raise LimitError(
             f"{rows:,} rows of {columns:,} columns are more than the limit of {CELLS:,} cells in one batch. "
             "Split it into parts."

@@ -12,7 +12,7 @@ from driftkeel.core.errors import InputError
 
 EXACT_INTEGERS = 2**53
 SAMPLE = 2_000
-PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+PLAIN = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?", re.ASCII)
 SIGNS = "$€£¥₹%"
 FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")  # noqa: RUF001
 SPACES = " '’"  # noqa: RUF001
@@ -41,12 +41,16 @@ def text_bytes(chunk: pa.StringArray) -> bytes:
     return bytes(memoryview(chunk.buffers()[2])[offsets[0] : offsets[-1]])
 
 
+def contains(text: pa.ChunkedArray, character: bytes) -> bool:
+    return any(character in text_bytes(chunk) for chunk in text.chunks)
+
+
 def _offsets(chunk: pa.StringArray) -> np.ndarray:
     return np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
 
 
 def plain_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    """The column as numbers, if every cell is one and none would lose anything, as 01234 and 2**53 + 1 would."""
+    """The column as numbers, if every cell is one and none would lose digits, as 01234 would."""
     chunk = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
     if chunk.null_count == len(chunk):
         return pa.chunked_array([pa.nulls(len(chunk))])
@@ -112,7 +116,7 @@ def respell(text: pa.ChunkedArray, mark: DecimalMark) -> pa.ChunkedArray:
 
 
 def _without_decoration(chunk: pa.StringArray, data: bytes, mark: DecimalMark) -> pa.StringArray:
-    """Every cell with `mark` as a point, and without grouping or signs. It suits only the cells that are numbers."""
+    """Every cell with `mark` as a point, and without grouping or signs. It suits only numbers."""
     dropped = f"$%{SPACES}{',' if mark == '.' else '.'}".encode()
     kept = data.translate(bytes.maketrans(mark.encode(), b"."), dropped)
     offsets = _offsets(chunk) - _offsets(chunk)[0]
@@ -147,21 +151,23 @@ class DecimalMarks:
         self._given = given
         self._commas_expected = commas_expected  # whether one column's decimal commas speak for the others
         self._proven: dict[int, set[DecimalMark]] = {}
+        self._anywhere: set[DecimalMark] = set()
         self._doubtful: set[int] = set()
 
     def learn(self, columns: Mapping[int, pa.ChunkedArray]) -> None:
         for position, text in columns.items():
             if not self._given and not self._proven.get(position):
                 self._learn_column(position, text)
+                self._anywhere |= self._proven.get(position, set())
 
     def _learn_column(self, position: int, text: pa.ChunkedArray) -> None:
-        if not any(_has_mark(text_bytes(chunk)) for chunk in text.chunks):
+        if not (contains(text, b".") or contains(text, b",")):
             return
         cells = text.drop_null()
         if len(marks := marks_of(cells[0].as_py())) == 1:
             self._proven[position] = marks
             return
-        if not any(b"," in text_bytes(chunk) for chunk in text.chunks):
+        if not contains(text, b","):
             cells = cells[:SAMPLE]
         numeric = cells.filter(pc.match_substring_regex(cells, NUMBER_LIKE))
         if 2 * len(numeric) <= len(cells):
@@ -177,7 +183,7 @@ class DecimalMarks:
     def mark(self, position: int, name: str) -> DecimalMark:
         if self._given:
             return self._given
-        marks = self._proven.get(position) or set().union(*self._proven.values())
+        marks = self._proven.get(position) or self._anywhere
         if position in self._doubtful and len(marks) != 1:
             raise InputError(
                 f"The commas in {name!r} could be decimal commas or separate thousands, as in 1,234. "
@@ -185,7 +191,3 @@ class DecimalMarks:
             )
         trusted = self._commas_expected or position in self._doubtful or position in self._proven
         return "," if marks == {","} and trusted else "."
-
-
-def _has_mark(data: bytes) -> bool:
-    return b"." in data or b"," in data

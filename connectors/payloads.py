@@ -131,6 +131,7 @@ def _within_limits(batches: Iterable[Batch]) -> Iterator[Batch]:
         if rejected > limits.REJECTS:
             first = batch.rejects[0]
             raise LimitError(
-                f"More than the limit of {limits.REJECTS:,} rows cannot be used. In {first.origin}: {first.reason}."
+                f"More than the limit of {limits.REJECTS:,} rows cannot be used. "
+                f"In {first.origin}: {first.reason}."
             )
         yield batch

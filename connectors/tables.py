@@ -56,7 +56,7 @@ def _join(pieces: dict[int, pa.ChunkedArray], lengths: Sequence[int]) -> pa.Chun
     except pa.ArrowInvalid:  # such as an integer that no float holds
         kind = pa.string()
         cast = {number: _cast(piece, kind) for number, piece in filled.items()}
-    chunks = []
+    chunks: list[pa.Array] = []
     for number, length in enumerate(lengths):
         chunks += cast[number].chunks if number in cast else [pa.nulls(length, kind)]
     return pa.chunked_array(chunks, kind)

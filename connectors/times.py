@@ -41,7 +41,7 @@ class Moments:
 def event_times(table: pa.Table, columns: Sequence[str], options: ReadOptions) -> Floats:
     """Seconds since the epoch for each row, NaN where there is no usable time.
 
-    `columns` is one column, a date and a time of day (or hour), or year, month, day[, hour[, minute[, second]]].
+    `columns` is one column, a date and a time of day (or hour), or the parts from the year on.
     An hour that daylight saving repeats is read as its first pass. Raises InputError where neither `options`
     nor the table settles how the times are to be read.
     """
@@ -149,8 +149,7 @@ def _read_distinct(text: pa.Array, read: Callable[[str], tuple[float, float]]) -
     """Both results of `read` for each cell, calling it once for each distinct text."""
     encoded = text.dictionary_encode()
     results = np.array([*map(read, encoded.dictionary.to_pylist()), (np.nan, np.nan)], np.float64)
-    codes: np.ndarray = encoded.indices.fill_null(-1).to_numpy()
-    return results[codes].T
+    return results.T.take(np.asarray(encoded.indices.fill_null(-1)), axis=1)
 
 
 def _read_time_of_day(array: pa.Array) -> Floats:

@@ -32,7 +32,7 @@ class Progress:
 
 
 class Ledger:
-    """A write-ahead log. An entry is durable before its batch is handed over, and counts once the batch is stored.
+    """A write-ahead log. An entry is durable before its batch leaves, and counts once that is stored.
 
     The stored position is the number of the last entry that counts, so it stays small however many files
     there have been. Opening the ledger takes back the entries after it.

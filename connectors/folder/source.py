@@ -118,7 +118,7 @@ class FolderSource:
                 return replace(same, modified=file.modified, inode=file.inode)
             resume, ready = same.resume, file.is_appendable
         else:
-            # A log never falls quiet, but its whole lines can be read. A file that is being replaced must wait.
+            # A log never falls quiet, but its whole lines can be read. One being replaced must wait.
             watched = time.monotonic() - change.first_seen > self._settle
             resume, ready = {}, file.is_appendable and watched and not (named and named.size > file.size)
         if not (ready or change.settled):

@@ -13,6 +13,7 @@ from driftkeel.connectors.formats.text import NOT_UTF8, count_lines
 
 DELIMITERS = ",;\t|"
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n|\Z)")
+BLANK_LINES = re.compile(rb"[ \t,;\r\n]*[\r\n]")
 QUOTED = rb'"(?:[^"]++|"")*+'
 SAMPLE_BYTES = 256 * 1024
 
@@ -51,6 +52,11 @@ def split_records(
     well_formed, cut_off, _ = _patterns(delimiter)
     start = 0
     while start < len(data):
+        if blank := BLANK_LINES.match(data, start):
+            start = blank.end()
+            yield Record(line, start, b"", [])
+            line += count_lines(blank[0])
+            continue
         raw = LINE.match(data, start)[0]  # type: ignore[index]
         fault, lines = None, 1
         if b'"' in raw:

@@ -9,7 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.connectors.cells import MISSING, assemble, clean_text, row_text
-from driftkeel.connectors.numerals import DecimalMarks, decimal_commas, marks_of, plain_numbers, respell
+from driftkeel.connectors.numerals import (
+    DecimalMarks,
+    contains,
+    decimal_commas,
+    marks_of,
+    plain_numbers,
+    respell,
+)
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import InputError
@@ -17,6 +24,8 @@ from driftkeel.core.errors import InputError
 Row = Sequence[str]
 
 SAMPLE_ROWS = 60
+GROUP = 64
+SHORT_COLUMN = 2_000
 BLANK = " \t,;"  # a spreadsheet that saves a file twice leaves stray separators behind
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 UNIT = re.compile(r"[(\[].*[)\]]|[^\w\s]+|°?[^\W\d]{1,4}\d?(/\w{1,3})?")
@@ -41,13 +50,13 @@ def _has_number(row: Row) -> bool:
 
 
 def _names(row: Row) -> int:
-    """How many columns the row would name. A title merged across columns names one, and an index needs none."""
+    """How many columns the row would name. A merged title names one, and an index needs no name."""
     cells = [cell.strip(BLANK) for cell in row]
     return 1 + sum(cell != left and cell not in MISSING for left, cell in pairwise(cells))
 
 
 def find_header(rows: Sequence[Row], name: str) -> int:
-    """Which of a grid's first rows, none of them blank, names the columns. Titles and notes may come before it."""
+    """Which of a grid's first rows, none of them blank, names the columns. Titles may come before it."""
     typical = median_high(map(_filled, rows[len(rows) // 2 :][:10]))
     wide = [number for number, row in enumerate(rows) if 2 * _filled(row) > typical and not _is_comment(row)]
     body = next((n for n in wide if _has_number(rows[n]) and _filled(rows[n]) >= min(typical, 3)), None)
@@ -55,7 +64,7 @@ def find_header(rows: Sequence[Row], name: str) -> int:
         number for number in wide if body is not None and number < body and not _has_number(rows[number])
     ]
     header = max(above, key=lambda number: _names(rows[number])) if above else next(iter(wide), 0)
-    if _is_data(rows[header]):
+    if _is_data(rows[header], rows[-1]):
         raise InputError(
             f"{name} has no header: its first row holds numbers. Add a line that names the columns."
         )
@@ -66,10 +75,14 @@ def _is_comment(row: Row) -> bool:
     return row[0].startswith("#") and _filled(row) == 1
 
 
-def _is_data(row: Row) -> bool:
-    """Years, wavelengths and pandas' 0, 1, 2 are names, and are in order. Other numbers are not."""
+def _is_data(row: Row, later: Row) -> bool:
+    """Numbers are names if they are in order, as years and wavelengths are, or are ids above fractions."""
     numbers = [cell.strip() for cell in row if _is_number(cell)]
     if 2 * len(numbers) <= _filled(row):
+        return False
+    if not any(map(FRACTION.fullmatch, numbers)) and 2 * sum(map(bool, map(FRACTION.fullmatch, later))) > len(
+        numbers
+    ):
         return False
     try:
         values = [float(number.replace(",", ".")) for number in numbers]
@@ -100,11 +113,11 @@ class Grid:
 
     def respell(self, columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
         """Each column as numbers, or as clean text in which numbers are spelled plainly."""
-        numbers = [plain_numbers(column) for column in columns]
+        numbers = _plain_columns(columns)
         texts = {
             n: clean_text(column, self._options) for n, column in enumerate(columns) if numbers[n] is None
         }
-        if texts or self._options.decimal == ",":
+        if any(contains(text, b",") for text in texts.values()):
             self.marks.learn(dict(enumerate(columns)) | texts)
         return [self._respell(n, texts.get(n, column), numbers[n]) for n, column in enumerate(columns)]
 
@@ -125,6 +138,20 @@ class Grid:
         """The respelled columns under their names. One with neither name nor values is left out."""
         kept = [n for n, column in enumerate(columns) if self.names[n] or not _is_empty(column)]
         return assemble([self.names[n] for n in kept], [_booleans(columns[n]) for n in kept], self._options)
+
+
+def _plain_columns(columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray | None]:
+    """`plain_numbers` of each. A wide table's short columns share calls, in groups."""
+    if len(columns) < GROUP or (rows := len(columns[0])) > SHORT_COLUMN:
+        return list(map(plain_numbers, columns))
+    results: list[pa.ChunkedArray | None] = []
+    for start in range(0, len(columns), GROUP):
+        group = columns[start : start + GROUP]
+        joined = plain_numbers(pa.chunked_array([chunk for column in group for chunk in column.chunks]))
+        results += [
+            joined.slice(n * rows, rows) if joined else plain_numbers(text) for n, text in enumerate(group)
+        ]
+    return results
 
 
 def _is_empty(column: pa.ChunkedArray) -> bool:

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -19,6 +21,9 @@ from driftkeel.core.errors import InputError, LimitError
 
 WRAPPERS = ("rows", "records", "data", "instances")
 DOCUMENT_ROWS = 16_384
+ARRAY_BYTES = 2 * limits.MIB
+TRIES = 4
+FIRST_KEY = re.compile(rb'\s*\[\s*(\{\s*"[^"]{0,100}")')
 ONE_LINE_OBJECT = re.compile(rb"(?:\A|[\r\n])\{[^\r\n]*\}[ \t,]*(?:[\r\n]|\Z)")
 DOCUMENT_START = re.compile(rb"\s*(\[|\{[ \t]*[\r\n]|\{[^\r\n]*[\[,][ \t]*[\r\n]+[ \t])")
 
@@ -47,16 +52,16 @@ def rows_of(document: Any) -> list[Any]:
     """The records in a document: an array of them, one of them, or a layout that pandas writes."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    if not document or (not isinstance(next(reversed(document.values())), list | dict) and len(document) > 4):
+    if not document:
         return [document]
     names, rows = document.get("columns"), document.get("data")
     if isinstance(names, list) and isinstance(rows, list):
         keys = list(map(str, names))
         return [dict(zip(keys, row, strict=True)) if _is_list(row, len(keys)) else row for row in rows]
     for key in WRAPPERS:
-        if isinstance(rows := document.get(key), list) and all(isinstance(row, dict) for row in rows[:1]):
-            if rows or len(document) == 1:
-                return rows
+        rows = document.get(key)
+        if isinstance(rows, list) and (isinstance(rows[0], dict) if rows else len(document) == 1):
+            return rows
     return _rows_of_columns(document) or [document]
 
 
@@ -85,28 +90,62 @@ def is_lines(text: Text, *, expected: bool) -> bool:
 
 
 def read_document(text: Text, options: ReadOptions) -> Iterator[Batch]:
-    data = text.whole(f"{text.name}, a single JSON document rather than JSON Lines,")
-    if not data.strip():
-        return
-    try:
-        rows = rows_of(parse(data))
-    except InputError as error:
-        rows = _concatenated(data, type(error)(f"{text.name}: {error}."))
-    for start in range(0, len(rows), DOCUMENT_ROWS):
-        origin = partial(_record_origin, text.name, start)
-        yield read_records(rows[start : start + DOCUMENT_ROWS], options, origin)
+    before = 0
+    for rows in _document_rows(text):
+        for start in range(0, len(rows), DOCUMENT_ROWS):
+            origin = partial(_record_origin, text.name, before + start)
+            yield read_records(rows[start : start + DOCUMENT_ROWS], options, origin)
+        before += len(rows)
 
 
-def _record_origin(name: str, start: int, row: int) -> str:
-    return f"{name}, record {start + row + 1}"
+def _record_origin(name: str, before: int, row: int) -> str:
+    return f"{name}, record {before + row + 1}"
 
 
-def _concatenated(data: bytes, otherwise: InputError) -> list[Any]:
-    """The records of several documents in a row, as jq prints them."""
-    try:
+def _document_rows(text: Text) -> Iterator[list[Any]]:
+    """An array is parsed a block at a time, and any other document whole."""
+    is_array = text.head.lstrip().startswith(b"[")
+    pending, lines_before = b"", 0
+    for chunk in text.chunks(text.start.offset):
+        if is_array and len(pending) >= ARRAY_BYTES:
+            rows, used = _leading_elements(pending)
+            if used:
+                yield rows
+                pending, lines_before = b"[" + pending[used:], lines_before + pending.count(b"\n", 0, used)
+            elif len(pending) > limits.LINE_BYTES:
+                raise LimitError(
+                    f"{text.name} is not a valid array of objects after line {lines_before + 1}, "
+                    f"or one is longer than the limit of {limits.LINE_BYTES // limits.MIB} MiB."
+                )
+        pending += chunk
+        limits.check_bytes(len(pending), limits.BODY_BYTES, f"{text.name}, one JSON object rather than many,")
+    if pending.strip():
+        yield _parse_document(pending, text.name, lines_before)
+
+
+def _leading_elements(array: bytes) -> tuple[list[Any], int]:
+    """The whole elements at the start of an array that is cut short, and the bytes up to the next one.
+
+    What precedes a comma parses as an array only if the comma is between two elements. The likeliest
+    commas are those followed by the same first key as the first element.
+    """
+    opening = FIRST_KEY.match(array)
+    for following in ([re.escape(opening[1])] if opening else []) + [rb"\{"]:
+        commas = re.compile(rb"\}\s*,(?=\s*%s)" % following).finditer(array, len(array) // 2)
+        for comma in reversed(deque(commas, TRIES)):
+            with suppress(InputError):
+                return parse(array[: comma.end() - 1] + b"]"), comma.end()
+    return [], 0
+
+
+def _parse_document(data: bytes, name: str, lines_before: int) -> list[Any]:
+    """The records of one document, or of several in a row, as jq prints them."""
+    with suppress(ValueError, RecursionError):
         return [row for document in _decoder.decode_lines(data) for row in rows_of(document)]
-    except (ValueError, RecursionError):
-        raise otherwise from None
+    try:
+        return rows_of(parse(b"\n" * lines_before + data))
+    except InputError as error:
+        raise type(error)(f"{name}: {error}.") from None
 
 
 def read_lines(text: Text, options: ReadOptions, resume: Mark | None = None) -> Iterator[Batch]:
@@ -114,7 +153,7 @@ def read_lines(text: Text, options: ReadOptions, resume: Mark | None = None) -> 
 
 
 def _parse_lines(name: str, options: ReadOptions, data: bytes, first: int, _final: bool) -> tuple[Batch, int]:
-    lines = data.splitlines()
+    lines = [] if data.isspace() else data.splitlines()
     if (table := parse_flat(lines)) is not None:
         return screen(tidy(table, options), lambda row: f"{name}, line {first + row}"), len(data)
     rejects = []

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from driftkeel.connectors import limits
 
-BATCH_CELLS = 2_000_000
+BATCH_CELLS = 1_000_000
 BATCH_BYTES = 32 * limits.MIB
 BATCH_ROWS = 131_072
 PROBE_ROWS = 8_192
@@ -25,7 +25,7 @@ def read_parquet(stream: pa.NativeFile, row_group: int | None) -> Iterator[pa.Ta
     row_bytes = max(group.total_byte_size // max(group.num_rows, 1), 1)
     rows = max(min(BATCH_CELLS // metadata.num_columns, BATCH_BYTES // row_bytes, BATCH_ROWS), 1)
     file = _open(stream, metadata, _repetitive_text(stream, metadata, min(rows, PROBE_ROWS)))
-    for batch in file.iter_batches(rows, None if row_group is None else [row_group]):
+    for batch in file.iter_batches(rows, None if row_group is None else [row_group], use_threads=False):
         for column in batch.columns:
             if not pa.types.is_primitive(column.type):
                 column.validate(full=True)
@@ -39,7 +39,7 @@ def _open(stream: pa.NativeFile, metadata: pq.FileMetaData, dictionaries: list[s
 
 
 def _repetitive_text(stream: pa.NativeFile, metadata: pq.FileMetaData, probe_rows: int) -> list[str]:
-    """The columns to read as dictionaries, so that each text is cleaned once and measured before it is repeated."""
+    """The columns to read as dictionaries: each text is then cleaned once, and sized before it repeats."""
     schema = metadata.schema.to_arrow_schema()
     kinds = pa.string(), pa.large_string(), pa.binary(), pa.large_binary()
     texts = [name for name, kind in zip(schema.names, schema.types, strict=True) if kind in kinds]

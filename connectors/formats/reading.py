@@ -83,7 +83,7 @@ def _row_origin(name: str, before: int, row: int) -> str:
 
 
 def _after(batches: Iterable[Batch], resume: Position) -> Iterator[Batch]:
-    """For formats that cannot be entered midway: reads from the start, and drops what was delivered before."""
+    """Resumes a format that cannot be entered midway, by dropping what was delivered before."""
     rows = rejects = 0
     for batch in batches:
         table = batch.table.slice(min(max(resume.get("rows", 0) - rows, 0), batch.table.num_rows))

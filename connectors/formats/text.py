@@ -11,6 +11,7 @@ from driftkeel.connectors.source import Batch
 from driftkeel.core.errors import InputError
 
 BLOCK = 4 * limits.MIB
+BLOCK_LINES = 100_000
 NOT_UTF8 = "the bytes are not text in the encoding of the rest; set encoding (--encoding)"
 
 
@@ -47,27 +48,20 @@ class Text:
     def _to_utf8(self, raw: bytes) -> bytes:
         return raw if self._encoding == "utf-8" else self._decoder.decode(raw).encode(errors="replace")
 
-    def _chunks(self, offset: int) -> Iterator[bytes]:
+    def chunks(self, offset: int) -> Iterator[bytes]:
         chunk = self._first
         if offset > len(chunk) and self._encoding == "utf-8" and self._stream.seekable():
             self._stream.seek(offset)
             chunk, offset = self._stream.read(BLOCK), 0
         while chunk:
             if offset < len(chunk):
-                yield chunk[offset:]
+                yield from _pieces(chunk[offset:])
             offset = max(offset - len(chunk), 0)
             chunk = self._to_utf8(self._stream.read(BLOCK))
 
-    def whole(self, what: str) -> bytes:
-        data = bytearray()
-        for chunk in self._chunks(self.start.offset):
-            data += chunk
-            limits.check_bytes(len(data), limits.DECODED_BYTES, what)
-        return bytes(data)
-
     def batches(self, parse: Parse, mark: Mark) -> Iterator[Batch]:
         """A batch for each block from `mark` on. Its position is the mark after it."""
-        chunks = self._chunks(mark.offset)
+        chunks = self.chunks(mark.offset)
         pending, following = b"", next(chunks, b"")
         while following:
             pending, following = pending + following, next(chunks, b"")
@@ -78,6 +72,12 @@ class Text:
             if used:
                 yield replace(batch, position=asdict(mark))
             limits.check_bytes(len(pending), limits.LINE_BYTES, f"Line {mark.line} of {self.name}")
+
+
+def _pieces(chunk: bytes) -> Iterator[bytes]:
+    """Very short lines come in smaller blocks, because much of the work is per line."""
+    size = -(-len(chunk) // (1 + count_lines(chunk[: len(chunk) // 16]) * 16 // BLOCK_LINES))
+    return (chunk[start : start + size] for start in range(0, len(chunk), size))
 
 
 def count_lines(data: bytes) -> int:

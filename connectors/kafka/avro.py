@@ -63,5 +63,6 @@ class AvroDecoder:
     def _parse(self, schema: Schema, named: dict[str, Any]) -> Any:
         for reference in schema.references or ():
             if reference.name not in named:
-                self._parse(self._registry.get_version(reference.subject, reference.version).schema, named)
+                version = self._registry.get_version(reference.subject or "", reference.version or "latest")
+                self._parse(version.schema, named)
         return fastavro.parse_schema(json.loads(schema.schema_str or ""), named)

@@ -39,7 +39,7 @@ class Backlog:
         return bool(self._messages.get(partition))
 
     def peek(self, behind: Collection[int]) -> list[Message]:
-        """The oldest messages, as far as the partitions in `behind`, which have more to come, cannot precede them."""
+        """The oldest messages that nothing still to come from the partitions in `behind` can precede."""
         if not len(self) or (not self.is_full and not all(map(self.holds, behind))):
             return []
         held = [partition for partition in sorted(self._messages) if self.holds(partition)]
@@ -57,10 +57,10 @@ class Backlog:
         return oldest
 
     def remove(self, messages: list[Message]) -> dict[int, int]:
-        """Drops messages that `peek` gave, and tells the next offset of each partition that they came from."""
+        """Drops messages that `peek` gave, and tells the next offset of each of their partitions."""
         following = {}
-        for partition, count in Counter(map(Message.partition, messages)).items():
-            following[partition] = self._messages[partition][count - 1].offset() + 1
+        for partition, count in Counter(message.partition() or 0 for message in messages).items():
+            following[partition] = (self._messages[partition][count - 1].offset() or 0) + 1
             del self._messages[partition][:count], self._times[partition][:count]
         self._bytes -= _size(messages)
         return following

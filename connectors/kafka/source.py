@@ -1,7 +1,7 @@
 """Reads every partition of a topic from the offsets stored with the rows.
 
 A stream needs all partitions, so they are assigned, not shared out by the group. A rebalance can therefore
-neither take one away nor replay it. Offsets are committed to the group only so that Kafka's tools show the lag.
+neither take one away nor replay it. Offsets are committed only so that Kafka's tools show the lag.
 """
 
 import logging
@@ -27,6 +27,7 @@ from driftkeel.core.errors import InputError, LimitError
 TIMEOUT = 5.0
 GATHER_SECONDS = 0.1
 POLL_SECONDS = 1.0
+STALL_SECONDS = 3.0
 METADATA_SECONDS = 10.0
 COMMIT_SECONDS = 5.0
 CLOSE_SECONDS = 2.0
@@ -142,12 +143,11 @@ class KafkaSource:
         return marks
 
     def poll(self) -> Batch | None:
-        deadline = time.monotonic() + POLL_SECONDS
         with self._errors_as_outages():
             if time.monotonic() - self._checked > METADATA_SECONDS:
                 self._assign_new_partitions()
             self._commit(after=COMMIT_SECONDS)
-            messages = self._gather(deadline)
+            messages = self._gather()
         if not (messages or self._gaps or self._position_is_new):
             return None
         batch, messages = self._read(messages)
@@ -163,25 +163,21 @@ class KafkaSource:
         }
         return replace(batch, rejects=gaps + batch.rejects, position=position)
 
-    def _gather(self, deadline: float) -> list[Message]:
-        last_arrival = time.monotonic()
+    def _gather(self) -> list[Message]:
+        """Waits a while for partitions that are behind, but one that is stalled must not hold up the rest."""
+        started = time.monotonic()
         while not (messages := self._backlog.peek(self._behind())):
-            if self._fetch():
-                last_arrival = time.monotonic()
-            elif (
-                time.monotonic() - last_arrival >= POLL_SECONDS
-            ):  # a stalled partition must not hold up the rest
+            if time.monotonic() - started > (STALL_SECONDS if len(self._backlog) else POLL_SECONDS):
                 return self._backlog.peek(behind=())
-            if time.monotonic() > deadline and not len(self._backlog):
-                break
+            self._fetch()
         return messages
 
     def _behind(self) -> list[int]:
         return [number for number, offset in self._fetched.items() if offset < self._ends[number]]
 
-    def _fetch(self) -> bool:
+    def _fetch(self) -> None:
         self._errors.clear()
-        events = self._consumer.consume(BATCH_MESSAGES, GATHER_SECONDS)
+        events: list[Any] = self._consumer.consume(BATCH_MESSAGES, GATHER_SECONDS)
         for (number, failed), run in groupby(
             events, lambda event: (event.partition(), event.error() is not None)
         ):
@@ -191,19 +187,18 @@ class KafkaSource:
                 self._fetched[number] = messages[-1].offset() + 1
             else:
                 for event in messages:
-                    self._handle(event.error(), event)
+                    self._handle(event.error(), number, event.offset())
         if code := next((code for code in OUTAGES if code in self._errors), None):
             raise KafkaException(KafkaError(code, self._errors[code]))
         for number in self._fetched:
             _, high = self._consumer.get_watermark_offsets(self._partition(number), cached=True)
             self._ends[number] = high if high >= 0 else self._ends[number]
-        return bool(events)
 
-    def _handle(self, error: KafkaError, event: Message) -> None:
+    def _handle(self, error: KafkaError, number: int, offset: int) -> None:
         if error.code() == KafkaError._PARTITION_EOF:
-            self._fetched[event.partition()] = max(self._fetched[event.partition()], event.offset())
+            self._fetched[number] = max(self._fetched[number], offset)
         elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-            self._skip_gap(event.partition())
+            self._skip_gap(number)
         else:
             raise KafkaException(error)
 

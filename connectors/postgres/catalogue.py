@@ -20,8 +20,8 @@ ORDER BY 2, 3
 """
 COLUMNS = """
 SELECT a.attname::text AS name, coalesce(base.typname, t.typname)::text AS type,
-       EXISTS (SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indisprimary AND a.attnum = ANY (i.indkey))
-           AS in_key,
+       EXISTS (SELECT FROM pg_index i
+               WHERE i.indrelid = c.oid AND i.indisprimary AND a.attnum = ANY (i.indkey)) AS in_key,
        coalesce(pg_get_serial_sequence(c.oid::regclass::text, a.attname)::regclass::oid, (
            SELECT min(d.refobjid) FROM pg_attrdef e JOIN pg_depend d ON d.objid = e.oid
            JOIN pg_sequence s ON s.seqrelid = d.refobjid
@@ -34,7 +34,7 @@ WHERE c.oid = {table}::regclass AND a.attnum > 0 AND NOT a.attisdropped
       AND has_column_privilege(c.oid, a.attnum, 'SELECT')
 ORDER BY a.attnum
 """
-ADD_CURSOR = "ALTER TABLE {table} ADD COLUMN tx xid8 NOT NULL DEFAULT pg_current_xact_id(); CREATE INDEX ON {table} (tx);"
+ADD_CURSOR = "ALTER TABLE {table} ADD COLUMN tx xid8 NOT NULL DEFAULT pg_current_xact_id();"
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def read_columns(database: Database, table: str) -> list[Column]:
 
 def choose_cursor(database: Database, table: str, columns: list[Column], wanted: str | None) -> Column:
     """The column that orders the rows, if following it can miss none."""
-    advice = f"Name one as cursor, or add one: {ADD_CURSOR.format(table=table)}"
+    advice = f"Name a suitable cursor, or add one: {ADD_CURSOR.format(table=table)}"
     if wanted is None:
         candidates = [column for column in columns if column.type == "xid8"]
         candidates += [column for column in columns if column.sequence and column.type in INTEGERS]
@@ -92,9 +92,7 @@ def choose_cursor(database: Database, table: str, columns: list[Column], wanted:
         by_name = {column.name: column for column in columns}
         cursor = by_name[require(wanted, by_name, "cursor")]
     if fault := _fault(database, table, cursor):
-        raise InputError(
-            f"Following {cursor.name!r} could miss rows, because {fault}. An xid8 column cannot. {advice}"
-        )
+        raise InputError(f"Following {cursor.name!r} could miss rows, because {fault}. {advice}")
     return cursor
 
 
@@ -102,7 +100,8 @@ def _fault(database: Database, table: str, cursor: Column) -> str | None:
     if cursor.type not in (*INTEGERS, *TIMES, "xid8"):
         return f"its type is {cursor.type}, not an integer or a timestamp"
     (facts,) = database.rows(
-        f"SELECT pg_is_in_recovery() AS standby, EXISTS (SELECT FROM {table} WHERE {cursor.sql} IS NULL) AS nulls,"
+        f"SELECT pg_is_in_recovery() AS standby,"
+        f" EXISTS (SELECT FROM {table} WHERE {cursor.sql} IS NULL) AS nulls,"
         f" EXISTS (SELECT FROM pg_sequence WHERE seqrelid = {cursor.sequence}"
         " AND (seqcache > 1 OR seqincrement < 0 OR seqcycle)) AS unordered"
     )

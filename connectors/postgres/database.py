@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 from adbc_driver_manager import Error
-from adbc_driver_postgresql import dbapi
+from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
 
 from driftkeel.connectors.secrets import Secret
 

@@ -15,7 +15,8 @@ PENDING_MARKS = 100
 # An insert holds this lock on the table until it ends, and nextval holds it on the sequence.
 WRITERS = """
 SELECT DISTINCT virtualtransaction AS id FROM pg_locks
-WHERE mode = 'RowExclusiveLock' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
+WHERE mode = 'RowExclusiveLock'
+      AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
       AND relation IN (SELECT relid FROM pg_partition_tree({table}::regclass)
                        UNION SELECT {table}::regclass UNION SELECT {sequence}::oid::regclass)
 """

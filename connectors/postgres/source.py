@@ -98,12 +98,7 @@ class PostgresSource:
     def _read_page(self, bound: str) -> Batch | None:
         columns = [column for column in self._columns if column.type != "xid8"]
         keys = self._keys()
-        selections = [column.selection for column in columns] + [f"{key.sql}::text" for key in keys]
-        page = self._database.table(
-            f"SELECT {', '.join(f'{selection} AS c{n}' for n, selection in enumerate(selections))} FROM {self._table} t"
-            f" WHERE {self._unread()} AND t.{self._cursor.sql} <= {literal(bound)}"
-            f" ORDER BY {', '.join(f't.{key.sql}' for key in keys)} FETCH FIRST {self._page_rows} ROWS WITH TIES"
-        )
+        page = self._database.table(self._page_query(columns, keys, bound))
         if page.num_rows < self._page_rows:
             self._bound, self._lag_due = None, min(self._lag_due, time.monotonic() + IDLE_SECONDS)
         if not page.num_rows:
@@ -118,6 +113,17 @@ class PostgresSource:
             "after": list(map(list, self._after.items())),
         }
         return replace(batch, position=position)
+
+    def _page_query(self, columns: list[Column], keys: list[Column], bound: str) -> str:
+        """The next rows, with their keys as text after their columns. Rows of equal keys share a page."""
+        selections = [column.selection for column in columns] + [f"{key.sql}::text" for key in keys]
+        selected = ", ".join(f"{selection} AS c{n}" for n, selection in enumerate(selections))
+        order = ", ".join(f"t.{key.sql}" for key in keys)
+        return (
+            f"SELECT {selected} FROM {self._table} t"
+            f" WHERE {self._unread()} AND t.{self._cursor.sql} <= {literal(bound)}"
+            f" ORDER BY {order} FETCH FIRST {self._page_rows} ROWS WITH TIES"
+        )
 
     def _convert(self, page: pa.Table, columns: list[Column]) -> Batch:
         """The page's rows. One whose JSON is past a limit is found by halving, and rejected."""

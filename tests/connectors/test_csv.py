@@ -3,6 +3,7 @@ import csv
 import io
 
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -96,6 +97,7 @@ def test_totals_and_units_are_not_rows(read, text, reason):
         (["9007199254740993", "0.5"], ["9007199254740993", "0.5"]),
         (["123456789012345678901", "7"], ["123456789012345678901", "7"]),
         (["12e45678", "7"], ["12e45678", "7"]),
+        (["1" * 500_000 + "x", "7"], ["1" * 500_000 + "x", "7"]),
         (["0x1A", "7"], ["0x1A", "7"]),
         (["1.5e20", "-.5"], [1.5e20, -0.5]),
         (["TRUE", "False"], [True, False]),
@@ -107,6 +109,13 @@ def test_totals_and_units_are_not_rows(read, text, reason):
 )
 def test_typing_a_column_loses_nothing(read, cells, expected):
     assert read("k,x\n" + "".join(f"a,{cell}\n" for cell in cells)).table["x"].to_pylist() == expected
+
+
+def test_a_wide_table_with_one_odd_column(read):
+    columns = {f"g{n}": [n + 0.5, None, -n] for n in range(200)} | {"g70": ["01", "02", None]}
+    text = io.BytesIO()
+    pyarrow.csv.write_csv(pa.table(columns), text)
+    assert read(text.getvalue()).table.to_pydict() == columns
 
 
 def test_ambiguous_commas_are_settled_by_the_file_or_the_option_and_never_guessed(read):
@@ -136,6 +145,7 @@ def test_missing_codes_can_be_declared_and_withdrawn(read):
         ('"unit\nprice", b \n1,2\n', ["unit price", "b"]),
         ("a,b,c,d,e\nx,,,,\ny,,,,\nz,1,2,3,4\n", list("abcde")),
         ("x\n1\n2\n", ["x"]),
+        ("780,5982,310\n0.5,0.1,0.7\n", ["780", "5982", "310"]),
     ],
 )
 def test_the_header_is_found_and_its_names_made_distinct(read, text, names):

@@ -116,6 +116,14 @@ def test_arrow_types_become_numbers_times_or_text(read):
     }
 
 
+def test_times_that_python_cannot_hold_survive_in_lists(read):
+    table = pa.table({"at": pa.array([[1]], pa.list_(pa.timestamp("ns")))})
+    assert (
+        read(written(pq.write_table, table), "a.parquet").table["at"][0].as_py()
+        == '["1970-01-01 00:00:00.000000001"]'
+    )
+
+
 def test_s3(s3):
     s3.objects |= {
         "bucket/d/day=1/a.parquet": FILES["a.parquet"],
@@ -135,7 +143,8 @@ def test_parquet_streams_in_bounded_memory_without_heavy_imports(tmp_path):
 import sys, pyarrow
 from driftkeel.connectors import files, options
 rows = sum(batch.table.num_rows for batch in files.read_batches(sys.argv[1:], options.ReadOptions()))
-print(rows, pyarrow.default_memory_pool().max_memory() < 16e6, sorted({"pandas", "scipy.stats"} & set(sys.modules)))
+peak = pyarrow.default_memory_pool().max_memory()
+print(rows, peak < 16e6, sorted({"pandas", "scipy.stats"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == f"{rows} True []\n"
 

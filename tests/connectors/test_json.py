@@ -3,9 +3,11 @@ import json
 import pandas as pd
 import pytest
 
+from driftkeel.connectors.files import read_batches
 from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.payloads import decode
+from driftkeel.connectors.tables import concat
 from driftkeel.core.errors import InputError
 from driftkeel.core.values import as_text
 
@@ -147,6 +149,23 @@ def test_the_quick_parser_changes_no_result(key, monkeypatch):
 
 def test_nesting_up_to_the_limit_is_read(read):
     assert read('{"a":' * 32 + "1" + "}" * 32, "data.jsonl").table.to_pydict() == {".".join("a" * 32): [1]}
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_long_array_is_read_in_blocks_whatever_its_text_looks_like(tmp_path, monkeypatch, indent):
+    monkeypatch.setattr("driftkeel.connectors.formats.text.BLOCK", 700)
+    monkeypatch.setattr("driftkeel.connectors.formats.json.ARRAY_BYTES", 500)
+    rows = [{"n": n, "items": [{"n": 1}, {"n": 2}], "note": '}, {"n" é}, {'} for n in range(200)]
+    text = json.dumps(rows, indent=indent, ensure_ascii=False)
+    (tmp_path / "a.json").write_text(text, "utf-8")
+    tables = [batch.table for batch in read_batches([str(tmp_path)], ReadOptions())]
+    assert len(tables) > 10
+    assert concat(tables).drop_columns("items").to_pylist() == [
+        {"n": n, "note": rows[0]["note"]} for n in range(200)
+    ]
+    (tmp_path / "a.json").write_text(text[:-1] + "\n,]", "utf-8")
+    with pytest.raises(InputError, match=f"line {len(text.splitlines()) + 1},"):
+        list(read_batches([str(tmp_path)], ReadOptions()))
 
 
 def test_a_broken_document_names_the_place(read):

@@ -3,7 +3,6 @@ import io
 import json
 import random
 import zlib
-from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa

@@ -97,7 +97,8 @@ def test_types_arrive_as_their_values(table, reader):
         " at timestamptz, wait interval, code char(5), ok boolean"
     )
     rig.execute(
-        "INSERT INTO TABLE_NAME VALUES (1, 1.50, 123456789012345678901, 2.25, '10.0.0.1', '{\"a\": {\"b\": 2}}',"
+        "INSERT INTO TABLE_NAME VALUES (1, 1.50, 123456789012345678901, 2.25, '10.0.0.1',"
+        ' \'{"a": {"b": 2}}\','
         " '{x,y}', 'infinity', '2024-01-01 13:00+01', '90 s', '007', true)",
         "INSERT INTO TABLE_NAME (id, day) VALUES (2, '2024-02-29')",
     )

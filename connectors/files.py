@@ -80,7 +80,7 @@ def read_file(
         stream, form = _identify(raw, file)
         name = file.name if file.row_group is None else f"{file.name}, row group {file.row_group}"
         for batch in read(stream, form, name, options, Part(resume or {}, growing, file.row_group)):
-            yield replace(batch, table=_with_partition(batch.table, file.partition, options))
+            yield replace(batch, table=_with_partition(batch.table, file.partition, options), origin=name)
 
 
 def split(file: File) -> list[File]:

@@ -24,6 +24,7 @@ class Batch:
     table: pa.Table
     rejects: list[Reject] = field(default_factory=list)
     position: Position | None = None
+    origin: str = ""  # such as "orders.csv", for rows that are rejected later
 
 
 class Source(Protocol):

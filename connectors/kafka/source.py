@@ -161,7 +161,9 @@ class KafkaSource:
             "topic": self._settings.topic,
             "offsets": {str(n): offset for n, offset in self._next.items()},
         }
-        return replace(batch, rejects=gaps + batch.rejects, position=position)
+        return replace(
+            batch, rejects=gaps + batch.rejects, position=position, origin=f"topic {self._settings.topic}"
+        )
 
     def _gather(self) -> list[Message]:
         """Waits a while for partitions that are behind, but one that is stalled must not hold up the rest."""

@@ -112,7 +112,7 @@ class PostgresSource:
             "storage": self._storage,
             "after": list(map(list, self._after.items())),
         }
-        return replace(batch, position=position)
+        return replace(batch, position=position, origin=f"table {self._table}")
 
     def _page_query(self, columns: list[Column], keys: list[Column], bound: str) -> str:
         """The next rows, with their keys as text after their columns. Rows of equal keys share a page."""

@@ -68,6 +68,14 @@ def test_a_new_column_arrives_without_a_restart(rig, reader):
     assert reader.read(4)["coupon"].to_pylist() == [None, None, None, "007"]
 
 
+def test_a_batch_says_where_it_came_from(rig, reader):
+    rig.write(numbered(0, 1))
+    reader.open(rig.settings)
+    while not reader.count:
+        batch = reader.step()
+    assert any(rig.settings.get(key, "absent") in batch.origin for key in ("path", "topic", "table"))
+
+
 def test_declared_missing_codes_apply(rig, reader):
     rig.write([{"n": -200}, {"n": 5}])
     assert reader.open(rig.settings, missing=["-200"]).read(2)["n"].to_pylist() == [None, 5]

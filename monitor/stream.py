@@ -270,6 +270,8 @@ class Stream:
             label_coverage=coverage,
             noticed_at=self._outbox.noticed_at,
         )
+        if (announced := self._outbox.incidents_ahead_of(self._judge.step)) is not None:
+            report = replace(report, incidents=announced)  # or an alert would resolve, and then page again
         with self._reporting:
             self._report = report
         self._judged_all = self._judge.idle

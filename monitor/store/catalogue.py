@@ -17,9 +17,14 @@ Value = TypeVar("Value")
 
 FORMAT = 1
 FILE_NAME = "catalogue.sqlite"
-CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+RESTORE = ". Restore a backup, or move this file away to have it rebuilt from the windows"
+REMEDIES = {
+    sqlite3.SQLITE_CORRUPT: RESTORE,
+    sqlite3.SQLITE_NOTADB: RESTORE,
+    sqlite3.SQLITE_IOERR: ". The disk may be full",
+}
 PRAGMAS = """
-    PRAGMA page_size = 16384;
+    PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
@@ -126,9 +131,7 @@ class Catalogue:
             with self._turn:
                 yield
         except sqlite3.Error as error:
-            remedy = ""
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in CORRUPT:
-                remedy = ". Restore a backup, or move this file away to have it rebuilt from the windows"
+            remedy = REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
             raise StorageError(f"{self.folder / FILE_NAME}: {error}{remedy}") from error
 
 

@@ -10,7 +10,7 @@ from driftkeel.core.errors import InputError
 def lock_folder(folder: Path) -> BinaryIO:
     """Create and lock `folder`. The lock ends when the returned file is closed, or the process dies."""
     folder.mkdir(parents=True, exist_ok=True)
-    file = (folder / "lock").open("ab")
+    file = (folder / ".lock").open("ab")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -43,6 +43,10 @@ class Outbox:
         self._rebuilding = catalogue.get("rebuilding", str)
         self._last_before_opening = catalogue.value("SELECT coalesce(max(id), 0) FROM events")
 
+    def incidents_ahead_of(self, step: int) -> list[Incident] | None:
+        """The incidents as last announced, if an analysis at `step` has yet to catch up with them."""
+        return list(self._known.values()) if self._rebuilding or step < self._announced else None
+
     def record(self, step: int, incidents: Sequence[Incident]) -> None:
         """Store what `step` changed. A step that is repeated after a restart changes nothing."""
         if self._rebuilding or step <= self._announced:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from driftkeel.connectors.payloads import decode
@@ -19,6 +19,7 @@ from driftkeel.monitor.store import upkeep
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.support import START, configure, opened, outcome, push, reopen, stored_ids
 
+EXAMPLES = 60
 VALUES = {
     "normal": lambda rng, n: rng.normal(size=n),
     "shifted": lambda rng, n: rng.normal(6, size=n),
@@ -101,7 +102,7 @@ def live(tables, options, rng):
         return facts
 
 
-@settings(max_examples=25)
+@settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(first_columns, stretches, shapes, st.integers(0, 1000))
 def test_typed_batches(columns, stretches, options, seed):
     rng = np.random.default_rng(seed)
@@ -111,7 +112,7 @@ def test_typed_batches(columns, stretches, options, seed):
     )
 
 
-@settings(max_examples=15)
+@settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(first_columns, stretches, shapes, st.integers(0, 1000))
 def test_json_batches_that_straddle_changes_of_schema(columns, stretches, options, seed):
     rng = np.random.default_rng(seed)

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import threading
 import time
@@ -161,8 +162,7 @@ def test_an_accept_follows_the_rows_before_it_and_outlasts_the_checkpoints(tmp_p
         assert [each.state for each in stream.accept(1)] == ["accepted"]
         push(stream, table[4000:])
         before = settled(stream)
-    for path in (tmp_path / "checkpoints").iterdir():
-        path.unlink()
+    shutil.rmtree(tmp_path / "checkpoints")
     assert before.incidents[0].closed_at_row == 4000
     assert outcome(reopen(tmp_path)) == outcome(before)
 
@@ -176,12 +176,21 @@ def test_each_consumer_gets_each_event_once_across_restarts(tmp_path):
         assert (opening.change, opening.incident.features[0]) == ("opened", "amount")
         stream.mark_delivered("pager", opening.id)
         stream.accept(None)
-    for path in (tmp_path / "checkpoints").iterdir():
-        path.unlink()
+    shutil.rmtree(tmp_path / "checkpoints")
     with opened(tmp_path) as stream:
         stream.drain()
         changes = {name: [each.change for each in stream.events(name)] for name in ("slack", "pager", "new")}
     assert changes == {"slack": ["opened", "accepted"], "pager": ["accepted"], "new": []}
+
+
+@pytest.mark.parametrize("change", [{}, {"window": 200}])
+def test_an_open_incident_stays_on_show_while_the_analysis_catches_up(tmp_path, change):
+    before = fill(tmp_path, orders())
+    shutil.rmtree(tmp_path / "checkpoints")
+    with opened(tmp_path, **change) as stream:
+        report = stream.report()
+        assert (report.windows, report.incidents[0].state) == (0, "open")
+        assert settled(stream).noticed_at == report.noticed_at == before.noticed_at != {}
 
 
 def test_a_failing_analysis_holds_up_no_row_and_recovers(tmp_path, monkeypatch):

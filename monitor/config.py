@@ -5,7 +5,9 @@ import re
 import tomllib
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
+from glob import has_magic
 from ipaddress import ip_address
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -18,6 +20,7 @@ from driftkeel.connectors.secrets import ConfigPath, Secret
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Severity
 from driftkeel.monitor.daemon.defaults import LISTEN, READ_TOKEN_VARIABLE, TOKEN_VARIABLE, WATCH_DATA_DIR
+from driftkeel.monitor.scaffold import stream_name
 from driftkeel.monitor.settings import StreamSettings, parse
 
 # A name becomes a folder, a part of a URL and a metric label. The data folder's own lock has one.
@@ -128,12 +131,10 @@ def build_config(mapping: Mapping[str, Any], base: Path) -> Config:
 
 def watch_config(folder: str, name: str | None, stream: Mapping[str, Any], **overrides: str) -> Config:
     """The config of one stream that follows `folder`, and is named after it unless `name` is given."""
-    plain = re.split(r"[*?\[]", folder)[0]
-    if "://" not in folder and not (
-        Path(folder).is_dir() or (plain != folder and Path(plain).parent.is_dir())
-    ):
+    top = Path(*takewhile(lambda part: not has_magic(part), Path(folder).parts))
+    if "://" not in folder and not (Path(folder).is_dir() or top.is_dir()):
         raise InputError(f"--watch: there is no folder {folder!r}.")
-    name = name or re.sub(r"[^A-Za-z0-9_-]+", "-", Path(plain).resolve().name)[:64].strip("-_") or "stream"
+    name = name or stream_name([str(top.resolve())], None)
     parse(StreamSettings, stream)  # so that a mistake is named as the option was, not by its place in a file
     streams = {name: {**stream, "source": {"kind": "folder", "path": folder}}}
     return build_config({"data_dir": WATCH_DATA_DIR, "streams": streams} | overrides, Path.cwd())

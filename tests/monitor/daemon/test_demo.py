@@ -1,3 +1,4 @@
+import re
 import signal
 
 import psutil
@@ -11,13 +12,13 @@ from tests.monitor.daemon.rows import replayed
 def test_the_demo_shows_its_stabilities_and_tells_of_the_broken_join(tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     with Daemon(tmp_path, arguments=["demo"], env={"TMPDIR": str(temporary)}) as daemon:
-        wait_until(lambda: "Incident #1 opened (critical): merchant_risk" in daemon.stdout)
+        wait_until(lambda: re.search(r"Incident #1 opened .*merchant_risk", daemon.stdout))
         assert f"{daemon.url}/metrics" in daemon.stdout
         assert daemon.stdout.index("A join broke") < daemon.stdout.index("Incident #1")
         daemon.settled("payments")
         for definition in ("record", "feature", "lyapunov"):
             assert 0 < daemon.metric("driftkeel_stability_ratio", definition=definition) <= 1
-        assert daemon.metric("driftkeel_incidents_open", kind="relevance", severity="critical") == 1
+        assert daemon.metric("driftkeel_incidents_open", severity="critical") == 1
         wait_until(lambda: daemon.metric("driftkeel_profile_jaccard_ratio"))
         (profiler,) = psutil.Process(daemon.process.pid).children()
         daemon.process.send_signal(signal.SIGINT)

@@ -84,6 +84,14 @@ class Casebook:
     def _explains(self, case: Case, finding: Finding, related: set[int], now: Moment) -> bool:
         opened, first = self.incident(case).opened_at_window, case.first
         together = finding.earliest <= first.latest + 1 and finding.latest >= first.earliest - 1
+        kinds = {finding.kind, *(other.kind for other in case.findings)}
+        # A change of schema first shows as missing values. It says nothing about other columns' values.
+        if (
+            "schema" in kinds
+            and not kinds <= {"schema", "missing"}
+            and case.columns.isdisjoint(finding.columns)
+        ):
+            return False
         if together or opened == now.window:
             return True
         # When one feature's relevance shifts the others' follow, and weaker shifts take longer to show.

@@ -24,11 +24,14 @@ def young(watch: Watch, panel: Panel) -> Mask:
     return np.asarray((short | few) & (panel.forms != CORRELATION))
 
 
-def steepness(watch: Watch, index: int, onset: int) -> float:
-    """How much better a step explains the windows around `onset` than a smooth curve, in units of chi-square."""
-    reach = int(np.clip(watch.newest - onset + 1, 5, LONGEST_SPAN))
-    around = watch.record.since(onset - reach)
-    seen = watch.departures([index], slice(around.start, min(around.start + 2 * reach, around.stop)))
+def steepness(watch: Watch, index: int, onset: int, windows: int) -> float:
+    """How much better a step than a smooth curve fits a departure's first `windows`, and as many before
+    them, in units of chi-square."""
+    windows = min(windows, LONGEST_SPAN)
+    around = slice(
+        watch.record.since(onset - max(windows, 5)).start, watch.record.since(onset + windows).start
+    )
+    seen = watch.departures([index], around)
     used = seen.weights[:, 0] > 0
     gaps, weights, times = seen.gaps[used, 0], seen.weights[used, 0], seen.numbers[used] - onset
     if len(gaps) < 5:

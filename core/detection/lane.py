@@ -10,7 +10,16 @@ from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.checks.performance import adwin_confirms
 from driftkeel.core.detection.digest import Digest, Glimpse, Moment
-from driftkeel.core.detection.excuses import ABRUPT, SMOOTH, Blip, Blips, recurs, steepness, young
+from driftkeel.core.detection.excuses import (
+    ABRUPT,
+    LONGEST_BLIP,
+    SMOOTH,
+    Blip,
+    Blips,
+    recurs,
+    steepness,
+    young,
+)
 from driftkeel.core.detection.finding import Finding
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import Change, Sight
@@ -68,7 +77,7 @@ class Lane:
         for index in candidates:
             span, columns = int(spans[index]), self._columns(index)
             if (
-                (unripe[index] and steepness(watch, index, watch.onset(index)[0]) < ABRUPT)
+                (unripe[index] and not self._abrupt(index))
                 or recurs(watch, index, span)
                 or self.state.blips.excuse(watch, columns, index, span)
             ):
@@ -77,6 +86,10 @@ class Lane:
                 departed.append((index, span))
         watch.evidence[excused] = 0.99
         return departed
+
+    def _abrupt(self, index: int) -> bool:
+        onset = self.watch.onset(index)[0]
+        return steepness(self.watch, index, onset, self.watch.newest - onset + 1) >= ABRUPT
 
     def _release(self, findings: list[Finding], keys: set[str]) -> None:
         for finding in findings:
@@ -92,7 +105,7 @@ class Lane:
         lasted = max(watch.newest - onset - 2, 1)  # recovery takes three windows to show
         for column in finding.columns:
             self.state.blips.note(column, Blip(onset, lasted, finding.effect))
-        if steepness(watch, index, onset) < SMOOTH:
+        if steepness(watch, index, onset, lasted * 2 // 3) < SMOOTH and lasted > LONGEST_BLIP:
             # It swelled and faded, as wander and cycles do, so its windows belong in the baseline.
             alike = (
                 (self.panel.columns == finding.columns[0])

@@ -152,7 +152,7 @@ class Judge:
         standings = []
         for column in columns:
             at, name = self._positions[column], layout.codings[column].name
-            relevance = float(np.nanmax([0.0, *association(self._tables(lane, column))]))
+            relevance = float(np.nanmax([0.0, *association(self._tables(lane, column), caution=4)]))
             standings.append(Standing(name, outcome.coding.name, relevance, history[at], recent[at]))
         return standings
 

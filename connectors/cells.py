@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.numerals import plain_numbers, respell, text_bytes
+from driftkeel.connectors.omissions import mark_omitted, marked
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import LimitError
@@ -54,6 +55,7 @@ MISSING = frozenset(
     | {"#NULL!"}
 )
 BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
+READY = {pa.float64(), pa.float32(), pa.int64(), pa.int32(), pa.int16(), pa.int8(), pa.bool_()}
 PANDAS_INDEX = "__index_level_"
 
 Origin = Callable[[int], str]  # where a table's nth row came from
@@ -62,13 +64,18 @@ Origin = Callable[[int], str]  # where a table's nth row came from
 def tidy(table: pa.Table, options: ReadOptions) -> pa.Table:
     """A typed table with its nested columns flattened, its text cleaned and its missing values null."""
     limits.check_columns(table.num_columns)
+    if set(table.schema.types) <= READY and not any(
+        name.startswith(PANDAS_INDEX) for name in table.column_names
+    ):
+        return assemble(table.column_names, table.columns, options)
     flat = [
         pair
         for name, column in zip(table.column_names, table.columns, strict=True)
         if not name.startswith(PANDAS_INDEX)
         for pair in _flatten(name, column, 1)
     ]
-    return assemble([name for name, _ in flat], [_plain(column, options) for _, column in flat], options)
+    tidied = assemble([name for name, _ in flat], [_plain(column, options) for _, column in flat], options)
+    return mark_omitted(tidied, marked(table))
 
 
 def assemble(names: Sequence[str], columns: Sequence[pa.ChunkedArray], options: ReadOptions) -> pa.Table:

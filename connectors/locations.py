@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -43,13 +43,13 @@ class File:
     @property
     def format(self) -> Format | None:
         """What the name says that it holds."""
-        name = PurePosixPath(self.path.lower())
-        return SUFFIXES.get((name.with_suffix("") if name.suffix in COMPRESSED else name).suffix)
+        stem, _, suffix = self.path.lower().rpartition(".")
+        return SUFFIXES.get("." + (stem.rpartition(".")[2] if f".{suffix}" in COMPRESSED else suffix))
 
     @property
     def is_appendable(self) -> bool:
         """Whether it is plain text, which can be read a line at a time while it grows."""
-        return SUFFIXES.get(PurePosixPath(self.path.lower()).suffix) in TEXT_FORMATS
+        return self.format in TEXT_FORMATS and not self.path.lower().endswith(COMPRESSED)
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -87,7 +87,7 @@ class Location:
     def __init__(self, address: str, excluded: Sequence[Path] = ()) -> None:
         self.address = address
         self._remote = "://" in address
-        self._base = Path.cwd()
+        self._base = str(Path.cwd())
         if self._remote:
             self._filesystem, path = _connect(address)
         else:
@@ -144,7 +144,12 @@ class Location:
     def _local_file(self, path: str, status: os.stat_result) -> File:
         name = os.fsencode(path.removeprefix("./")).decode(errors="backslashreplace")
         return File(
-            self._filesystem, str(self._base / path), name, status.st_size, status.st_mtime_ns, status.st_ino
+            self._filesystem,
+            path if path.startswith("/") else f"{self._base}/{path}",
+            name,
+            status.st_size,
+            status.st_mtime_ns,
+            status.st_ino,
         )
 
     def _remote_files(self) -> Iterator[tuple[str, File]]:

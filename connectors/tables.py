@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
+from driftkeel.connectors.omissions import mark_omitted, marked
 from driftkeel.connectors.source import Batch
 from driftkeel.core.names import fold
 from driftkeel.core.values import as_text
@@ -12,18 +13,20 @@ from driftkeel.core.values import as_text
 def concat(tables: Iterable[pa.Table]) -> pa.Table:
     """All rows, in order. Columns keep the order and spelling in which they first appear.
 
-    A column that a table lacks is null there. Differing types become the narrowest type that holds every
-    value exactly, which at worst is text.
+    A column that a table lacks is null there, and is marked as omitted. Differing types become the narrowest
+    type that holds every value exactly, which at worst is text.
     """
     given = list(tables)
     parts = [table for table in given if table.num_rows]
     if len(parts) < 2:
         return parts[0] if parts else given[0] if given else pa.table({})
-    schema = parts[0].schema
+    schema, omitted = parts[0].schema, set[str]().union(*map(marked, parts))
     if all(part.schema.equals(schema) for part in parts):
-        return pa.concat_tables(parts)
+        return mark_omitted(pa.concat_tables(parts), omitted)
     lengths = [part.num_rows for part in parts]
-    return pa.table({name: _join(pieces, lengths) for name, pieces in _align(parts).items()})
+    columns = _align(parts)
+    omitted |= {name for name, pieces in columns.items() if len(pieces) < len(parts)}
+    return mark_omitted(pa.table({name: _join(pieces, lengths) for name, pieces in columns.items()}), omitted)
 
 
 def join(batches: Iterable[Batch]) -> Batch:

@@ -2,11 +2,11 @@
 
 import hashlib
 import sqlite3
-import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -26,6 +26,12 @@ WRITE_BUFFER = 4096
 FINGERPRINT_BYTES = 64 * 1024
 
 
+class _Wait(NamedTuple):
+    file: File
+    seconds: float
+    holds_up_others: bool
+
+
 class FolderSource:
     """Its position is the number of an entry in its ledger. Its lag is in files."""
 
@@ -37,9 +43,7 @@ class FolderSource:
         self._watch = Watch(settings.path, settings.settle, state)
         with _ledger_errors():
             self._ledger = Ledger(state, (position or {}).get("ledger", 0))
-        self._waits: dict[
-            str, tuple[File, int, bool]
-        ] = {}  # the file, its patience, and whether it holds up others
+        self._waits: dict[str, _Wait] = {}
         self._batches = self._follow()
 
     def poll(self) -> Batch | None:
@@ -65,7 +69,7 @@ class FolderSource:
                 with suppress(FileNotFoundError):  # removed or renamed since the scan
                     if not self._is_waiting(change) and change.file.is_current():
                         yield from self._visit(change)
-                if self._is_waiting(change) and self._waits[change.key][2]:
+                if self._is_waiting(change) and self._waits[change.key].holds_up_others:
                     break
             yield None
 
@@ -79,11 +83,11 @@ class FolderSource:
         )
 
     def _is_waiting(self, change: Change) -> bool:
-        file, patience, _ = self._waits.get(change.key, (None, 0, False))
-        return file == change.file and change.quiet < patience * self._settle
+        wait = self._waits.get(change.key)
+        return wait is not None and wait.file == change.file and change.quiet < wait.seconds
 
     def _must_wait(self, change: Change, patience: int, *, holds_up_others: bool = False) -> bool:
-        self._waits[change.key] = change.file, patience, holds_up_others
+        self._waits[change.key] = _Wait(change.file, patience * self._settle, holds_up_others)
         return self._is_waiting(change)
 
     def _visit(self, change: Change) -> Iterator[Batch]:
@@ -101,9 +105,8 @@ class FolderSource:
                 return
             if progress.fault != str(error):
                 progress = replace(progress, fault=str(error))
-                yield self._deliver(
-                    change, progress, Batch(pa.table({}), [Reject(change.file.name, str(error), "")])
-                )
+                reject = Reject(change.file.name, str(error), "")
+                yield self._deliver(change, progress, Batch(pa.table({}), [reject]))
         if progress.finished or (change.settled and not self._is_waiting(change)):
             self._ledger.record(change.key, replace(progress, finished=True))
             self._watch.changes.pop(change.key)
@@ -119,8 +122,8 @@ class FolderSource:
             resume, ready = same.resume, file.is_appendable
         else:
             # A log never falls quiet, but its whole lines can be read. One being replaced must wait.
-            watched = time.monotonic() - change.first_seen > self._settle
-            resume, ready = {}, file.is_appendable and watched and not (named and named.size > file.size)
+            shrunk = named is not None and named.size > file.size
+            resume, ready = {}, file.is_appendable and change.watched and not shrunk
         if not (ready or change.settled):
             return None
         return Progress(file.size, file.modified, file.inode, _fingerprint(file, file.size), resume)
@@ -142,11 +145,8 @@ class FolderSource:
         if any(batch.rejects for batch in rest) or (file.format == "CSV" and file.size % WRITE_BUFFER == 0):
             return [] if self._must_wait(change, LONG_PATIENCE) else rest
         # Only JSON shows that a record is complete. Later files wait too, so that the rows stay in order.
-        return (
-            []
-            if file.format == "CSV" and self._must_wait(change, SHORT_PATIENCE, holds_up_others=True)
-            else rest
-        )
+        waits = file.format == "CSV" and self._must_wait(change, SHORT_PATIENCE, holds_up_others=True)
+        return [] if waits else rest
 
     def _deliver(self, change: Change, progress: Progress, batch: Batch) -> Batch:
         self._ledger.record(change.key, progress)

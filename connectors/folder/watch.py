@@ -22,6 +22,7 @@ class Change:
     last_changed: float
     quiet: float = 0  # seconds for which it has not changed
     settled: bool = False
+    watched: bool = False  # for as long as it takes to settle, changing or not
 
 
 class Watch:
@@ -53,12 +54,13 @@ class Watch:
         before = self.changes.get(key)
         if before is None:
             return Change(key, file, now, now)
+        watched = now - before.first_seen >= self._settle
         if file != before.file:
-            return Change(key, file, before.first_seen, now)
+            return Change(key, file, before.first_seen, now, watched=watched)
         quiet = now - before.last_changed
         if settled := quiet >= self._settle:  # another machine's clock is trusted only once ours agrees
             quiet = max(quiet, time.time() - file.modified / 1e9)
-        return Change(key, file, before.first_seen, before.last_changed, quiet, settled)
+        return Change(key, file, before.first_seen, before.last_changed, quiet, settled, watched)
 
 
 def _is_read(file: File, known: Progress | None) -> bool:

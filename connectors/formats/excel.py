@@ -3,6 +3,7 @@
 import io
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from driftkeel.connectors import limits
-from driftkeel.connectors.cells import screen, spell
+from driftkeel.connectors.cells import Origin, screen, spell
 from driftkeel.connectors.formats.grid import (
     SAMPLE_ROWS,
     Grid,
@@ -37,13 +38,15 @@ def read_excel(stream: pa.NativeFile, name: str, options: ReadOptions) -> Iterat
         _check_size(data, name)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), name, options.sheet)
         rows = sheet.to_python() if sheet else []
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except InputError:
+        raise
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise InputError(f"{name} cannot be read as a workbook: {error}.") from None
     if sheet and sheet.start:
         filled = {
             n: row
             for n, row in enumerate(rows, sheet.start[0] + 1)
-            if not is_blank(_spell_row(row[:1])) or not is_blank(_spell_row(row))
+            if not all(isinstance(cell, str) for cell in row) or not is_blank(_spell_row(row))
         }
         if filled:
             yield _read_rows(filled, f"{name}, sheet {sheet.name}", options)
@@ -117,18 +120,28 @@ def _read_rows(rows: dict[int, list[Any]], name: str, options: ReadOptions) -> B
         rejects.append(Reject(origin, "the row holds units, not values", ",".join(sample[header + 1])))
     if not numbers:
         return Batch(pa.table({}), rejects)
-    cells = list(zip(*(rows[number] for number in numbers), strict=True))
+    batch = _read_body(
+        sample[header],
+        [rows[number] for number in numbers],
+        options,
+        lambda row: f"{name}, row {numbers[row]}",
+    )
+    return Batch(batch.table, rejects + batch.rejects)
+
+
+def _read_body(header: list[str], rows: list[list[Any]], options: ReadOptions, origin: Origin) -> Batch:
+    cells = list(zip(*rows, strict=True))
     text = pa.table({str(n): _text(map(_spell, column)) for n, column in enumerate(cells)})
-    kept = without_total(text, f"{name}, row {numbers[-1]}")
-    grid = Grid(sample[header], options, commas_expected=True)
+    kept = without_total(text, origin(len(rows) - 1))
+    grid = Grid(header, options, commas_expected=True)
     # Only cells stored as text can hold a decimal comma or a separator of thousands.
     typed_in = [
         _text(cell if isinstance(cell, str) else "" for cell in column[: kept.table.num_rows])
         for column in cells
     ]
     columns = map(_overlay, typed_in, grid.respell(typed_in), kept.table.columns)
-    batch = screen(grid.table(list(columns)), lambda row: f"{name}, row {numbers[row]}")
-    return Batch(batch.table, rejects + kept.rejects + batch.rejects)
+    batch = screen(grid.table(list(columns)), origin)
+    return Batch(batch.table, kept.rejects + batch.rejects)
 
 
 def _text(cells: Iterator[str]) -> pa.ChunkedArray:

@@ -11,6 +11,7 @@ from pyarrow import json
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats.records import ARROW_TYPES
 from driftkeel.connectors.numerals import EXACT_INTEGERS
+from driftkeel.connectors.omissions import find_omitted, mark_omitted
 from driftkeel.core.names import fold
 
 SAMPLE = 64
@@ -33,7 +34,12 @@ def parse_flat(lines: Sequence[bytes]) -> pa.Table | None:
     table = _parse(data, schema) or _parse(data, floats)
     if table is None or table.num_rows != len(lines) or all(column.null_count for column in table.columns):
         return None
-    return None if any(map(_may_be_rounded, table.columns)) else table
+    if any(map(_may_be_rounded, table.columns)):
+        return None
+    try:
+        return mark_omitted(table, find_omitted(table, lambda row: msgspec.json.decode(lines[row])))
+    except msgspec.DecodeError:  # Arrow's parser is the more lenient
+        return None
 
 
 def _sample_schema(lines: Sequence[bytes]) -> pa.Schema | None:

@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 from driftkeel.connectors import limits
 
 BATCH_CELLS = 1_000_000
-BATCH_BYTES = 32 * limits.MIB
+WIDE = 1_000  # columns, from which the cost of each in each batch outweighs that of its rows
+WIDE_BATCH_CELLS = 8_000_000
+BATCH_BYTES = 64 * limits.MIB
 BATCH_ROWS = 131_072
 PROBE_ROWS = 8_192
 
@@ -23,7 +25,8 @@ def read_parquet(stream: pa.NativeFile, row_group: int | None) -> Iterator[pa.Ta
         return
     group = metadata.row_group(row_group or 0)
     row_bytes = max(group.total_byte_size // max(group.num_rows, 1), 1)
-    rows = max(min(BATCH_CELLS // metadata.num_columns, BATCH_BYTES // row_bytes, BATCH_ROWS), 1)
+    cells = BATCH_CELLS if metadata.num_columns < WIDE else WIDE_BATCH_CELLS
+    rows = max(min(cells // metadata.num_columns, BATCH_BYTES // row_bytes, BATCH_ROWS), 1)
     file = _open(stream, metadata, _repetitive_text(stream, metadata, min(rows, PROBE_ROWS)))
     for batch in file.iter_batches(rows, None if row_group is None else [row_group], use_threads=False):
         for column in batch.columns:

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.cells import Origin, screen, spell, tidy, to_json
+from driftkeel.connectors.omissions import find_omitted, mark_omitted
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import LimitError
@@ -79,7 +80,8 @@ def _too_deep(values: Sequence[Any], depth: int) -> bool:
 
 def _tabulate(records: Sequence[Record], options: ReadOptions) -> pa.Table:
     arrays = flat_columns(records)
-    return tidy(pa.Table.from_arrays([array for _, array in arrays], [name for name, _ in arrays]), options)
+    table = pa.Table.from_arrays([array for _, array in arrays], [name for name, _ in arrays])
+    return tidy(mark_omitted(table, find_omitted(table, records.__getitem__)), options)
 
 
 def flat_columns(records: Sequence[Record]) -> list[tuple[str, pa.Array]]:

@@ -32,8 +32,8 @@ def test_the_table_is_found_behind_notes_and_a_title_and_its_total_set_aside(rea
 
 
 def test_only_cells_stored_as_text_are_respelled(read):
-    rows = [["a", "zip"], [1.234, "01234"], ["2.345,5", 98765], ["n/a", None], ["=1/0", 7]]
-    table = read(workbook(Data=rows[:4]), "a.xlsx").table
+    rows = [["a", "zip"], [1.234, "01234"], ["2.345,5", 98765], ["n/a", None]]
+    table = read(workbook(Data=rows), "a.xlsx").table
     assert table.to_pydict() == {"a": [1.234, 2345.5, None], "zip": ["01234", "98765", None]}
 
 
@@ -56,6 +56,11 @@ def test_far_corners_are_refused_before_they_are_loaded(read):
         read(workbook(Data={0: ["a"], 1_000_000: [None] * 16_000 + [1]}), "a.xlsx")
 
 
-def test_a_damaged_workbook_is_refused(read):
-    with pytest.raises(InputError, match="workbook"):
-        read(workbook(Data=TABLE)[:-200], "a.xlsx")
+def test_a_damaged_workbook_raises_only_input_errors(read):
+    content, refused = workbook(Data=TABLE), 0
+    for place in range(4, len(content), 23):
+        try:
+            read(content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :], "a.xlsx")
+        except InputError:
+            refused += 1
+    assert refused > 20

@@ -92,6 +92,14 @@ def test_a_last_line_without_a_line_end_keeps_its_place(folder, reader):
     assert (reader.column(), reader.rejects) == (list(range(6)), [])
 
 
+def test_text_does_not_overtake_a_file_that_is_still_settling(folder, reader, monkeypatch):
+    (folder.inbox / "1.parquet").write_bytes(parquet(0, 2))
+    (folder.inbox / "2.csv").write_text(HEADER + lines(2, 4))
+    # Time passes between listing the files and reading them, as on a busy machine.
+    monkeypatch.setattr("driftkeel.connectors.locations.File.is_current", lambda _: not time.sleep(0.15))
+    assert reader.open(folder.settings).read(4)["n"].to_pylist() == [0, 1, 2, 3]
+
+
 def test_a_log_that_never_falls_quiet_is_followed(folder, reader):
     append(folder.inbox / "log.csv", HEADER)
     reader.open(folder.settings | {"settle": 0.5})

@@ -97,7 +97,7 @@ class Casebook:
         # When one feature's relevance shifts the others' follow, and weaker shifts take longer to show.
         if (
             finding.kind in ("relevance", "performance")
-            and not finding.suddenness
+            and not finding.sudden
             and finding.earliest <= opened + 4
         ):
             return True
@@ -111,11 +111,11 @@ class Casebook:
             if not case.columns.isdisjoint({*other.columns} & {*finding.columns})
         ]
         if not own:
-            return finding.suddenness < 1 and finding.earliest <= opened + DRAGGED
+            return not finding.sudden and finding.earliest <= opened + DRAGGED
         follows = finding.kind == "dependence" or (
             finding.kind == "relevance" and any(f.effect > GROSS for f in own)
         )
-        return follows or not finding.suddenness or any(other.kind == finding.kind for other in own)
+        return follows or not finding.sudden or any(other.kind == finding.kind for other in own)
 
     def _relapse(self, finding: Finding) -> Case | None:
         for case in reversed(self.lately_resolved):

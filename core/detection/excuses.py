@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.cycles import DAY, WEEK, usual_step
 from driftkeel.core.detection.panel import Panel
@@ -16,12 +16,11 @@ ABRUPT, SMOOTH = 14.0, -4.0  # steepness
 LONGEST_BLIP, BLIPS_REMEMBERED = 4, 1000  # windows
 
 
-def young(watch: Watch, panel: Panel) -> Mask:
-    """The statistics whose baseline has not seen a whole day, so that a smooth change may be their cycle."""
+def young(watch: Watch, panel: Panel, until: Ints | int) -> Mask:
+    """The statistics that had not seen a whole day by window `until`: a smooth change may be their cycle."""
     step = usual_step(watch.record.clocks[: watch.record.size]) if watch.timed else 0
-    short = watch.judged - watch.born < (DAY / step if step else 0)
-    few = watch.baseline[scan.TOTAL_ROWS] < YOUNG_WINDOWS * watch.baseline[scan.TYPICAL_ROWS]
-    return np.asarray((short | few) & (panel.forms != CORRELATION))
+    day = max(DAY / step if step else 0, YOUNG_WINDOWS)
+    return np.asarray((until - watch.born < 1.2 * day) & (panel.forms != CORRELATION))
 
 
 def steepness(watch: Watch, index: int, onset: int, windows: int) -> float:
@@ -29,7 +28,7 @@ def steepness(watch: Watch, index: int, onset: int, windows: int) -> float:
     them, in units of chi-square."""
     windows = min(windows, LONGEST_SPAN)
     around = slice(
-        watch.record.since(onset - max(windows, 5)).start, watch.record.since(onset + windows).start
+        watch.record.since(onset - max(windows, 8)).start, watch.record.since(onset + windows).start
     )
     seen = watch.departures([index], around)
     used = seen.weights[:, 0] > 0

@@ -20,7 +20,7 @@ class Finding:
     summary: str = ""
     strength: float = 0.0  # in standard errors
     effect: float = 0.0  # as a multiple of the least change that matters
-    suddenness: float = 0.0  # the evidence that it came within a few windows; 1 is the threshold
+    sudden: bool = False  # it was clear within a few windows of its onset
     leap: bool = False  # so large and sudden that no earlier change of its column explains it
     active: bool = True
     passive: bool = False  # it describes an incident, but cannot keep one open

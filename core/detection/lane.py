@@ -23,7 +23,7 @@ from driftkeel.core.detection.excuses import (
 from driftkeel.core.detection.finding import Finding
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import Change, Sight
-from driftkeel.core.detection.watch import LONGEST_SPAN, NEVER, Watch
+from driftkeel.core.detection.watch import LONGEST_SPAN, NEVER, ONSET_REACH, Watch
 from driftkeel.core.incident import Kind
 
 MOST_GLIMPSES, FEWEST_GLIMPSES, MOST_CELLS = 72, 24, 8_000_000
@@ -68,28 +68,24 @@ class Lane:
         self._release(mine, {self.panel.keys[index] for index in recovered})
         return self._raise(departed, jumped, [finding for finding in mine if finding.active])
 
-    def _departed(self, spans: Ints, doubted: Ints) -> list[tuple[int, int]]:
-        """Each statistic that has newly left its baseline with no excuse, and the span that shows it."""
-        watch, unripe = self.watch, young(self.watch, self.panel)
-        departed, excused = [], []
+    def _departed(self, spans: Ints, doubted: Ints) -> list[int]:
+        """The statistics that have newly left their baseline, with no excuse."""
+        watch = self.watch
+        watch.doubt(doubted * ~young(watch, self.panel, watch.judged))
         candidates = np.flatnonzero((watch.evidence >= 1) & (doubted > 0)).tolist()
-        watch.doubt(doubted * ~unripe)
-        for index in candidates:
-            span, columns = int(spans[index]), self._columns(index)
-            if (
-                (unripe[index] and not self._abrupt(index))
-                or recurs(watch, index, span)
-                or self.state.blips.excuse(watch, columns, index, span)
-            ):
-                excused.append(index)
-            else:
-                departed.append((index, span))
-        watch.evidence[excused] = 0.99
-        return departed
+        watch.evidence[[index for index in candidates if self._excused(index, int(spans[index]))]] = 0.99
+        return [index for index in candidates if watch.evidence[index] >= 1]
 
-    def _abrupt(self, index: int) -> bool:
-        onset = self.watch.onset(index)[0]
-        return steepness(self.watch, index, onset, self.watch.newest - onset + 1) >= ABRUPT
+    def _excused(self, index: int, span: int) -> bool:
+        watch = self.watch
+        if young(watch, self.panel, watch.newest - ONSET_REACH)[index]:
+            onset = watch.onset(index)[0]
+            if (
+                young(watch, self.panel, onset)[index]
+                and steepness(watch, index, onset, watch.newest - onset + 1) < ABRUPT
+            ):
+                return True
+        return recurs(watch, index, span) or self.state.blips.excuse(watch, self._columns(index), index, span)
 
     def _release(self, findings: list[Finding], keys: set[str]) -> None:
         for finding in findings:
@@ -123,28 +119,25 @@ class Lane:
         start, end = digest.start.time, digest.end.time
         return np.nan if start is None or end is None else (start + end) / 2
 
-    def _raise(
-        self, departed: list[tuple[int, int]], jumped: list[int], active: list[Finding]
-    ) -> list[Finding]:
+    def _raise(self, departed: list[int], jumped: list[int], active: list[Finding]) -> list[Finding]:
         """One finding for each kind of change in each column or pair."""
-        standing = {(finding.kind, *finding.columns): finding for finding in active}
+        watch, standing = self.watch, {(finding.kind, *finding.columns): finding for finding in active}
         raised: dict[tuple[object, ...], Finding] = {}
-        departed.sort(key=lambda pair: -self.watch.evidence[pair[0]])
-        for index, span in [(index, 0) for index in jumped] + departed:
-            if self.panel.checks[index].kind == "performance" and not self._loss_rose():
+        for index in jumped + sorted(departed, key=lambda index: -watch.evidence[index]):
+            if self._kind(index) == "performance" and not self._loss_rose():
                 continue
             subject = (self._kind(index), *self._columns(index))
-            suddenness = 0.0 if span > SUDDEN else float(self.watch.evidence[index]) if span else np.inf
-            onsets = self.watch.onset(index) if span else (self.watch.newest,) * 3
+            onsets = (watch.newest,) * 3 if watch.held[index] else watch.onset(index)
+            sudden = watch.newest - onsets[0] < SUDDEN
             # On top of an open change of the same kind, only a leap is news.
-            leap = not span or (self.panel.statistics[index].aspect == "very far" and suddenness > 0)
+            leap = bool(watch.held[index]) or (sudden and self.panel.statistics[index].aspect == "very far")
             finding = raised.get(subject) or (None if leap else standing.get(subject))
             if finding is None:
                 finding = raised[subject] = self._finding(index, *onsets)
-                finding.suddenness, finding.leap = min(suddenness, 100.0), leap
+                finding.sudden, finding.leap, finding.strength = sudden, leap, float(watch.evidence[index])
             finding.keys.append(self.panel.keys[index])
-            if span:
-                self.watch.hold(index, onsets[0])
+            if not watch.held[index]:
+                watch.hold(index, onsets[0])
         return list(raised.values())
 
     def _loss_rose(self) -> bool:
@@ -202,7 +195,7 @@ class Lane:
         indexes = [self.panel.index[key] for key in finding.keys if key in self.panel.index]
         if not indexes or finding.before is None:
             return
-        windows = watch.record.since(self._settled(onset) if finding.suddenness else max(onset, self.oldest))
+        windows = watch.record.since(self._settled(onset) if finding.sudden else max(onset, self.oldest))
         seen = watch.departures(indexes, windows)
         gaps, errors = seen.mean()
         best = int(np.argmax(np.abs(gaps) / errors))
@@ -235,7 +228,7 @@ class Lane:
         for index in np.flatnonzero(candidates & (deviates >= SUPPORTING)).tolist():
             if self.panel.statistics[index].aspect == "trend":
                 finding = self._finding(index, like.onset.window, like.earliest, like.latest)
-                finding.keys, finding.suddenness = [self.panel.keys[index]], like.suddenness
+                finding.keys, finding.sudden = [self.panel.keys[index]], like.sudden
                 self.watch.hold(index, like.onset.window)
                 return finding
         return None

@@ -79,5 +79,5 @@ def _finding(column: int, run: Run, lane: Lane) -> Finding:
         onset,
     )
     finding.summary, finding.source, finding.before, finding.after = summary, "stuck", before, after
-    finding.strength, finding.effect, finding.suddenness, finding.leap = 50.0, GROSS, 100.0, True
+    finding.strength, finding.effect, finding.sudden, finding.leap = 50.0, GROSS, True, True
     return finding

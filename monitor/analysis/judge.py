@@ -75,7 +75,7 @@ class Judge:
 
     def file(self, findings: list[Finding]) -> None:
         for finding in sorted(
-            findings, key=lambda finding: (finding.kind == "dependence", -finding.suddenness)
+            findings, key=lambda finding: (finding.kind == "dependence", -finding.strength)
         ):
             self.state.casebook.file(
                 finding,

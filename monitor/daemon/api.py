@@ -93,8 +93,8 @@ async def _push(daemon: Daemon, request: Request, role: metrics.SourceRole) -> R
     headers = request.headers
     try:
         key = idempotency_key(headers)
-        await worker.wait_for_room()
         async with upload(request, worker.name, daemon.queue, daemon.config.limits) as body:
+            await worker.wait_for_room()
             push = Push(role, body, headers.get("content-type", ""), headers.get("content-encoding"), key)
             receipt = await worker.intake.submit(push)
         if receipt["rejected_rows"] and not receipt["rows"]:
@@ -119,8 +119,7 @@ async def _status(daemon: Daemon, _: Request) -> Response:
 
 
 async def _accept(daemon: Daemon, request: Request) -> Response:
-    worker = _worker(daemon, request)
-    return _json(await asyncio.to_thread(worker.accept, request.path_params.get("incident")))
+    return _json(await _worker(daemon, request).accept(request.path_params.get("incident")))
 
 
 async def _metrics(daemon: Daemon, _: Request) -> Response:

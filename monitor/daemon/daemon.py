@@ -33,7 +33,6 @@ class Daemon:
         self.queue = Queue()
         self.workers: dict[str, Worker] = {}
         self.jobs = Jobs(lambda: self.workers.values())
-        self.draining = False
         self._changing = threading.Lock()
         self._published: dict[str, StreamReport] = {}
 
@@ -69,8 +68,6 @@ class Daemon:
     def not_ready(self) -> str | None:
         """Why rows cannot be taken now. It names no stream, because the probe needs no token."""
         workers = self.workers.values()
-        if self.draining:
-            return "The daemon is stopping."
         if any(worker.stream.fault for worker in workers):
             return "The data folder cannot be written. The disk may be full."
         if any(worker.stopping.is_set() for worker in workers):
@@ -102,7 +99,10 @@ class Daemon:
                 raise InputError(f"{setting} cannot be changed by a reload. Restart the daemon.")
         preflight(config)
         access = Access.of(config)
-        changed = [name for name in config.streams if config.streams[name] != self.config.streams.get(name)]
+        running = {
+            name: worker.settings for name, worker in self.workers.items() if not worker.stopping.is_set()
+        }
+        changed = [name for name, settings in config.streams.items() if settings != running.get(name)]
         ending = [name for name in self.workers if name in changed or name not in config.streams]
         _stop_all(self.workers[name] for name in ending)
         try:

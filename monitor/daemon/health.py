@@ -51,6 +51,12 @@ class Health:
         if self.problems.pop(part, None) is not None:
             logs.info("recovered", stream=self.stream, part=part)
 
+    def dismiss(self, job: str) -> None:
+        """A job that is no longer scheduled is no longer failing."""
+        if job in self.problems:
+            self.metrics.job_finished(self.stream, job, 0, ok=True)
+            self.succeed(job)
+
     def run(self, job: str, work: Callable[[], object]) -> float:
         """Run and measure a job. Return the seconds to wait before its next run: 0 unless it failed."""
         started = self.running[job] = time.monotonic()

@@ -66,6 +66,8 @@ class Jobs:
             run, due = partial(self._profile, schedule.timeout), partial(_profile_due, schedule.profile)
             jobs.append(Job("profile", min(1, schedule.profile), run, due, one_stream_at_a_time=True))
         self.scheduler.replace({job.name: (job.seconds, partial(self._dispatch, job)) for job in jobs})
+        for worker in self._workers():
+            self._start_afresh(worker, {job.name for job in jobs})
 
     def stop(self) -> None:
         self.scheduler.stop()
@@ -84,6 +86,15 @@ class Jobs:
             return record.analysed >= wanted
 
         return await within(seconds, settled)
+
+    def _start_afresh(self, worker: Worker, scheduled: set[str]) -> None:
+        """A reload may have mended a failing job, or removed it."""
+        with self._lock:
+            for name, record in self._records.get(worker, {}).items():
+                record.not_before = record.passes = 0
+                if name not in scheduled:
+                    worker.health.dismiss(name)
+                    worker.health.metrics.set_webhook_pending(worker.name, 0)
 
     def _dispatch(self, job: Job) -> None:
         records = {worker: self._record(worker, job) for worker in self._workers()}

@@ -60,6 +60,7 @@ def _spawn() -> tuple[subprocess.Popen[bytes], Connection]:
 
 
 def _serve(pipe: Connection) -> None:
+    reply: tuple[object, str | None]
     while True:
         function, arguments = pipe.recv()
         try:

@@ -1,6 +1,7 @@
 """The process: its socket, its signals, and the order in which it starts and stops."""
 
 import os
+import resource
 import signal
 import socket
 import sys
@@ -34,26 +35,32 @@ def serve(
     load: Callable[[], Config],
     sources: Mapping[str, SourceFactory] = {},
     on_tick: Callable[[Daemon], None] = lambda _: None,
+    reloads: bool = True,
 ) -> bool:
     """Run until SIGTERM or SIGINT. Return False if it stopped for another reason.
 
-    `load` is called again on SIGHUP. `sources` replace those that the config gives the streams so named.
+    SIGHUP calls `load` again or, without `reloads`, stops it too. `sources` replace the configured sources
+    of the streams so named.
     """
     signals: SimpleQueue[int] = SimpleQueue()
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda number, _: signals.put(number))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: signals.put(signal.SIGTERM))
+    if reloads or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup has it ignored
+        signal.signal(signal.SIGHUP, lambda *_: signals.put(signal.SIGHUP if reloads else signal.SIGTERM))
     config = load()
     preflight(config)
     logs.configure(config.log_level)
-    sys.setswitchinterval(SWITCH_SECONDS)
+    _tune_process()
     daemon = Daemon(config, sources)
     listener = _listen(config)
     daemon.start()
     http = _http_server(daemon)
     serving = start_thread("http", lambda: http.run([listener]))
-    logs.info("started", listen=config.listen, data_dir=config.data_dir, streams=len(config.streams))
+    logs.info(
+        "started", url=f"http://{config.listen}/", data_dir=config.data_dir, streams=list(config.streams)
+    )
 
-    while (stayed_up := serving.is_alive()) and (received := _next(signals)) in (None, signal.SIGHUP):
+    while (stayed_up := serving.is_alive()) and (received := _next(signals)) != signal.SIGTERM:
         if received:
             start_thread("reload", lambda: daemon.reload(load))
         daemon.tick()
@@ -69,6 +76,13 @@ def exit_now(stayed_up: bool) -> NoReturn:
         with suppress(OSError):
             stream.flush()
     os._exit(0 if stayed_up else os.EX_SOFTWARE)
+
+
+def _tune_process() -> None:
+    sys.setswitchinterval(SWITCH_SECONDS)
+    with suppress(ValueError):  # macOS refuses its own hard limit, "unlimited"
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _next(signals: SimpleQueue[int]) -> int | None:
@@ -107,7 +121,7 @@ def _http_server(daemon: Daemon) -> uvicorn.Server:
 
 def _drain(daemon: Daemon, http: uvicorn.Server, serving: threading.Thread) -> None:
     """Answer the requests in progress. Analysis that is cut short resumes at the next start."""
-    daemon.draining = http.should_exit = True
+    http.should_exit = True
     serving.join(REQUESTS_GRACE_SECONDS + 1)
     start_thread("stop", daemon.stop).join(STREAMS_GRACE_SECONDS)
     logs.info("stopped")

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from driftkeel.monitor.daemon.health import Health, start_thread
 from driftkeel.monitor.daemon.intake import Intake
 from driftkeel.monitor.daemon.refusal import overloaded, unavailable
 from driftkeel.monitor.daemon.sources import SourceRunner
+from driftkeel.monitor.daemon.spelling import SpellingCheck
 from driftkeel.monitor.metrics import Metrics, SourceRole
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.intake import Item, Receipt
@@ -55,6 +57,8 @@ class Worker:
         self._users = 0
         self._wake = threading.Event()
         self._threads: list[threading.Thread] = []
+        self._spelling = SpellingCheck(settings, self.health)
+        self._accepting = ThreadPoolExecutor(1)
 
     def start(self, source: SourceFactory | None) -> None:
         self._wake.set()
@@ -96,16 +100,19 @@ class Worker:
             self.changes += 1
         self._wake.set()
 
-    def accept(self, incident: int | None) -> list[Incident]:
-        with self.borrow() as stream:
-            accepted = stream.accept(incident)
-        self.changed()
-        return accepted
+    async def accept(self, incident: int | None) -> list[Incident]:
+        return await asyncio.wrap_future(self._accepting.submit(self._accept, incident))
 
     async def wait_for_room(self) -> None:
         """Slow a sender down to the pace of analysis, and refuse it only if that is stuck."""
         if not await within(ROOM_SECONDS, self._has_room):
             raise overloaded("Analysis is too far behind the rows already stored.")
+
+    def _accept(self, incident: int | None) -> list[Incident]:
+        with self.borrow() as stream:
+            accepted = stream.accept(incident)
+        self.changed()
+        return accepted
 
     def _has_room(self) -> bool:
         return self.stream.backlog < self.backlog_limit
@@ -113,6 +120,8 @@ class Worker:
     def _commit(self, role: SourceRole, items: list[Item]) -> list[Receipt]:
         receipts = (self.stream.append if role == "rows" else self.stream.append_labels)(items)
         self.changed()
+        if role == "rows":
+            self._spelling.see(items[0][0].table)
         return receipts
 
     def _store(self, role: SourceRole, batch: Batch) -> None:
@@ -125,9 +134,8 @@ class Worker:
         settings = self.settings.source if role == "rows" else self.settings.labels
         # Kafka's default group is named after this, and the two sources must not share one.
         name = self.name if role == "rows" else f"{self.name}.labels"
-        return settings and open_source(
-            settings, self.settings, position, name, self.stream.source_folder(role)
-        )
+        folder = self.stream.source_folder(role)
+        return None if settings is None else open_source(settings, self.settings, position, name, folder)
 
     def _analyse(self) -> None:
         while self._wake.wait():

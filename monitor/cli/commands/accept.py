@@ -1,3 +1,5 @@
+"""`driftkeel accept`: a change becomes the new normal."""
+
 from typing import Annotated
 
 from typer import Argument

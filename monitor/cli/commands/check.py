@@ -1,3 +1,5 @@
+"""`driftkeel check`: validates a config."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,6 @@
+"""`driftkeel serve`: the daemon."""
+
+import signal
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -6,6 +9,7 @@ from typer import Argument, Option
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.daemon_options import DataDir, Listen
+from driftkeel.monitor.cli.startup import lean_imports
 
 
 @options.reads_files
@@ -41,22 +45,26 @@ def command(
 
     SIGHUP reloads the config and SIGTERM stops it. It logs to standard error, one JSON object a line.
     """
-    from functools import partial
-
-    from driftkeel.monitor.config import load_config, watch_config
-    from driftkeel.monitor.daemon.server import exit_now, serve
-
     stream = options.given(
         target=target, time=time, window=window, prediction=prediction, id=id, ignore=ignore,
         numeric=numeric, categorical=categorical, reference=reference, selector=selector, k=k, **reading,
     )  # fmt: skip
     overrides = options.given(listen=listen, data_dir=data_dir and str(data_dir.absolute()))
-    if config is not None and watch is None:
-        if stream or name:
-            raise InputError(
-                f"With a config file, set {next(iter(stream), 'name')} under [streams.NAME] in it."
-            )
-        exit_now(serve(partial(load_config, config, **overrides)))
-    if config is None and watch is not None:
-        exit_now(serve(partial(watch_config, watch, name, stream, **overrides)))
-    raise InputError("Give either a config file or --watch DIR.")
+    if (config is None) == (watch is None):
+        raise InputError("Give either a config file or --watch DIR.")
+    if config and (stream or name):
+        raise InputError(f"With a config file, set {next(iter(stream), 'name')} under [streams.NAME] in it.")
+
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload this early would end the process
+    with lean_imports():
+        from driftkeel.monitor.config import Config, load_config, watch_config
+        from driftkeel.monitor.daemon.server import exit_now, serve
+
+    def load() -> Config:
+        return (
+            load_config(config, **overrides)
+            if config
+            else watch_config(str(watch), name, stream, **overrides)
+        )
+
+    exit_now(serve(load))

@@ -1,3 +1,5 @@
+"""`driftkeel status`: a running daemon's streams."""
+
 from typing import Annotated
 
 from typer import Argument

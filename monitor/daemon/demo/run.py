@@ -42,7 +42,7 @@ def run_demo(listen: str, folder: Path, tell: Callable[[News], None]) -> bool:
         for news in narrator.news(daemon):
             tell(news)
 
-    return serve(lambda: build_config(settings, Path.cwd()), {STREAM: PaymentsSource}, narrate)
+    return serve(lambda: build_config(settings, Path.cwd()), {STREAM: PaymentsSource}, narrate, reloads=False)
 
 
 class _Narrator:

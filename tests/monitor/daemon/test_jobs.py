@@ -120,6 +120,14 @@ def test_a_stuck_analysis_turns_senders_away_until_it_moves(start, monkeypatch, 
     wait_until(lambda: push(daemon, "bad").is_success)
 
 
+def test_a_target_that_never_comes_is_a_problem_until_it_does(start):
+    daemon = start()
+    post(daemon, "bad", arrow_body(make_rows(100).rename_columns({"y": "yy"})))
+    assert problems(daemon) == {"settings": "target: there is no column 'y'. Did you mean 'yy'?"}
+    push(daemon, "bad")
+    assert "settings" not in problems(daemon)
+
+
 def test_an_upload_that_stalls_is_given_up(start):
     async def stalling():
         yield b"ARROW"

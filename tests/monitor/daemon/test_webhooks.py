@@ -1,5 +1,7 @@
 import json
 
+import pyarrow as pa
+
 from driftkeel.core.incident import Incident
 from driftkeel.monitor.daemon.messages import slack
 from tests.monitor.daemon.harness import Daemon, run, wait_until
@@ -55,6 +57,13 @@ def test_an_incident_reaches_each_webhook_through_an_outage_and_a_crash(tmp_path
             wait_until(lambda: len(receiver.messages("/pager")) == len(receiver.messages("/hunter3")) == 2)
             assert receiver.messages("/pager")[1]["event"] == "accepted"
             assert daemon.metric("driftkeel_incidents_open") == 0
+
+            receiver.statuses = {"/pager": 503}
+            daemon.push("s", pa.table({"new": range(300 * 3)}))
+            wait_until(lambda: daemon.metric("driftkeel_job_success", task="webhook:pager") == 0)
+            assert daemon.reload(CONFIG[CONFIG.index("[streams") :] + "[schedule]\nprofile = 0")
+            assert daemon.http.get("/v1/streams").json()["streams"][0]["problems"] == {}
+            assert daemon.metric("driftkeel_webhook_pending_events") == 0
     headers = next(call[2] for call in receiver.calls if call[0] == "/pager")
     assert (headers["Authorization"], headers["Idempotency-Key"]) == ("Bearer hunter2", opened["id"])
     assert "hunter" not in daemon.stderr

@@ -67,7 +67,7 @@ def tidy(table: pa.Table, options: ReadOptions) -> pa.Table:
     if set(table.schema.types) <= READY and not any(
         name.startswith(PANDAS_INDEX) for name in table.column_names
     ):
-        return assemble(table.column_names, table.columns, options)
+        return mark_omitted(assemble(table.column_names, table.columns, options), marked(table))
     flat = [
         pair
         for name, column in zip(table.column_names, table.columns, strict=True)

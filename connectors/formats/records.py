@@ -1,5 +1,6 @@
 """Turns records (mappings from names to values, perhaps nested) into a table."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
@@ -157,8 +158,13 @@ def _to_array(values: Sequence[Any], kinds: frozenset[type]) -> pa.Array:
                     values, pa.timestamp("us", "UTC" if True in zoned else None), from_pandas=True
                 )
     return pa.array(
-        [None if value is None else _encodable(spell(value) or "") for value in values], pa.string()
+        [None if _is_missing(value) else _encodable(spell(value) or "") for value in values], pa.string()
     )
+
+
+def _is_missing(value: object) -> bool:
+    """Among numbers an infinity counts as missing, so among text it must not become a word."""
+    return value is None or (isinstance(value, float) and not math.isfinite(value))
 
 
 def _builtin(value: object) -> object:

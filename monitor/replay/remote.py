@@ -22,7 +22,7 @@ from driftkeel.core.window import Window
 from driftkeel.monitor.cluster import map_ahead
 from driftkeel.monitor.replay.inputs import times_of
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windowing import RowQueue
+from driftkeel.monitor.windowing import RowQueue, window_table
 
 AHEAD = 16
 STRETCH_CELLS = 24_000_000
@@ -136,7 +136,7 @@ def load(settings: StreamSettings, plans: Sequence[Plan]) -> Iterator[Window]:
     for table in tables:
         rows.append(table)
     for plan in plans:
-        yield replace(plan.window, table=concat(rows.take(plan.size)))
+        yield replace(plan.window, table=window_table(rows.take(plan.size)))
 
 
 def _joined(pieces: dict[int, Piece]) -> list[Piece]:

@@ -98,6 +98,6 @@ def reject_rows(table: pa.Table, chosen: Mask, reason: str) -> list[Reject]:
             # Python's datetime ends at the year 9999.
             rows = rows.set_column(index, field.name, rows.column(index).cast(pa.string()))
     return [
-        Reject(f"row {index + 1} of its batch", reason, to_json(row))
+        Reject(f"row {index + 1} of a batch", reason, to_json(row))
         for index, row in zip(np.flatnonzero(chosen), rows.to_pylist(), strict=True)
     ]

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -63,15 +64,11 @@ class Stream:
             self._judge = Judge(archive, settings, basis.generation, baseline, self._outbox)
             self._upkeep = Upkeep(archive, settings, self._age)
             self._profiles = catalogue.get("profiles", list[RecurrenceProfile]) or []
-            self._work, self._turnstile, self._reporting = (
-                threading.Lock(),
-                threading.Lock(),
-                threading.Lock(),
-            )
+            self._work, self._turnstile = threading.Lock(), threading.Lock()
+            self._reporting = threading.Lock()
             self._heard_at = time.monotonic()
             self._flushed_since: float | None = None
             self._stale = self._closed = False
-            self._recomputed_at = 0
             self._round_began = 0  # the last step before the latest round of sealing
             # Going over these again, in a rebuild, is no reason to turn new rows away.
             self._old_rows = catalogue.counters["rows"] - journal.count_rows(catalogue)
@@ -92,12 +89,9 @@ class Stream:
     def backlog(self) -> int:
         """Rows and labels that are stored and wait for `advance`. It is 0 only if nothing does."""
         counters = self._catalogue.counters
-        rows = (
-            counters["rows"]
-            - max(self._sealer.open_rows + self._judge.rows, self._old_rows)
-            + counters["labels"]
-        )
-        return max(rows, 0 if self._sealer.idle and self._judged_all else 1)
+        settled = max(self._sealer.open_rows + self._judge.rows, self._old_rows)
+        least = 0 if self._sealer.idle and self._judged_all else 1
+        return max(counters["rows"] - settled + counters["labels"], least)
 
     def append(self, items: Sequence[Item]) -> list[Receipt]:
         """Store batches, each with its idempotency keys. On return they and their positions are durable."""
@@ -139,26 +133,27 @@ class Stream:
         heard_at, settings = self._heard_at, self.settings
         silence = timedelta(seconds=(time.monotonic() if now is None else now) - heard_at)
         self._stale = silence >= settings.silence
-        if isinstance(settings.window, timedelta) and self._flushed_since != heard_at:  # noqa: SIM102
-            if self._stale or silence >= settings.window + settings.lateness:
-                self.flush()
-                self._flushed_since = heard_at
+        if isinstance(settings.window, int) or self._flushed_since == heard_at:
+            return
+        if self._stale or silence >= settings.window + settings.lateness:
+            self.flush()
+            self._flushed_since = heard_at
 
     def recompute(self) -> None:
         """Refresh the three stabilities, if anything has been analysed since."""
         with self._working():
-            analysis = self._judge.analysis
-            if self._recomputed_at != self._judge.step:
-                analysis.recompute()
-                self._recomputed_at = self._judge.step
+            if self._judge.recompute():
                 self._publish()
 
     def accept(self, incident_id: int | None) -> list[Incident]:
         """Take one incident, or all that are open, as the new normal from the last row that has arrived."""
         with self._working():
             arrived = self._catalogue.counters["journal_entries"]
-            while not (self._sealer.has_taken(arrived) and self._judge.idle):
+            while not self._sealer.has_taken(arrived):
                 self._advance()
+            while not self._judge.idle:
+                self._judge.advance(ROUND_SECONDS)
+            self._publish()
             accepted = self._judge.accept(incident_id)
             self._publish()
             return accepted
@@ -198,22 +193,11 @@ class Stream:
     def report(self) -> StreamReport:
         """The same object for as long as nothing changes."""
         with self._reporting:
-            counters, last = self._catalogue.counters, self._report
-            rows, rejected, stale, profiles = (
-                counters["rows"],
-                counters["rejected_rows"],
-                self._stale,
-                self._profiles,
-            )
-            if (rows, rejected, stale, profiles) != (
-                last.rows,
-                last.rejected_rows,
-                last.stale,
-                last.profiles,
-            ):
-                self._report = replace(
-                    last, rows=rows, rejected_rows=rejected, stale=stale, profiles=profiles
-                )
+            counters = self._catalogue.counters
+            now: dict[str, Any] = {name: counters[name] for name in ("rows", "rejected_rows")}
+            now |= {"stale": self._stale, "profiles": self._profiles}
+            if any(getattr(self._report, name) != value for name, value in now.items()):
+                self._report = replace(self._report, **now)
             return self._report
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
 """Cuts a stream's rows into windows. The windows depend on the rows' order, and never on their batches."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftkeel.connectors.omissions import drop_omitted, marked
 from driftkeel.connectors.source import Reject
 from driftkeel.connectors.tables import concat
 from driftkeel.core.arrays import Floats, Ints
@@ -30,8 +31,13 @@ LOOSE_PIECES = 256  # a table costs kilobytes however few its rows, so this many
 
 def merge_alike(tables: list[pa.Table]) -> list[pa.Table]:
     """The same rows, with each run of tables that share a schema as one table."""
-    runs = (list(run) for _, run in groupby(tables, lambda table: table.schema))
+    runs = (list(run) for _, run in groupby(tables, lambda table: (table.schema, marked(table))))
     return [run[0] if len(run) == 1 else pa.concat_tables(run).combine_chunks() for run in runs]
+
+
+def window_table(pieces: Iterable[pa.Table]) -> pa.Table:
+    """One window's rows, without the columns that only the other rows of their batches had."""
+    return drop_omitted(concat(pieces))
 
 
 class RowQueue:
@@ -181,7 +187,7 @@ class Windower:
                 self._open[slot].append(piece)
 
     def _cut(self, windows: int, rows: int) -> list[Window]:
-        tables = [concat(self._queue.take(rows)) for _ in range(windows)]
+        tables = [window_table(self._queue.take(rows)) for _ in range(windows)]
         return [
             self._seal(table, *ends) for table, ends in zip(tables, self._times.bounds(tables), strict=True)
         ]
@@ -214,4 +220,7 @@ class Windower:
     def _seal_open(self, before: float = np.inf) -> list[Window]:
         start = self._calendar.start
         due = sorted(slot for slot in self._open if slot < before)
-        return [self._seal(concat(self._open.pop(slot).pieces), start(slot), start(slot + 1)) for slot in due]
+        return [
+            self._seal(window_table(self._open.pop(slot).pieces), start(slot), start(slot + 1))
+            for slot in due
+        ]

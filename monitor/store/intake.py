@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -106,6 +106,8 @@ class Intake:
             table, rejects = table.slice(0, 0), reject_rows(table, np.ones(len(table), bool), str(error))
         if role == "rows" and table.num_rows and isinstance(self._settings.window, timedelta):
             table, _, rejects = self._times.screen(table)
+        origin = batch.origin or f"pushed {role}"
+        rejects = [replace(reject, origin=f"{origin}, {reject.origin}") for reject in rejects]
         return Batch(table, batch.rejects + rejects, batch.position)
 
     def _admit_schema(self, table: pa.Table) -> None:

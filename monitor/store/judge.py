@@ -51,6 +51,7 @@ class Judge:
         self._labels = Labels(catalogue, settings)
         self.step = self.rows = 0  # the last step taken, and the rows sealed by then
         self._skipped: list[int] = []
+        self._recomputed_at = 0
         self._saving_seconds = self._unsaved_seconds = 0.0
         self._load()
 
@@ -97,6 +98,15 @@ class Judge:
         if self._unsaved_seconds > max(UNSAVED_SECONDS, self._saving_seconds / SAVING_SHARE):
             self.save()
 
+    def recompute(self) -> bool:
+        """Refresh the stabilities. False if they were up to date."""
+        analysis = self.analysis
+        if self._recomputed_at == self.step:
+            return False
+        analysis.recompute()
+        self._recomputed_at = self.step
+        return True
+
     def accept(self, incident_id: int | None) -> list[Incident]:
         """Call it only when idle."""
         accepted = self.analysis.accept(incident_id)
@@ -135,7 +145,7 @@ class Judge:
                 break
         else:
             self._analysis, self.step, self.rows, self._skipped = self._begin(), 0, 0, []
-        self._unsaved_seconds, self._sound = 0.0, True
+        self._unsaved_seconds, self._recomputed_at, self._sound = 0.0, 0, True
 
     def _read(self, path: Path) -> Checkpoint | None:
         if not path.exists():

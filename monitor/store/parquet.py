@@ -31,7 +31,7 @@ class _Contents(msgspec.Struct):
 
 
 def encode_windows(windows: Sequence[Window]) -> pa.Buffer:
-    table = concat(window.table for window in windows)
+    table = _writable(concat(window.table for window in windows))
     schemas: dict[bytes, int] = {}
     entries = []
     for window in windows:
@@ -83,10 +83,27 @@ def check_storable(table: pa.Table) -> None:
     if len(set(table.column_names)) < table.num_columns:
         raise InputError("Two columns have the same name.")
     try:
-        _write(table.slice(0, 1))
+        _write(_writable(table.slice(0, 1)))
+        for column in table.slice(0, 1).columns:
+            column.cast(pa.string())  # as a change of type would, which an unknown time zone fails
     except (pa.ArrowException, OSError):
         nested = [f"{field.name!r} ({field.type})" for field in table.schema if not _is_plain(field.type)]
-        raise InputError(f"Parquet cannot store one of these columns: {', '.join(nested)}.") from None
+        raise InputError(
+            f"One of these columns has a type that cannot be stored: {', '.join(nested)}."
+        ) from None
+
+
+def _writable(table: pa.Table) -> pa.Table:
+    """Parquet counts time in milliseconds at least. Seconds too wild for that are stored as integers."""
+    for index, kind in enumerate(table.schema.types):
+        if pa.types.is_timestamp(kind) and kind.unit == "s":
+            try:
+                table.column(index).cast(pa.timestamp("ms", kind.tz))
+            except pa.ArrowInvalid:
+                table = table.set_column(
+                    index, table.column_names[index], table.column(index).cast(pa.int64())
+                )
+    return table
 
 
 def _is_plain(kind: pa.DataType) -> bool:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from driftkeel.connectors.payloads import decode
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.windowing import Windower, WindowerState
@@ -155,6 +156,26 @@ def test_a_column_does_not_spill_into_the_window_before():
     windower.add(timed(steady(1)))
     (window,), _ = windower.add(timed([HOUR]).append_column("new", [[1]]))
     assert window.table.column_names == ["ts", "row"]
+
+
+@pytest.mark.parametrize("batch", [1, 70, 1000])
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_json_key_that_stops_is_gone_and_one_set_to_null_stays_however_it_is_batched(batch, nested):
+    records = [
+        {"kept": row if row < 450 else None} | ({"gone": row if row % 9 else None} if row < 450 else {})
+        for row in range(1000)
+    ]
+    lines = [msgspec.json.encode({"row": 1} | ({"in": each} if nested else each)) for each in records]
+    config = StreamSettings(window=100)
+    windower, prefix = Windower(config), "in." if nested else ""
+    bodies = [b"\n".join(lines[start : start + batch]) for start in range(0, 1000, batch)]
+    windows = [
+        each
+        for body in bodies
+        for each in windower.add(decode(body, "application/x-ndjson", config).table)[0]
+    ]
+    before = ["row", f"{prefix}kept", f"{prefix}gone"]
+    assert [window.table.column_names for window in windows] == [before] * 5 + [before[:2]] * 5
 
 
 stretches = st.lists(

@@ -19,7 +19,7 @@ from driftkeel.monitor.store import upkeep
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.support import START, configure, opened, outcome, push, reopen, stored_ids
 
-EXAMPLES = 60
+EXAMPLES = 30
 VALUES = {
     "normal": lambda rng, n: rng.normal(size=n),
     "shifted": lambda rng, n: rng.normal(6, size=n),

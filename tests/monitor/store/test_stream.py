@@ -15,6 +15,9 @@ from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import InputError, LimitError
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.store import sealer
+from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.parquet import decode_windows
+from driftkeel.monitor.store.quarantine import read_quarantine
 from tests.monitor.store.support import (
     fill,
     opened,
@@ -91,6 +94,9 @@ def test_unusable_rows_are_counted_and_the_rest_goes_on(tmp_path):
         assert (receipt.rows, receipt.rejected) == (2, 2)
     report = reopen(tmp_path, window="1h")
     assert (report.rows, report.rejected_rows) == (2, 2)
+    with closing(Catalogue(tmp_path, read_only=True)) as catalogue:
+        (latest,) = read_quarantine(catalogue, 1)
+    assert (latest.origin, latest.text) == ("pushed rows, row 2 of a batch", '{"ts":null,"x":2}')
 
 
 def test_ambiguous_dates_refuse_their_batch_alone_and_stop_a_source(tmp_path):
@@ -115,6 +121,15 @@ def test_what_could_never_be_sealed_is_never_acknowledged(tmp_path, monkeypatch)
         assert push(stream, pa.table({"a": [1], "b": [1]})).rows == 1
     with opened(tmp_path) as stream:
         assert isinstance(push(stream, pa.table({"c": [1], "d": [1]})).refused, LimitError)
+
+
+def test_odd_timestamps_cannot_block_the_sealing(tmp_path):
+    wild = pa.table({"order_id": [0, 1], "ts": pa.array([0, 2**62], pa.timestamp("s"))})
+    with opened(tmp_path, window=2) as stream:
+        assert push(stream, pa.table({"ts": pa.array([None, 0], pa.timestamp("s", "Nowhere/Else"))})).refused
+        push(stream, wild)
+        stream.drain()
+    assert decode_windows(window_files(tmp_path)[0].read_bytes())[0].table == wild
 
 
 def test_silence_closes_a_time_window_and_makes_the_stream_stale(tmp_path):

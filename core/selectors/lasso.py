@@ -22,7 +22,7 @@ class Lasso:
 
     `c` is liblinear's inverse penalty, which it also charges to the intercept. A fixed one admits nothing
     on few rows and everything on many, so by default the penalty is set from the data. Features with equal
-    counts are ordered by how strongly they enter, or how nearly; with `sorted_ties`, as a reversed `argsort`
+    counts are ordered by how strongly they enter, or how nearly; with `sorted_ties`, as a reversed quicksort
     leaves them.
     """
 
@@ -49,10 +49,10 @@ class Lasso:
                 entered[half] |= coefficients[:-1] != 0
                 strength += np.minimum(abs(pulls[:-1]) / penalties[:-1], 1) + abs(coefficients[:-1])
         counts = entered.sum(axis=0)
-        if self.sorted_ties:  # by so little that they still show as ties
-            return np.asarray(
-                1 + counts / HALVES + 1e-9 * np.argsort(np.argsort(counts / HALVES)) / data.width
-            )
+        if self.sorted_ties:
+            # Bytes take numpy's plain quicksort on every processor. Ties move too little to stop being ties.
+            places = np.argsort(np.argsort(counts.astype(np.uint8)))
+            return np.asarray(1 + counts / HALVES + 1e-9 * places / data.width)
         return np.asarray(counts + strength / (strength + HALVES)) / HALVES
 
     def _penalties(self, columns: Singles, y: Singles, deviations: Floats) -> Floats:

@@ -1,14 +1,15 @@
 """`driftkeel profile`: which features keep being selected, beside how well they predict."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.text import Text
 from typer import Argument, Option
 
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cli import options
-from driftkeel.monitor.cli.output import err, out, print_json, printable, progress_bar
+from driftkeel.monitor.cli.output import note, out, print_json, progress_bar
+from driftkeel.monitor.cli.startup import lean_imports
 
 if TYPE_CHECKING:
     from driftkeel.core.profile.result import ProfileReport
@@ -36,6 +37,7 @@ Report = Annotated[
 ]
 
 
+@options.reads_files
 def command(
     file: Annotated[str, Argument(metavar="FILE", help="A table, or a folder or glob of them.")],
     target: options.Target = None,
@@ -48,27 +50,27 @@ def command(
     ignore: options.Ignore = None,
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
-    missing: options.Missing = None,
     seed: options.Seed = 0,
     cluster: options.Cluster = None,
     json: options.Json = False,
+    **reading: Any,
 ) -> None:
     """Find which features keep being selected.
 
     Runs each selector on repeated splits of the table, and sets its stability beside its held-out score.
     """
-    from driftkeel.monitor.profiling import profile
+    with lean_imports():
+        from driftkeel.monitor.profiling import profile
 
     if report and not report.parent.is_dir():
         raise InputError(f"--report: there is no folder {report.parent}.")
-    settings = options.given(
-        selector=selector, k=k, resamples=resamples, max_rows=max_rows, ignore=ignore, missing=missing
-    ) | options.given(numeric=numeric, categorical=categorical)
+    settings = options.given(selector=selector, k=k, resamples=resamples, max_rows=max_rows)
+    settings |= options.given(ignore=ignore, numeric=numeric, categorical=categorical, **reading)
     with progress_bar("Resampling") as progress:
         result = profile(file, target, paper=paper, seed=seed, cluster=cluster, progress=progress, **settings)
     if report:
         report.write_text(result.to_html(), encoding="utf-8")
-        err.print(f"Wrote {printable(report)}")
+        note(f"Wrote {report}")
     if json:
         print_json(result.to_dict())
     else:

@@ -20,7 +20,11 @@ def profiles(frequencies: pd.DataFrame, levels: Sequence[str]) -> Figure:
             top = frequencies[frequencies["level"] == level].head(SHOWN)
             axes.bar(np.arange(len(top)) + 1, top["frequency"], color=list(top["role"].map(ROLES)))
             axes.axhline(0.8, color=MUTED, linewidth=0.8, linestyle=":")
-            axes.set(title=level.capitalize(), xlabel="Features, by frequency", ylabel="Selection frequency")
+            axes.set(
+                title="Null" if level == "null" else f"{level.capitalize()} signal",
+                xlabel="Features, by frequency",
+                ylabel="Selection frequency",
+            )
             axes.grid(False)
         keys = [Patch(color=colour, label=role) for role, colour in ROLES.items()]
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))

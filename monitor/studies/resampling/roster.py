@@ -27,9 +27,8 @@ NOTES = [
     "ReliefF is run twice. The paper states 10 neighbours, but its authors' code takes the smaller of that "
     "and the number of classes, which is 2.",
     "For LASSO_Stability the authors' code standardises the columns, draws halves without replacement, and "
-    "leaves tied features as an unstable sort does. The text states none of this, and --paper follows the "
-    "code. Where many features tie, the result depends on the order of the columns and on the machine's "
-    "sort.",
+    "leaves tied features as a quicksort does. The text states none of this, and --paper follows the "
+    "code. Where many features tie, the result depends on the order of the columns.",
     "Most of these tables exist in several codings. A copy other than the authors' may differ in every "
     "figure.",
 ]

@@ -38,7 +38,7 @@ def heat_map(cells: pd.DataFrame) -> Figure:
         axes.imshow(grid, cmap=HEAT, vmin=0, vmax=1, aspect="auto")
         for (row, column), value in np.ndenumerate(grid):
             published = PUBLISHED["kuncheva"][grid.index[row], grid.columns[column][0]]
-            colour = "white" if value > 0.5 else INK
+            colour = "white" if value > 0.45 else INK
             axes.text(column, row, f"{value:.3f} ({published:.3f})", ha="center", va="center", color=colour)
         labels = [
             name if variant == AS_STATED else f"{name},\n{variant.partition(',')[0]}"

@@ -83,43 +83,29 @@ class Casebook:
 
     def _explains(self, case: Case, finding: Finding, related: set[int], now: Moment) -> bool:
         opened, first = self.incident(case).opened_at_window, case.first
-        together = finding.earliest <= first.latest + 1 and finding.latest >= first.earliest - 1
         kinds = {finding.kind, *(other.kind for other in case.findings)}
+        shared = case.columns.intersection(finding.columns)
         # A change of schema first shows as missing values. It says nothing about other columns' values.
-        if (
-            "schema" in kinds
-            and not kinds <= {"schema", "missing"}
-            and case.columns.isdisjoint(finding.columns)
-        ):
+        if "schema" in kinds and not (shared or kinds <= {"schema", "missing"}):
             return False
+        together = finding.earliest <= first.latest + 1 and finding.latest >= first.earliest - 1
         if together or opened == now.window:
             return True
         # When one feature's relevance shifts the others' follow, and weaker shifts take longer to show.
-        if (
-            finding.kind in ("relevance", "performance")
-            and not finding.sudden
-            and finding.earliest <= opened + 4
-        ):
+        trailing = finding.kind in ("relevance", "performance") and not finding.sudden
+        if trailing and finding.earliest <= opened + 4:
             return True
         if finding.leap or related.isdisjoint(case.columns):
             return False
         if "schema" in (finding.kind, first.kind):
             return finding.earliest <= opened + 2
-        own = [
-            other
-            for other in case.findings
-            if not case.columns.isdisjoint({*other.columns} & {*finding.columns})
-        ]
-        if not own:
+        if not shared:
             return not finding.sudden and finding.earliest <= opened + DRAGGED
-        follows = finding.kind == "dependence" or (
-            finding.kind == "relevance" and any(f.effect > GROSS for f in own)
-        )
-        return follows or not finding.sudden or any(other.kind == finding.kind for other in own)
+        return _follows(finding, [other for other in case.findings if shared.intersection(other.columns)])
 
     def _relapse(self, finding: Finding) -> Case | None:
         for case in reversed(self.lately_resolved):
-            same = any(not {*other.columns}.isdisjoint(finding.columns) for other in case.findings[:8])
+            same = any(o.kind == finding.kind and {*o.columns} & {*finding.columns} for o in case.findings)
             if same and finding.earliest <= (self.incident(case).closed_at_window or 0) + RELAPSE:
                 self.lately_resolved = [other for other in self.lately_resolved if other is not case]
                 self.open.append(case)
@@ -172,3 +158,11 @@ class Casebook:
             others = ", ".join(str(case.id) for case in self.open) or "none"
             raise InputError(f"Incident {incident_id} {status}. Open incidents: {others}.")
         return chosen
+
+
+def _follows(finding: Finding, earlier: list[Finding]) -> bool:
+    """Whether a finding is an after-effect of the earlier ones in its column, rather than a new fault."""
+    if finding.kind == "dependence" or not finding.sudden:
+        return True
+    distorted = finding.kind == "relevance" and any(other.effect > GROSS for other in earlier)
+    return distorted or any(other.kind == finding.kind for other in earlier)

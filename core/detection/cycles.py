@@ -109,10 +109,15 @@ def _likely_periods(values: Floats, clocks: Floats) -> list[float]:
     if len(values) < 12:
         return []
     values = values - values.mean(axis=0)
-    power = np.abs(np.fft.rfft(values / (values.std(axis=0) + 1e-12), 8192, axis=0)) ** 2
-    frequencies = np.fft.rfftfreq(8192)
+    values = values / (values.std(axis=0) + 1e-12) * np.hanning(len(values) + 2)[1:-1, None] ** 0.5
+    frequencies = np.fft.rfftfreq(4 * len(values))
+    power = (np.abs(np.fft.rfft(values, 4 * len(values), axis=0)) ** 2).sum(axis=1)
     # Slow wander puts its power at low frequencies, which this tilt discounts.
-    peaks = power.sum(axis=1) * np.sqrt(frequencies) * (frequencies > 4 / len(values))
-    period = 1 / float(frequencies[np.argmax(peaks)] or 1)
-    multiples = [round(period), period, round(2 * period), 7 * round(period)]
-    return [each for each in dict.fromkeys(multiples) if 2.5 * each <= len(values)]
+    rough = frequencies[np.argmax(power * np.sqrt(frequencies) * (frequencies > 2.5 / len(values)))]
+    nearby = rough + np.linspace(-0.5, 0.5, 201) / len(values)
+    waves = np.exp(2j * np.pi * nearby[:, None] * np.arange(len(values)))
+    period = 1 / abs(float(nearby[np.argmax((np.abs(waves @ values) ** 2).sum(axis=1))]) or 1)
+    # A whole number is the likelier truth, unless its phase would slip within the record.
+    multiples = [round(period)] if abs(period - round(period)) * len(values) < 0.1 * period**2 else [period]
+    multiples += [times * multiples[0] for times in (2, 3, 7)]
+    return [each for each in multiples if 2.5 * each <= len(values)]

@@ -18,8 +18,10 @@ def refit_due(watch: Watch, panel: Panel) -> None:
     seen = watch.newest + 1
     # The largest power of two that divides the window count, which keeps refits in step.
     interval = seen & -seen
+    # A period that was estimated slips out of phase if it is used for long.
+    longest = LONGEST_INTERVAL // 8 if watch.cycles and not watch.timed else LONGEST_INTERVAL
     ages = seen - watch.born
-    due = ages < (16 * interval if 0 < interval < LONGEST_INTERVAL else NEVER)
+    due = ages < (16 * interval if 0 < interval < longest else NEVER)
     if due.any() and len(chosen := np.flatnonzero(due & (ages >= FEWEST_WINDOWS) & (watch.held == 0))):
         # The newest windows wait outside the baseline, so that a slow change cannot seep into it.
         ends = seen - np.minimum((ages[chosen] - FEWEST_WINDOWS) // 2, LONGEST_SPAN)

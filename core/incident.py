@@ -30,7 +30,9 @@ class Comparison:
     bins: list[str]
     before: list[float]  # each bin's share of the rows
     after: list[float]
-    outcome: str | None = None  # what the next two measure, such as "share of y = 1" or "mean of price"
+    outcome: str | None = (
+        None  # what the next two measure, such as "share of y = 1" or "share of price above 20"
+    )
     outcome_before: list[float | None] = field(default_factory=list)
     outcome_after: list[float | None] = field(default_factory=list)
 

@@ -45,13 +45,22 @@ def compare(
     if outcome is None or outcome.coding is coding or before.table.shape != after.table.shape:
         return Comparison(coding.name, labels, was, now)
     if outcome.coding.categorical:
-        title, values = f"share of {outcome.contrasts[contrast].label}", outcome.contrasts[contrast].weights
+        label, values = outcome.contrasts[contrast].label, outcome.contrasts[contrast].weights
     else:
-        title, values = f"mean of {outcome.coding.name}", outcome.class_means
+        label, values = _upper_half(outcome, (before.table + after.table)[:, :-1].sum(axis=0))
+    title = f"share of {label}"
     means = (
         [_mean(sight.table[group, :-1].sum(axis=0), values) for group in groups] for sight in (before, after)
     )
     return Comparison(coding.name, labels, was, now, title, *means)
+
+
+def _upper_half(outcome: Outcome, classes: Floats) -> tuple[str, Floats]:
+    """A numeric outcome is known only by class, so the one exact figure is its share above a class's edge."""
+    last = int(np.argmin(np.abs(np.cumsum(classes)[:-1] - classes.sum() / 2)))
+    edge = max(int(np.searchsorted(outcome.class_of_bin, last, side="right")) - 1, 0)
+    label = f"{outcome.coding.name} above {number(outcome.coding.edges[min(edge, BINS - 2)])}"
+    return label, (np.arange(len(classes)) > last).astype(np.float64)
 
 
 def _mean(classes: Floats, values: Floats) -> float | None:

@@ -1,12 +1,14 @@
 """Reads a window's rows, once, into all that is ever needed of them."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, groupby, pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.core.arrays import Codes, Floats
+from driftkeel.core.arrays import Codes, Floats, kernel
 from driftkeel.core.coding import MISSING, NEW, Coding, commonest
 from driftkeel.core.detection.checks.performance import row_losses
 from driftkeel.core.detection.layout import Layout
@@ -67,19 +69,40 @@ class Summariser:
     _last: tuple[list[str], dict[int, int], list[int]] = field(default_factory=lambda: ([], {}, []))
 
     def __call__(self, window: Window, lanes: tuple[bool, ...] = (False, True)) -> Digest:
+        return self._digest(window, *self._encode(window.table), lanes)
+
+    def ahead(self, windows: Sequence[Window]) -> Iterator[Digest]:
+        """The windows' digests. Their rows are binned now and together, mostly outside the interpreter's lock.
+        The many small steps that remain are taken by the thread that iterates."""
+        parts = []
+        for _, run in groupby((window.table for window in windows), lambda table: table.schema):
+            tables = list(run)
+            values, codes = self._encode(pa.concat_tables(tables))
+            cuts = pairwise(accumulate(map(len, tables), initial=0))
+            parts += [(values[:, first:end].copy(), codes[:, first:end].copy()) for first, end in cuts]
+        return (
+            self._digest(window, *part, (False, True)) for window, part in zip(windows, parts, strict=True)
+        )
+
+    def _encode(self, table: pa.Table) -> tuple[Floats, Codes]:
+        cells, positions = table.columns, self._arrangement(table)[1]
+        return encode(self.layout, {index: cells[at] for index, at in positions.items()}, table.num_rows)
+
+    def _digest(self, window: Window, values: Floats, codes: Codes, lanes: tuple[bool, ...]) -> Digest:
         table, layout = window.table, self.layout
         names, positions, unknown = self._arrangement(table)
-        cells = table.columns
-        columns = {index: cells[at] for index, at in positions.items()}
-        values, codes = encode(layout, columns, table.num_rows)
         start = Moment(window.number, window.first_row, window.start)
         summaries = self._summaries(values, codes, [lane for lane in lanes if lane in self.panels])
         first = next(iter(summaries.values()))
         counts = first.counts @ np.ones(first.counts.shape[2])
-        dropped = [i for i in range(len(codes)) if i not in columns and self._missed(i, table.num_rows)]
+        dropped = [i for i in range(len(codes)) if i not in positions and self._missed(i, table.num_rows)]
         suspects = np.flatnonzero(counts[:, MISSING] + counts[:, NEW] > table.num_rows / 2).tolist()
-        retyped = [i for i in suspects if i in columns and _retyped(layout.codings[i], columns[i], counts[i])]
-        new_levels = self._new_levels(columns, codes, counts)
+        retyped = [
+            i
+            for i in suspects
+            if i in positions and _retyped(layout.codings[i], table[positions[i]], counts[i])
+        ]
+        new_levels = self._new_levels(table, positions, codes, counts)
         glimpses = {}
         for labelled, summary in summaries.items():
             measured = self.panels[labelled].measure(Binned(codes, counts, summary))
@@ -87,7 +110,7 @@ class Summariser:
                 measured[1, self.panels[labelled].touching(dropped + retyped)] = 0
             losses = _in_parts(values[layout.loss]) if labelled and layout.loss is not None else np.empty(0)
             glimpses[labelled] = Glimpse(start, summary, measured, new_levels, losses)
-        filled = {names[at]: _filled(cells[at]) for at in unknown}
+        filled = {names[at]: _filled(table[at]) for at in unknown}
         return Digest(
             layout.version,
             start,
@@ -132,18 +155,36 @@ class Summariser:
         counts = self.layout.codings[index].counts
         return index != self.layout.loss and ((counts[MISSING] + 1) / (counts.sum() + 2)) ** rows < 1e-6
 
-    def _new_levels(self, columns: dict[int, Column], codes: Codes, counts: Floats) -> dict[int, list[str]]:
+    def _new_levels(
+        self, table: pa.Table, positions: dict[int, int], codes: Codes, counts: Floats
+    ) -> dict[int, list[str]]:
         common = np.flatnonzero(counts[:, NEW] > 0.002 * codes.shape[1]).tolist()
         return {
-            index: commonest(columns[index].take(np.flatnonzero(codes[index] == NEW)[:200]), 3)
+            index: commonest(table[positions[index]].take(np.flatnonzero(codes[index] == NEW)[:200]), 3)
             for index in common
             if self.layout.codings[index].categorical
         }
 
     def _sample(self, values: Floats, number: int) -> Floats:
         size = min(values.shape[1], SAMPLED_ROWS, max(SAMPLED_CELLS // len(values), 32))
-        rows = np.random.default_rng([self.seed, abs(number)]).choice(values.shape[1], size, replace=False)
-        return values.take(rows, axis=1)
+        return _draw_rows(values, size, self.seed % 2**31 << 32 | abs(number))
+
+
+@kernel
+def _draw_rows(values: Floats, size: int, seed: int) -> Floats:
+    """The start of a Fisher-Yates shuffle, on SplitMix64. Seeding a numpy generator would cost far more."""
+    rows, state = np.arange(values.shape[1]), np.uint64(seed)
+    for place in range(size):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        z = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+        other = place + np.int64(z >> np.uint64(11)) % (len(rows) - place)
+        rows[place], rows[other] = rows[other], rows[place]
+    sample = np.empty((len(values), size))
+    for column in range(len(values)):
+        for place in range(size):
+            sample[column, place] = values[column, rows[place]]
+    return sample
 
 
 def encode(layout: Layout, columns: dict[int, Column], rows: int) -> tuple[Floats, Codes]:

@@ -46,10 +46,6 @@ class Outcome:
     def shares(self) -> Floats:
         return self._by_class(self.coding.shares)
 
-    @cached_property
-    def class_means(self) -> Floats:
-        return self._mean_by_class(self.coding.middles)
-
     @property
     def task(self) -> Task:
         if not self.coding.categorical:
@@ -60,14 +56,12 @@ class Outcome:
     def contrasts(self) -> list[Contrast]:
         name, levels, classes = self.coding.name, self.coding.levels, np.eye(self.class_count)
         if not self.coding.categorical:
-            return [Contrast(name, self._mean_by_class(self.coding.scores))]
+            sums = self._by_class(self.coding.shares * self.coding.scores)
+            return [Contrast(name, sums / np.maximum(self.shares, 1e-12))]
         if len(levels) == 1:
             return [Contrast(f"{name} other than {levels[0]}", 1 - classes[0])]
         chosen = sort_levels(levels)[1:] if len(levels) == 2 else levels[:MOST_CONTRASTS]
         return [Contrast(f"{name} = {level}", classes[levels.index(level)]) for level in chosen]
-
-    def _mean_by_class(self, by_bin: Floats) -> Floats:
-        return self._by_class(self.coding.shares * by_bin) / np.maximum(self.shares, 1e-12)
 
     def _by_class(self, by_bin: Floats) -> Floats:
         return np.bincount(self.class_of_bin[:MISSING], by_bin, self.class_count).astype(np.float64)

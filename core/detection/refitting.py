@@ -21,7 +21,7 @@ def refit_due(watch: Watch, panel: Panel) -> None:
     # A period that was estimated slips out of phase if it is used for long.
     longest = LONGEST_INTERVAL // 8 if watch.cycles and not watch.timed else LONGEST_INTERVAL
     ages = seen - watch.born
-    due = ages < (16 * interval if 0 < interval < longest else NEVER)
+    due = ages < (max(6 * interval, min(16 * interval, 128)) if 0 < interval < longest else NEVER)
     if due.any() and len(chosen := np.flatnonzero(due & (ages >= FEWEST_WINDOWS) & (watch.held == 0))):
         # The newest windows wait outside the baseline, so that a slow change cannot seep into it.
         ends = seen - np.minimum((ages[chosen] - FEWEST_WINDOWS) // 2, LONGEST_SPAN)
@@ -54,7 +54,7 @@ def _without_cycles(watch: Watch, panel: Panel, chosen: Ints, rows: Floats) -> F
         )
         watch.cycles = [cycle for cycle in kept if len(cycle.statistics)]
     values = watch.uncycled(past)[:, chosen]
-    restless = np.flatnonzero(Spread(panel, chosen, values, rows).surprise > 3)
+    restless = np.flatnonzero(Spread(panel, chosen, values, rows).surprise > 4)
     if len(restless):
         tame = without_wild(values[:, restless], rows[:, restless], one_in=200)
         cycles, left = learn_cycles(chosen[restless], values[:, restless], tame, clocks, watch.timed)

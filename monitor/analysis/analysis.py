@@ -1,6 +1,6 @@
 """A stream's analysis. It is deterministic and does no I/O, so a replay gives what a live run gave."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -95,7 +95,7 @@ class Analysis:
         self._nurse_target(window)
         self._found()
 
-    def summariser(self) -> Callable[[Window], Digest] | None:
+    def summariser(self) -> Summariser | None:
         """What makes digests for `absorb`, or None while whole windows are needed."""
         return None if self._needs_rows else self._summarise
 

@@ -30,7 +30,7 @@ def movement(weights: Floats, shares: Floats) -> Floats:
 def departure(values: Floats) -> float:
     """A z score for the first of `values` among the others, which come from shuffled orders.
 
-    If the blocks are exchangeable, it passes ±z no more often than a standard normal does.
+    If the blocks are exchangeable, it passes ±z about as often as a standard normal does, at worst.
     """
     shuffled = values[1:]
     if np.ptp(shuffled) <= 1e-6 * np.abs(values).max():

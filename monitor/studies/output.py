@@ -42,5 +42,5 @@ def _cell(value: object) -> str:
     if value is None or value is pd.NA or value != value:
         return "\N{EN DASH}"
     if isinstance(value, float):
-        return f"{value:.1e}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
+        return f"{value:.1e}" if 0 < abs(value) < 0.0005 else f"{value:,.3f}"
     return str(value)

@@ -46,7 +46,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     except ImportError:
         raise MissingExtraError("--cluster", "dask") from None
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):
         raise InputError(
             f"--cluster: no Dask scheduler answers at {address!r}. An address looks like tcp://host:8786."
@@ -56,7 +56,7 @@ def _cluster(address: str) -> Iterator[Executor]:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise InputError(f"--cluster: the scheduler at {address!r} has no workers.") from None
-        yield client.get_executor(pure=False)
+        yield client.get_executor(pure=False)  # type: ignore[no-untyped-call]
 
 
 @contextmanager

@@ -14,8 +14,8 @@ import pyarrow as pa
 from driftkeel.connectors.source import Batch
 from driftkeel.core.report import RecurrenceProfile
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.cluster import in_background
-from driftkeel.monitor.replay.judging import judge, judge_here
+from driftkeel.monitor.cluster import cores, in_background
+from driftkeel.monitor.replay.judging import judge, summarise_here
 from driftkeel.monitor.replay.memory import MemoryStream, no_usable_row
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.settings import StreamSettings
@@ -55,11 +55,13 @@ class Job:
         stream.windower = Windower(self.feed_settings)
         analysis, sealed = stream.analysis, filter(None, map(stream.cut, batches))
         if self.index is None:
-            judge_here(analysis, sealed, self.pool)
+            with in_background(sealed) as stretches:
+                judge(analysis, stretches, iter, summarise_here, self.pool, cores())
         else:
-            from driftkeel.monitor.replay.remote import AHEAD, load
+            from driftkeel.monitor.replay.remote import AHEAD, load, summarise
 
-            judge(analysis, self.index.stretches(sealed), partial(load, self.settings), self.pool, AHEAD)
+            steps = partial(load, self.settings), partial(summarise, self.settings)
+            judge(analysis, self.index.stretches(sealed), *steps, self.pool, AHEAD)
         report = replace(stream.report(), profiles=self._profiles(analysis))
         return ReplayResult(report, self.settings, stream.rejects)
 

@@ -17,6 +17,7 @@ from driftkeel.connectors.locations import File
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.tables import concat
 from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.detection.digest import Digest, Summariser
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
 from driftkeel.monitor.cluster import map_ahead
@@ -120,6 +121,10 @@ class Index:
 
 def _file(plan: Plan) -> File:
     return next(iter(plan.pieces.values())).file
+
+
+def summarise(settings: StreamSettings, summariser: Summariser, plans: Sequence[Plan]) -> list[Digest]:
+    return list(map(summariser, load(settings, plans)))
 
 
 def load(settings: StreamSettings, plans: Sequence[Plan]) -> Iterator[Window]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 REJECTS_SHOWN = 3
 
-Paths = Annotated[list[str], Argument(metavar="PATH...", help="Files, folders, globs or s3:// addresses.")]
+Paths = Annotated[list[str], Argument(metavar="PATH", help="Files, folders, globs or s3:// addresses.")]
 Reference = Annotated[
     list[str] | None, Option(metavar="PATH", help="Training data, to judge from the first window. Repeats.")
 ]

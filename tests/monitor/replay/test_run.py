@@ -35,8 +35,9 @@ def test_the_fault_is_named_and_the_last_window_stays_open(expected):
     assert (expected.report.rows, expected.report.windows, expected.reordered) == (16_050, 80, False)
 
 
-def test_summarising_ahead_equals_judging_window_by_window(small_batches, monkeypatch):
-    monkeypatch.setattr(judging, "FEWEST_ROWS", 0)
+@pytest.mark.parametrize("fewest", [0, 10_000])
+def test_summarising_ahead_equals_judging_window_by_window(small_batches, monkeypatch, fewest):
+    monkeypatch.setattr(judging, "FEWEST_ROWS", fewest)
     rows = ROWS.assign(late=np.where(ROWS.index > 7000, ROWS.noise[::-1], np.nan))  # voids the digests ahead
     result = replay(rows)
     analysis = Analysis(result.settings, ["ts"])
@@ -107,7 +108,7 @@ def test_a_misspelt_column_suggests_the_nearest(options, meant):
     ],
 )
 def test_a_window_is_chosen_to_suit_the_input(rows, step, window, monkeypatch):
-    monkeypatch.setattr("driftkeel.monitor.replay.job.judge_here", lambda _, stretches, __: list(stretches))
+    monkeypatch.setattr("driftkeel.monitor.replay.job.judge", lambda _, stretches, *__: list(stretches))
     times = {"ts": pd.date_range("1500-01-01", periods=rows, freq=step, unit="s")} if step else {}
     assert driftkeel.replay({"x": np.zeros(rows)} | times, time=step and "ts").window == window
 

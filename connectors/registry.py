@@ -4,14 +4,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.secrets import ConfigPath, Secret
 from driftkeel.connectors.source import Position, Source
 from driftkeel.core.errors import MissingExtraError
-
-ClientConfig = dict[str, str | bool | int | float | Secret]
 
 SECRET_KEYS = re.compile(r"password|secret|passphrase|user\.info|\.key\.pem|token$|oauthbearer\.config|jaas")
 # Exactly-once reading rests on these.
@@ -21,6 +19,24 @@ FIXED_KAFKA_CONFIG: dict[str, str | bool] = {
     "enable.partition.eof": True,
     "auto.offset.reset": "error",
 }
+
+
+def _dotted_keys(config: object) -> object:
+    """TOML reads an unquoted security.protocol as a table within a table."""
+    if not isinstance(config, dict):
+        return config
+    for key, value in config.items():
+        if isinstance(value, dict) and not value.keys() <= Secret.model_fields.keys():
+            others = {name: item for name, item in config.items() if name != key}
+            return _dotted_keys(others | {f"{key}.{name}": item for name, item in value.items()})
+    return config
+
+
+def _comma_separated(given: object) -> object:
+    return ",".join(map(str, given)) if isinstance(given, list) else given
+
+
+ClientConfig = Annotated[dict[str, str | bool | int | float | Secret], BeforeValidator(_dotted_keys)]
 
 
 class _Settings(BaseModel):
@@ -39,7 +55,7 @@ class FolderSettings(_Settings):
 
 class KafkaSettings(_Settings):
     kind: Literal["kafka"] = "kafka"
-    brokers: str = Field(min_length=1)
+    brokers: Annotated[str, BeforeValidator(_comma_separated), Field(min_length=1)]
     topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
     group: str | None = None
     start: Literal["earliest", "latest"] = "earliest"

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -63,6 +64,26 @@ Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The seed of all
 Json = Annotated[bool, Option("--json", help="Print one JSON document in place of tables.")]
 Cluster = Annotated[
     str | None, Option("--cluster", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]
+
+
+def _check_report(path: Path | None) -> Path | None:
+    if path and not path.parent.is_dir():
+        raise InputError(f"--report: there is no folder {path.parent}.")
+    if path and path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report: {path} exists and is not a page. Give a name that ends in .html.")
+    return path
+
+
+Report = Annotated[
+    Path | None,
+    Option(
+        "--report",
+        metavar="FILE.html",
+        dir_okay=False,
+        callback=_check_report,
+        help="Write a self-contained page.",
+    ),
 ]
 
 

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from driftkeel.monitor.replay.remote import Index
     from driftkeel.monitor.stream import Stream
 
+MOST_AHEAD = 4  # batches. More threads would hold more rows, and still wait for the one that reads
+
 
 @dataclass
 class Job:
@@ -56,7 +58,7 @@ class Job:
         analysis, sealed = stream.analysis, filter(None, map(stream.cut, batches))
         if self.index is None:
             with in_background(sealed) as stretches:
-                judge(analysis, stretches, iter, summarise_here, self.pool, cores())
+                judge(analysis, stretches, iter, summarise_here, self.pool, min(cores(), MOST_AHEAD))
         else:
             from driftkeel.monitor.replay.remote import AHEAD, load, summarise
 

@@ -1,12 +1,10 @@
 """`driftkeel profile`: which features keep being selected, beside how well they predict."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.text import Text
 from typer import Argument, Option
 
-from driftkeel.core.errors import InputError
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.output import note, out, print_json, progress_bar
 from driftkeel.monitor.cli.startup import lean_imports
@@ -32,9 +30,6 @@ MaxRows = Annotated[int | None, Option(metavar="N", help="A longer table is samp
 Paper = Annotated[
     bool, Option("--paper", help="The paper's protocol: one seed for all resamples, LASSO at C = 0.1.")
 ]
-Report = Annotated[
-    Path | None, Option(metavar="FILE.html", dir_okay=False, help="Write a self-contained page.")
-]
 
 
 @options.reads_files
@@ -46,7 +41,7 @@ def command(
     resamples: Resamples = None,
     paper: Paper = False,
     max_rows: MaxRows = None,
-    report: Report = None,
+    report: options.Report = None,
     ignore: options.Ignore = None,
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
@@ -62,8 +57,6 @@ def command(
     with lean_imports():
         from driftkeel.monitor.profiling import profile
 
-    if report and not report.parent.is_dir():
-        raise InputError(f"--report: there is no folder {report.parent}.")
     settings = options.given(selector=selector, k=k, resamples=resamples, max_rows=max_rows)
     settings |= options.given(ignore=ignore, numeric=numeric, categorical=categorical, **reading)
     with progress_bar("Resampling") as progress:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Severity
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.output import note, print_json, progress_bar
@@ -28,9 +27,6 @@ StreamName = Annotated[
 ]
 KeepOrder = Annotated[
     bool, Option("--keep-order", help="Take rows in the files' order, as a daemon would, not in time order.")
-]
-Report = Annotated[
-    Path | None, Option(metavar="FILE.html", dir_okay=False, help="Write a self-contained page.")
 ]
 Store = Annotated[
     Path | None,
@@ -61,7 +57,7 @@ def command(
     selector: Selector = None,
     k: Budget = None,
     keep_order: KeepOrder = False,
-    report: Report = None,
+    report: options.Report = None,
     store: Store = None,
     fail_on: FailOn = None,
     cluster: options.Cluster = None,
@@ -75,8 +71,6 @@ def command(
     with lean_imports():
         from driftkeel.monitor.replay.run import replay
 
-    if report and not report.parent.is_dir():
-        raise InputError(f"--report: there is no folder {report.parent}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary folders are removed
     settings = options.given(
         target=target, time=time, window=window, ignore=ignore, numeric=numeric, categorical=categorical,

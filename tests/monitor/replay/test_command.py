@@ -47,6 +47,7 @@ def test_fail_on_sets_the_exit_status_and_still_prints():
         (["orders.parquet", "--selector", "pearsen"], "Did you mean 'pearson'"),
         (["orders.parquet", "--fail-on", "loud"], "critical"),
         (["orders.parquet", "--report", "no/report.html"], "no folder no"),
+        (["orders.parquet", "--report", "calm orders.csv"], "is not a page"),
         (["orders.parquet", "--store", "data", "--stream", "../up"], "cannot be a name"),
         (["orders.parquet", "--store", "orders.parquet/data"], "Not a directory"),
         (["orders.parquet", "--numeric", "age", "--categorical", "age"], "Choose one"),

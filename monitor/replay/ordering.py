@@ -11,6 +11,7 @@ import pyarrow as pa
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.tables import concat
 from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.errors import InputError
 from driftkeel.monitor.replay.inputs import times_of
 from driftkeel.monitor.settings import StreamSettings
 
@@ -64,14 +65,17 @@ def sort_by_time(batches: Iterable[Batch], settings: StreamSettings) -> Iterator
 
 def _with_times(batches: Iterable[Batch], settings: StreamSettings) -> Iterator[tuple[Batch, Floats]]:
     """A row without a usable time stays behind the row before it."""
-    last = -np.inf
+    last, rows = -np.inf, 0
     for batch in batches:
         times = times_of(batch, settings)
+        rows += len(times)
         if (unknown := np.isnan(times)).any():
             places = np.where(unknown, 0, np.arange(1, len(times) + 1))
             times = np.concatenate([[last], times])[np.maximum.accumulate(places)]
         last = times[-1] if len(times) else last
         yield batch, times
+    if settings.time and rows and last == -np.inf:
+        raise InputError(f"time: no row has a usable time in {settings.time[0]!r}.")
 
 
 def _sorted(parts: list[Timed]) -> Iterator[Timed]:

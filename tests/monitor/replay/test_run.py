@@ -113,11 +113,20 @@ def test_a_window_is_chosen_to_suit_the_input(rows, step, window, monkeypatch):
     assert driftkeel.replay({"x": np.zeros(rows)} | times, time=step and "ts").window == window
 
 
+def test_the_chosen_window_does_not_depend_on_the_order(monkeypatch, small_batches):
+    monkeypatch.setattr("driftkeel.monitor.replay.sizing.ENOUGH_ROWS", 16_000)
+    assert {replay(rows, window=None).window for rows in (ROWS, ROWS.sample(frac=1, random_state=0))} == {
+        "15m"
+    }
+
+
 def test_rows_without_a_time_are_counted_as_rejected():
     result = replay(ROWS.assign(ts=ROWS.ts.where(ROWS.index % 100 > 0)), window="1h")
     assert (result.report.rows, result.report.rejected_rows) == (16_050 - 161, 161)
+    with pytest.raises(driftkeel.InputError, match="no row has a usable time in 'channel'"):
+        replay(ROWS[:100], time="channel")
     with pytest.raises(driftkeel.InputError, match=r"No row can be used.*no usable time in 'channel'"):
-        replay(ROWS[:100], time="channel", window="1h")
+        replay(ROWS[:100], time="channel", window="1h", keep_order=True)
 
 
 def test_a_reference_lets_the_first_windows_be_judged():

@@ -72,7 +72,7 @@ def summary_figure(report: ProfileReport, k: int) -> Figure:
     down = -(-len(profiles) // across)
     height = 1.0 + 0.14 * min(NAMED, max(len(profile.frequency) for profile in profiles))
     with new_figure(10, 3.1 + down * height) as figure:
-        above, below = figure.subfigures(2, 1, height_ratios=[3.1, down * height])
+        above, below = figure.subfigures(2, 1, squeeze=False, height_ratios=[3.1, down * height]).flat
         scored = any(profile.score is not None and profile.kuncheva is not None for profile in profiles)
         draw_sweep(above.add_subplot(1, 1 + scored, 1), {each.selector: each.frequency for each in profiles})
         if scored:

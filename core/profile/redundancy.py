@@ -23,7 +23,8 @@ def correlated_groups(correlation: Floats, candidates: Ints) -> list[list[int]]:
     """
     free, groups = np.ones(len(candidates), bool), []
     for first in range(len(candidates)):
-        members, summed, newest = [], np.zeros(len(candidates)), first
+        members: list[int] = []
+        summed, newest = np.zeros(len(candidates)), first
         while free[newest] and summed[newest] >= CORRELATED * len(members):
             members.append(int(candidates[newest]))
             free[newest] = False

@@ -86,7 +86,7 @@ def _weights(model: Any, names: list[str]) -> Floats:
             weights[model.support_] = _weights(model.estimator_, list(np.array(names)[model.support_]))
         return np.asarray(weights)
     for attribute in ("scores_", "variances_", "feature_importances_"):
-        if np.shape(weights := getattr(model, attribute, None)) == (len(names),):
+        if np.shape(weights := getattr(model, attribute, ())) == (len(names),):
             return np.asarray(weights, np.float64)
     if hasattr(model, "coef_"):
         return np.asarray(abs(np.atleast_2d(model.coef_)).sum(axis=0), np.float64)

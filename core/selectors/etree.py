@@ -52,12 +52,13 @@ class Forest:
         target, centre, unit = self.target, 0.0, 1.0
         if len(target):
             centre, unit = target[train].mean(), target[train].std() or 1.0
-            target, totals = (target - centre) / unit, np.zeros(1)
+            target, totals = np.where(start > 0, target - centre, 0) / unit, np.zeros(1)
         else:
             totals = np.diff(np.cumsum(np.r_[0.0, start > 0])[self.bounds])
         importances, predictions = np.zeros(len(self.keys)), np.zeros((len(test), len(totals)))
         root = np.r_[len(train), totals]
-        grow(self.keys, self.bounds, target, start, root, _states(seed), test, importances, predictions)
+        scaled = target.astype(np.float32)
+        grow(self.keys, self.bounds, scaled, start, root, _states(seed), test, importances, predictions)
         return importances, centre + unit * predictions / TREES
 
 

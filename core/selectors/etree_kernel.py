@@ -6,6 +6,8 @@ as in a heap and negated for a held-out row, and a node is a vectorised pass ove
 Values are unsigned keys in the order of their float32 values, because integer minima vectorise.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +16,15 @@ from driftkeel.core.arrays import Floats, Ints, kernel
 
 Keys = NDArray[np.uint32]
 Places = NDArray[np.int32]
+Singles = NDArray[np.float32]
 
 DEPTH = 3
 NODES = 2 ** (DEPTH + 1)
 ZERO = 2**31  # the key of 0.0
 MISSING = 2**32 - 1  # adding 1 wraps it round to the smallest key
 LARGEST_DRAW = 2**31 - 1
+# scikit-learn's regressor tries every feature: with fewer, weak ones water down its predictions.
+NUMERIC_TRIES = 64
 FLAT = np.float32(1e-7)  # a feature with a smaller range in a node is constant there
 
 
@@ -45,7 +50,7 @@ def _key_below(value: float) -> int:
     """The largest key whose value is at most `value`."""
     size = np.int64(np.float32(abs(value)).view(np.uint32))
     key = int(ZERO + size if value >= 0 else ZERO - size)
-    return key - (_value(key) > value)
+    return key - 1 if _value(key) > value else key
 
 
 @kernel
@@ -57,7 +62,7 @@ def _span(column: Keys, place: Places, node: int) -> tuple[int, int, bool]:
         low = min(low, np.uint32(column[row] | ~inside))
         past = max(past, np.uint32(np.uint32(column[row] + 1) & inside))
         highest = max(highest, np.uint32(column[row] & inside))
-    return np.int64(low), np.int64(past) - 1, highest == MISSING
+    return np.int64(low), np.int64(past) - 1, highest == MISSING  # type: ignore[return-value]
 
 
 @kernel
@@ -65,15 +70,16 @@ def _count_left(column: Keys, place: Places, node: int, cut: int, shift: int) ->
     here, limit, count = np.int32(node), np.uint32(cut + shift), np.int32(0)
     for row in range(len(column)):
         count = np.int32(count + ((place[row] == here) & (np.uint32(column[row] + shift) <= limit)))
-    return np.int64(count)
+    return np.int64(count)  # type: ignore[return-value]
 
 
 @kernel
-def _sum_left(column: Keys, place: Places, node: int, cut: int, shift: int, target: Floats) -> float:
-    here, limit, total = np.int32(node), np.uint32(cut + shift), 0.0
+def _sum_left(column: Keys, place: Places, node: int, cut: int, shift: int, target: Singles) -> float:
+    here, limit, total = np.int32(node), np.uint32(cut + shift), np.float32(0)
     for row in range(len(column)):
-        total += target[row] * ((place[row] == here) & (np.uint32(column[row] + shift) <= limit))
-    return total
+        left = (place[row] == here) & (np.uint32(column[row] + shift) <= limit)
+        total += target[row] * np.float32(left)
+    return np.float64(total)
 
 
 # Not a `kernel`: fused or reordered arithmetic would round tied splits differently from scikit-learn.
@@ -88,7 +94,7 @@ def _impurity(tally: Floats, node: int) -> float:
 
 @kernel
 def _tally_children(
-    column: Keys, bounds: Ints, target: Floats, place: Places, node: int, cut: int, shift: int, tally: Floats
+    column: Keys, bounds: Ints, target: Singles, place: Places, node: int, cut: int, shift: int, tally: Floats
 ) -> None:
     """Fill in the children's row counts, and their class counts or sums of the target."""
     left, rows = 2 * node, 0
@@ -108,7 +114,7 @@ def _tally_children(
 def _best_split(
     keys: Keys,
     bounds: Ints,
-    target: Floats,
+    target: Singles,
     place: Places,
     node: int,
     tally: Floats,
@@ -117,13 +123,13 @@ def _best_split(
     known: int,
     state: Ints,
 ) -> tuple[int, int, int, int]:
-    """Try a random threshold on each of sqrt(features) random features.
+    """Try a random threshold on each of sqrt(features) random features, or more for a numeric target.
 
     `pool` holds the `known` features that are constant in an ancestor, then those found constant here,
     the untried and the tried. Returns the best feature (-1 if none), its cut, 1 if missing values go left,
     and how many constants are now known.
     """
-    wanted = max(1, int(np.sqrt(len(pool))))
+    wanted = max(int(np.sqrt(len(pool))), min(len(pool), NUMERIC_TRIES) if len(target) else 1)
     untried_end, flat, redrawn, visited = len(pool), known, 0, 0
     best, best_cut, best_shift, least = -1, 0, 0, np.inf
     while untried_end > flat and (visited < wanted or untried_end == len(pool)):
@@ -170,7 +176,7 @@ def _descend(column: Keys, place: Places, node: int, cut: int, shift: int) -> No
 def grow(
     keys: Keys,
     bounds: Ints,
-    target: Floats,
+    target: Singles,
     start: Places,
     root: Floats,
     states: Ints,
@@ -195,7 +201,8 @@ def grow(
         for row in range(len(place)):
             place[row] = start[row]
         gains[:] = 0.0
-        node, gained = np.int64(1), 0.0
+        node: Any = np.int64(1)  # from a plain 1, numba would compile each callee twice
+        gained = 0.0
         while node:
             feature, before = -1, _impurity(tally, node)
             if node < NODES // 2 and tally[node, 0] > 1 and (len(target) > 0 or before > 0):

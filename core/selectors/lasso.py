@@ -53,7 +53,7 @@ class Lasso:
             # Bytes take numpy's plain quicksort on every processor. Ties move too little to stop being ties.
             places = np.argsort(np.argsort(counts.astype(np.uint8)))
             return np.asarray(1 + counts / HALVES + 1e-9 * places / data.width)
-        return np.asarray(counts + strength / (strength + HALVES)) / HALVES
+        return np.asarray((counts + strength / (strength + HALVES)) / HALVES)
 
     def _penalties(self, columns: Singles, y: Singles, deviations: Floats) -> Floats:
         if self.c is None:

@@ -126,7 +126,7 @@ def search_nearest(
                     bounds[row, group, step] > nearest[-1] or candidates[row, group, step] < 0
                 ):
                     break
-                other = np.int64(candidates[row, group, step]) if step < listed else rows[step - listed]
+                other = candidates[row, group, step] if step < listed else rows[step - listed]
                 if measured[other] >= slot or _group(y, row, other, reach) != group:
                     continue
                 measured[other], place = slot, wanted

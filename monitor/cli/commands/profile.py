@@ -79,6 +79,7 @@ def _print_figures(report: "ProfileReport") -> None:
         plain(headline + (f", target {report.target} ({report.task})" if report.target else ""), "bold")
     )
     figures = table("Selector", "k", report.score_label, "Jaccard", "Kuncheva ±95%", "Adjusted", "x random")
+    figures.columns[0].no_wrap = True
     for column in figures.columns[1:]:
         column.justify = "right"
     for each in report.profiles:

@@ -120,3 +120,32 @@ def test_the_papers_protocol_gives_its_table_2(shared, source, name):
         (published.jaccard, published.kuncheva), abs=0.005
     )
     assert found.score == pytest.approx(published.score, abs=0.02)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(24))
+def test_awkward_tables_give_finite_weights_and_figures_in_range(seed):
+    random = np.random.default_rng(seed)
+    rows, task = random.choice([10, 13, 40, 260]), TASKS[seed % 3]
+    normal, one_row = random.normal(size=rows), np.arange(rows) == 0
+    columns = [
+        random.integers(0, 5, rows),
+        *(normal * unit for unit in (1, -1, 1e-200, 1e300)),
+        *(
+            np.where(one_row, value, rest)
+            for value, rest in [(1e300, normal), (1, np.nan), (1, 0), (np.nan, 2)]
+        ),
+        np.where(random.random(rows) < 0.7, np.nan, normal + 1e15),
+    ]
+    y = {"binary": one_row if seed % 2 else normal > 0, "multiclass": np.r_[7, np.arange(rows - 1) % 3]}
+    kept = random.permutation(len(columns))[: random.integers(1, len(columns) + 1)]
+    x = np.column_stack(columns)[:, kept]
+    data = dataset(x, y.get(task, one_row * 1e300 if seed % 2 else normal), task, np.flatnonzero(kept == 0))
+    for name in SELECTORS:
+        assert np.isfinite(get_selector(name).weigh(data, 1, 0)).all()
+        for found in profiles(data, name, gate(data, [1, 3])[0], resamples=4):
+            assert sum(found.frequency.values()) == pytest.approx(found.k)
+            assert all(
+                value is None or -np.inf < value <= 1
+                for value in (found.score, found.kuncheva, found.adjusted)
+            )

@@ -31,9 +31,7 @@ def test_the_regressor_differs_from_scikit_learn_far_less_than_two_seeds_do():
     data = table(2, rows=400, task="numeric")
     train, test = np.arange(300), np.arange(300, 400)
     same, other = (
-        ExtraTreesRegressor(200, max_depth=3, max_features="sqrt", random_state=seed).fit(
-            data.x[train], data.y[train]
-        )
+        ExtraTreesRegressor(200, max_depth=3, random_state=seed).fit(data.x[train], data.y[train])
         for seed in (0, 1)
     )
     ours = Forest.of(data)

@@ -4,7 +4,7 @@
 
 Rows have 20 features, an id and a target. Every request has an Idempotency-Key and is durable when answered.
 The clock stops when the last row has been analysed and the stabilities are up to date, not when it is
-acknowledged. The clients share the machine. A scrape is sent 20 ms after the last one is answered.
+acknowledged. The clients share the machine. A scrape is sent 50 ms after the last one is answered.
 """
 
 import argparse
@@ -93,7 +93,7 @@ async def scrape(daemon: Daemon, seconds: list[float]) -> None:
         began = time.perf_counter()
         assert await connection.ask("GET /metrics") == 200
         seconds.append(time.perf_counter() - began)
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(0.05)
 
 
 def stored_rows(daemon: Daemon, load: Load) -> int:

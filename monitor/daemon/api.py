@@ -21,7 +21,7 @@ from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.daemon import Daemon
 from driftkeel.monitor.daemon.intake import Push
 from driftkeel.monitor.daemon.refusal import Refusal, refusal_for
-from driftkeel.monitor.daemon.uploads import idempotency_key, upload
+from driftkeel.monitor.daemon.uploads import Body, idempotency_key, upload
 from driftkeel.monitor.daemon.worker import Worker
 
 SETTLE_SECONDS = 2
@@ -54,11 +54,14 @@ def application(daemon: Daemon) -> ASGIApp:
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = app  # makes the router raise its 404 and 405, which then get a body like all others
+        headers, body = Headers(scope=scope), Body(receive)
         try:
-            daemon.access.check(scope["method"], scope["path"], Headers(scope=scope))
-            await router(scope, receive, send)
+            daemon.access.check(scope["method"], scope["path"], headers)
+            await router(scope, body.receive, send)
         except Exception as error:
             refusal = _explain(error)
+            if headers.get("connection", "").lower() == "close":
+                await body.discard()
             await _json({"error": str(refusal)}, refusal.status, refusal.headers)(scope, receive, send)
 
     return app
@@ -123,7 +126,9 @@ async def _accept(daemon: Daemon, request: Request) -> Response:
 
 
 async def _metrics(daemon: Daemon, _: Request) -> Response:
-    return Response(daemon.exposition(), headers=PRIVATE, media_type=metrics.CONTENT_TYPE)
+    return Response(
+        await asyncio.to_thread(daemon.exposition), headers=PRIVATE, media_type=metrics.CONTENT_TYPE
+    )
 
 
 async def _alive(_: Daemon, __: Request) -> Response:

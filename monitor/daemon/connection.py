@@ -1,7 +1,8 @@
-"""uvicorn's quickest HTTP protocol, with the limits on a request's head that it lacks."""
+"""uvicorn's quickest HTTP protocol, with limits on a request's head, and without its loss of some bodies."""
 
 import asyncio
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 HEAD_BYTES = 65_536
@@ -21,20 +22,43 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
-        super().on_headers_complete()
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
 
     def data_received(self, data: bytes) -> None:
-        super().data_received(data)
-        if self._head_bytes is None or self.transport.is_closing():
+        self._unset_keepalive_if_required()
+        try:
+            self._parse(data)
+        except httptools.HttpParserError:
+            self.send_400_response("This is not valid HTTP/1.1.")
             return
-        # The read in which a head begins may be mostly the last request's body, so it counts as one byte.
-        self._head_bytes += len(data) if self._head_bytes else 1
-        if self._head_bytes > HEAD_BYTES:
-            self.send_400_response(
-                f"The request's headers are longer than the limit of {HEAD_BYTES:,} bytes."
-            )
-        else:
-            self._close_if_silent()
+        if self._head_bytes is not None:
+            # The read in which a head begins may be mostly the last request's body, so it counts as one byte.
+            self._head_bytes += len(data) if self._head_bytes else 1
+            if self._head_bytes > HEAD_BYTES:
+                self.send_400_response(f"The headers are longer than the limit of {HEAD_BYTES:,} bytes.")
+            else:
+                self._close_if_silent()
+
+    def _parse(self, data: bytes) -> None:
+        """Java's client and `curl --http2` offer to upgrade, and the parser then skips the request's body."""
+        while True:
+            try:
+                self.parser.feed_data(data)
+                return
+            except httptools.HttpParserUpgrade as offer:
+                data = self._head_without_upgrade() + data[offer.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+
+    def _head_without_upgrade(self) -> bytes:
+        if (method := self.parser.get_method()) == b"CONNECT":
+            raise httptools.HttpParserError("CONNECT is an upgrade by itself")
+        headers = [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
+        return b"\r\n".join([b"%s %s HTTP/1.1" % (method, self.url), *headers, b"", b""])
 
     def _close_if_silent(self) -> None:
         self.timeout_keep_alive_task = self.loop.call_later(HEAD_SECONDS, self.timeout_keep_alive_handler)

@@ -3,11 +3,12 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
+from starlette.types import Message, Receive
 
 from driftkeel.connectors.limits import BODY_BYTES, MIB, check_bytes
 from driftkeel.core.errors import InputError
@@ -15,6 +16,7 @@ from driftkeel.monitor.config import Limits
 from driftkeel.monitor.daemon.refusal import Refusal, overloaded
 
 KEY_LENGTH = 256
+DISCARD_SECONDS = 5
 
 
 @dataclass
@@ -34,6 +36,25 @@ class Queue:
     def add(self, stream: str, size: int) -> None:
         self.sizes[stream] += size
         self.size += size
+
+
+class Body:
+    """Follows how much of a request's body has been read."""
+
+    def __init__(self, receive: Receive) -> None:
+        self._receive, self._more = receive, True
+
+    async def receive(self) -> Message:
+        message = await self._receive()
+        self._more = message.get("more_body", False)
+        return message
+
+    async def discard(self) -> None:
+        """Closing on a client that is still sending would show it a broken pipe in place of the refusal."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(DISCARD_SECONDS):
+                while self._more:
+                    await self.receive()
 
 
 def idempotency_key(headers: Headers) -> str | None:

@@ -1,8 +1,7 @@
 """`driftkeel demo`: the daemon on a built-in stream."""
 
-from driftkeel.monitor.cli.daemon_options import DataDir, Listen
+from driftkeel.monitor.cli.daemon_options import DataDir, Listen, daemon_imports
 from driftkeel.monitor.cli.options import Json
-from driftkeel.monitor.cli.startup import lean_imports
 from driftkeel.monitor.daemon.defaults import LISTEN
 
 
@@ -15,7 +14,7 @@ def command(listen: Listen = None, data_dir: DataDir = None, json: Json = False)
     from pathlib import Path
     from tempfile import TemporaryDirectory
 
-    with lean_imports():
+    with daemon_imports():
         from driftkeel.monitor.cli.daemon_tables import print_news
         from driftkeel.monitor.cli.output import err, out, print_json
         from driftkeel.monitor.daemon.demo.run import News, run_demo

@@ -8,8 +8,7 @@ from typer import Argument, Option
 
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cli import options
-from driftkeel.monitor.cli.daemon_options import DataDir, Listen
-from driftkeel.monitor.cli.startup import lean_imports
+from driftkeel.monitor.cli.daemon_options import DataDir, Listen, daemon_imports
 
 
 @options.reads_files
@@ -56,7 +55,7 @@ def command(
         raise InputError(f"With a config file, set {next(iter(stream), 'name')} under [streams.NAME] in it.")
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload this early would end the process
-    with lean_imports():
+    with daemon_imports():
         from driftkeel.monitor.config import Config, load_config, watch_config
         from driftkeel.monitor.daemon.server import exit_now, serve
 

@@ -1,6 +1,8 @@
 import gzip
+import http.client
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pyarrow as pa
 import pytest
@@ -9,7 +11,7 @@ from tests.monitor.daemon.harness import Daemon
 from tests.monitor.daemon.rows import ENCODERS, make_rows, stored_rows
 
 JSON, NDJSON = "application/json", "application/x-ndjson"
-STREAMS = ["formats", "keys", "crowd", "mistakes", "untidy", "settling"]
+STREAMS = ["formats", "keys", "crowd", "mistakes", "untidy", "settling", "java"]
 CONFIG = "".join(f'[streams.{name}]\ntarget = "y"\nwindow = 100\n' for name in STREAMS)
 CONFIG += """
 [streams.late]
@@ -47,6 +49,23 @@ def test_every_format_stores_the_same_rows(daemon):
     daemon.http.post("/v1/streams/formats/rows", content=iter([body[:99], body[99:]]), headers=headers)
     assert daemon.settled("formats")["windows"] == 6
     assert stored_rows(daemon, "formats").to_pylist() == 6 * table.to_pylist()
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_offer_to_upgrade_to_http2_loses_no_rows(daemon, chunked):
+    headers = {"Content-Type": JSON, "Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c"}
+    body = ENCODERS[JSON](make_rows(50))
+    for _ in range(2):
+        content = iter([body]) if chunked else body
+        assert (
+            daemon.http.post("/v1/streams/java/rows", content=content, headers=headers).json()["rows"] == 50
+        )
+
+
+def test_a_client_that_closes_its_connections_still_reads_its_refusal(daemon):
+    with closing(http.client.HTTPConnection(*daemon.address)) as client:
+        client.request("POST", "/v1/streams/mistakes/rows", bytes(2**26 + 1), {"Connection": "close"})
+        assert client.getresponse().status == 413
 
 
 def test_a_key_is_stored_once_even_when_its_retries_overlap(daemon):

@@ -29,6 +29,11 @@ class Summary:
         counts = np.zeros((features, bins + 1, classes + 1))
         return cls(counts, np.zeros((features, classes + 1, 2)), np.zeros((features, 3)))
 
+    def unlabelled(self) -> "Summary":
+        """The same rows without their classes."""
+        counts, moments = np.einsum("fbc->fb", self.counts), np.einsum("fcm->fm", self.moments)
+        return Summary(counts[:, :, None], moments[:, None], np.zeros_like(self.cross))
+
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.counts + other.counts, self.moments + other.moments, self.cross + other.cross)
 

@@ -42,6 +42,10 @@ class Casebook:
     def active(self) -> list[Finding]:
         return [finding for case in self.open for finding in case.findings if finding.active]
 
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for case in self.open + self.lately_resolved for finding in case.findings]
+
     def incident(self, case: Case) -> Incident:
         return self.incidents[case.id - 1]
 

@@ -72,8 +72,8 @@ class Summariser:
         return self._digest(window, *self._encode(window.table), lanes)
 
     def ahead(self, windows: Sequence[Window]) -> Iterator[Digest]:
-        """The windows' digests. Their rows are binned now and together, mostly outside the interpreter's lock.
-        The many small steps that remain are taken by the thread that iterates."""
+        """The windows' digests. Their rows are binned now and together, mostly outside the interpreter's
+        lock. The many small steps that remain are taken by the thread that iterates."""
         parts = []
         for _, run in groupby((window.table for window in windows), lambda table: table.schema):
             tables = list(run)
@@ -141,7 +141,7 @@ class Summariser:
         for labelled in sorted(lanes, reverse=True):
             outcome = self.layout.outcome(labelled)
             if outcome is None and summaries:
-                summaries[labelled] = _unlabelled(summaries[True])
+                summaries[labelled] = summaries[True].unlabelled()
                 continue
             target, classes, count = np.zeros(codes.shape[1]), np.zeros(codes.shape[1], np.uint8), 0
             if outcome is not None:
@@ -183,7 +183,8 @@ def _draw_rows(values: Floats, size: int, seed: int) -> Floats:
     sample = np.empty((len(values), size))
     for column in range(len(values)):
         for place in range(size):
-            sample[column, place] = values[column, rows[place]]
+            value = values[column, rows[place]]
+            sample[column, place] = min(max(value, -LARGEST), LARGEST) if abs(value) < np.inf else np.nan
     return sample
 
 
@@ -197,11 +198,6 @@ def encode(layout: Layout, columns: dict[int, Column], rows: int) -> tuple[Float
     for index, coding in enumerate(layout.codings):
         values[index] = coding.read(columns[index]) if index in columns else np.nan
     return values, bin_columns(values, layout.edges)
-
-
-def _unlabelled(summary: Summary) -> Summary:
-    counts, moments = summary.counts.sum(axis=2, keepdims=True), summary.moments.sum(axis=1, keepdims=True)
-    return Summary(counts, moments, np.zeros_like(summary.cross))
 
 
 def _retyped(coding: Coding, column: Column, counts: Floats) -> bool:

@@ -47,10 +47,21 @@ class Lane:
     def next_window(self, otherwise: int) -> int:
         return self.watch.newest + 1 if self.watch.record.size else otherwise
 
-    def adopt(self, learnt: list[int], start: int, fitted_until: int) -> None:
-        """Follow a new panel, in which the `learnt` columns have new bins from window `start` on."""
-        self.watch.adopt(self.panel, start, fitted_until, self.panel.touching(learnt))
+    def adopt(self, learnt: list[int], start: int, fitted_until: int, findings: list[Finding]) -> None:
+        """Follow a new panel, in which the `learnt` columns have new bins from window `start` on. What
+        `findings` hold in the old bins can no longer be compared, and is let go."""
+        panel, outcome = self.panel, self.panel.layout.outcome(self.panel.labelled)
+        self.watch.adopt(panel, start, fitted_until, panel.touching(learnt))
         self.state.binned_from |= dict.fromkeys(learnt, start)
+        held = {panel.keys[index] for index in np.flatnonzero(self.watch.held)}
+        for finding in findings:
+            if self.owns(finding):
+                finding.keys = [key for key in finding.keys if key in held]
+                finding.active &= bool(finding.keys)
+            if (outcome and outcome.index in learnt) or not {*learnt}.isdisjoint(finding.columns):
+                if finding.labelled == panel.labelled:
+                    finding.before = finding.after = None
+                finding.before_labelled = finding.after_labelled = None
 
     def step(self, digest: Digest, active: list[Finding]) -> list[Finding]:
         """Judge a window. Findings in `active` are extended or ended in place; new ones are returned."""

@@ -53,6 +53,8 @@ class Narrator:
         names += [
             name for finding in told if finding.kind in ("schema", "stability") for name in finding.names
         ]
+        if not names and self.layout.prediction is not None:
+            names = [self.layout.codings[self.layout.prediction].name]
         loss = next((finding for finding in told if finding.kind == "performance"), None)
         self._add_labels(lead)
         self.casebook.amend(

@@ -222,15 +222,17 @@ class Analysis:
         state.growth.history.widen(len(layout.features))
         if layout.prediction in learnt:
             state.unlabelled.glimpses = []
+            if layout.target is not None:  # the loss is learnt with the target
+                state.target_nursery.relearn.append(layout.codings[layout.target].name)
         for column in learnt:
             state.schema.away.pop(column, None)
             if column < len(was.codings) and column in layout.features:
                 state.growth.history.forget(int(np.searchsorted(layout.features, column)))
-                state.samples.forget(column)
+            state.samples.forget(column)
         for labelled, lane in self._judge.lanes.items():
             following = nursery.windows[-1].number + 1
             start = nursery.windows[0].number if labelled in replay else lane.next_window(following)
-            lane.adopt(learnt, start, max(following, start))
+            lane.adopt(learnt, start, max(following, start), state.casebook.findings)
         for window in nursery.windows if replay and layout.codings else ():
             self._judge.learn(self._summarise(window, replay))
         self._judge.settle(replay if layout.codings else ())

@@ -79,7 +79,7 @@ def _side_by_side(parts: list[Floats], width: int) -> Floats:
 
 
 def _dataset(sample: Floats, layout: Layout, features: Ints, labelled: bool) -> Dataset:
-    sample, outcome = np.where(np.isinf(sample), np.nan, sample), layout.outcome(labelled)
+    outcome = layout.outcome(labelled)
     codings = [layout.codings[index] for index in features]
     names, categorical = tuple(c.name for c in codings), np.array([c.categorical for c in codings])
     if outcome is None:

@@ -39,6 +39,7 @@ class Growth:
 
     def add(self, digest: Digest, summary: Summary, layout: Layout) -> None:
         features, span = layout.features, self.history.span
+        summary = summary.unlabelled() if layout.target is None else summary
         self.history.add(
             Summary(summary.counts[features], summary.moments[features], summary.cross[features])
         )
@@ -106,6 +107,7 @@ class Selection:
         parts = ((b.counts[features], b.moments[features], b.cross[features]) for b in blocks)
         stack = Summary(*map(np.array, zip(*parts, strict=True)))
         weights = self.filter.score(stack, self.layout.categorical[features], self.task)
+        weights = weights / np.maximum(weights.max(axis=0), 1e-300)
         early, late = weights[:cut], weights[cut:]
         error = np.sqrt(early.var(axis=0, ddof=1) / len(early) + late.var(axis=0, ddof=1) / len(late))
         before, after = turn.before[features], turn.after[features]

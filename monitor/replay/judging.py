@@ -1,5 +1,6 @@
 """Judges windows in order, while workers summarise those that come next."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
@@ -11,6 +12,7 @@ from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 
 FEWEST_ROWS = 4000  # of a window, for compiled code to outweigh what holds the interpreter's lock
+FIRST_NEEDED = 16  # windows handed over whole before trying summaries again. It doubles while they fail
 
 Part = TypeVar("Part")  # a window, or what says where its rows are
 
@@ -28,20 +30,21 @@ def judge(
     def start(stretch: Sequence[Part]) -> tuple[Sequence[Part], Future[Iterable[Digest]] | None]:
         return stretch, None if summariser is None else pool.submit(summarise, summariser, stretch)
 
-    summariser = analysis.summariser()
+    summariser, needed = analysis.summariser(), FIRST_NEEDED
     queue = deque(map(start, islice(stretches, ahead)))
     while queue:
         stretch, digests = queue.popleft()
         absorbed = sum(takewhile(bool, map(analysis.absorb, digests.result() if digests else ())))
-        if absorbed < len(stretch):  # the analysis needs rows, and what was summarised ahead is void
-            for _, void in queue:
-                if void:
-                    void.cancel()
-            for window in load(stretch[absorbed:]):
+        needed = FIRST_NEEDED if absorbed else needed
+        if rest := stretch[absorbed:]:  # the analysis needs rows, and what was summarised ahead is void
+            for void in filter(None, (future for _, future in queue)):
+                void.cancel()
+            for window in load(rest[:needed]):
                 analysis.observe(window)
-            summariser = analysis.summariser()
-            queue = deque(start(later) for later, _ in queue)
-        queue.extend(map(start, islice(stretches, 1)))
+            later = filter(None, [rest[needed:], *(each for each, _ in queue)])
+            summariser, needed = analysis.summariser(), min(2 * needed, sys.maxsize)
+            queue = deque(map(start, later))
+        queue.extend(map(start, islice(stretches, max(ahead - len(queue), 0))))
 
 
 def summarise_here(summariser: Summariser, windows: Sequence[Window]) -> Iterable[Digest]:

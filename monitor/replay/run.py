@@ -7,8 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from driftkeel.connectors.options import ReadOptions
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cluster import executor
+from driftkeel.monitor.inputs import with_target
 from driftkeel.monitor.replay.inputs import Feed, Files, Progress, as_paths, open_input, settle_times
 from driftkeel.monitor.replay.job import Job
 from driftkeel.monitor.replay.ordering import OutOfOrderError, check_order, sort_by_time
@@ -22,11 +26,12 @@ from driftkeel.monitor.replay.setup import (
     write_config,
 )
 from driftkeel.monitor.replay.sizing import choose_window
+from driftkeel.monitor.settings import parse
 
 
 def replay(
     data: Any,
-    target: str | None = None,
+    target: Any = None,
     *,
     time: str | Sequence[str] | None = None,
     window: int | str | None = None,
@@ -42,17 +47,23 @@ def replay(
 ) -> ReplayResult:
     """Run history through the pipeline, and return what a daemon would have reported at its end.
 
-    `data` and `reference` are paths, a data frame, an Arrow table, records or a river stream. With `time`,
-    rows are taken in event-time order unless `keep_order` is set. Without `window` or `config`, a window is
-    chosen. Other keywords are a stream's settings, and override those of `stream` in `config`. `profile` adds
-    the resampling profile. `store` is a data folder to write, from which a daemon carries on. `cluster` is
-    the address of a Dask scheduler.
+    `data` and `reference` are paths, a data frame, an Arrow table, records or a river stream. `target` is a
+    column's name or the labels. With `time`, rows are taken in event-time order unless `keep_order` is set.
+    Without `window` or `config`, a window is chosen. Other keywords are a stream's settings, and override
+    those of `stream` in `config`. `profile` adds the resampling profile. `store` is a data folder to write,
+    from which a daemon carries on. `cluster` is the address of a Dask scheduler.
     """
+    if np.ndim(target) or isinstance(data, np.ndarray):
+        reading = parse(
+            ReadOptions, {key: settings[key] for key in settings.keys() & ReadOptions.model_fields}
+        )
+        batch, target = with_target(data, target, reading)
+        data = batch.table
     given = stated(target=target, time=time, window=window, reference=reference, **settings)
     name, chosen = configure(as_paths(data), given, config, stream)
     if cluster and (store or not as_paths(data)):
         raise InputError("--cluster reads files and keeps no rows: give it paths, and no --store.")
-    folder = stream_folder(Path(store), name) if store else None
+    folder = stream_folder(Path(store), name, config is None) if store else None
     source = open_input(data, chosen)
     feed = Feed(source, source.rows, named_columns(chosen, given), progress)
     if source.keeps_columns:

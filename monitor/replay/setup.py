@@ -61,11 +61,11 @@ def read_reference(reference: Any, settings: StreamSettings) -> pa.Table | None:
     return read_table(settings.reference, settings).table if settings.reference else None
 
 
-def stream_folder(store: Path, name: str) -> Path:
+def stream_folder(store: Path, name: str, with_config: bool) -> Path:
     folder = store / name
-    if folder.exists():
+    for taken in filter(Path.exists, [folder, *[folder.with_suffix(".toml")] * with_config]):
         raise InputError(
-            f"--store: {folder} exists already. Choose another folder, or another name with --stream."
+            f"--store: {taken} exists already. Choose another folder, or another name with --stream."
         )
     store.mkdir(parents=True, exist_ok=True)
     return folder

@@ -59,7 +59,7 @@ def small_tasks(monkeypatch):
     monkeypatch.setattr(remote, "STRETCH_CELLS", 10_000)
 
 
-def test_replay_equals_the_local_one_when_a_worker_dies(cluster, tmp_path, small_tasks, monkeypatch):
+def test_replay_equals_the_local_one_when_a_worker_dies(cluster, tmp_path, monkeypatch):
     ROWS.to_parquet(tmp_path / "rows.parquet", row_group_size=3001)
     monkeypatch.chdir(tmp_path)
     options = {"target": "fraud", "time": "ts", "window": WINDOW, "profile": True}

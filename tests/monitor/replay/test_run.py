@@ -56,6 +56,7 @@ def test_every_kind_of_input_gives_the_same_report(expected, tmp_path, small_bat
     river = ((row, row.pop("fraud")) for row in ROWS.to_dict("records"))
     for data in tmp_path / "all.parquet", [tmp_path / "parts"], river, ROWS.to_dict("records"):
         assert findings(replay(data)) == findings(expected)
+    assert findings(replay(ROWS.drop(columns="fraud"), target=ROWS.fraud)) == findings(expected)
 
 
 @pytest.mark.parametrize("window", [WINDOW, "1h"])
@@ -141,6 +142,12 @@ def test_a_store_holds_the_same_and_is_never_written_twice(expected, tmp_path, s
     assert sorted(path.name for path in tmp_path.iterdir()) == ["orders", "orders.toml"]
     assert len(pd.read_parquet(tmp_path / "orders" / "windows")) == 16_000
     with pytest.raises(driftkeel.InputError, match="exists already"):
+        replay(ROWS, store=tmp_path, stream="orders")
+
+
+def test_a_store_never_replaces_a_config(tmp_path):
+    (tmp_path / "orders.toml").write_text("# mine")
+    with pytest.raises(driftkeel.InputError, match=r"orders\.toml exists already"):
         replay(ROWS, store=tmp_path, stream="orders")
 
 

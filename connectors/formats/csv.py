@@ -1,7 +1,7 @@
 """Reads delimited text. Well-formed blocks go through Arrow's parser, and the others record by record."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import reduce
 
 import pyarrow as pa
@@ -10,7 +10,13 @@ from pyarrow import csv
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.cells import screen
-from driftkeel.connectors.formats.dialect import Record, find_delimiter, sample_records, split_records
+from driftkeel.connectors.formats.dialect import (
+    Record,
+    find_delimiter,
+    quotes_are_sound,
+    sample_records,
+    split_records,
+)
 from driftkeel.connectors.formats.grid import Grid, find_header, has_units_row, is_blank, without_total
 from driftkeel.connectors.formats.text import Mark, Text, count_lines
 from driftkeel.connectors.options import ReadOptions
@@ -63,16 +69,15 @@ class _Reader:
 
     def parse(self, data: bytes, line: int, final: bool) -> tuple[Batch, int]:
         text = None if line <= self._units_line else self._parse_well_formed(data)
-        lines: Sequence[int]
-        if text is None:
+        if text is None or screen(text, str).rejects:
             text, lines, rejects, used = self._split(data, line, final=final)
+            screened = screen(text, lambda row: self._origin(lines[row]))
+            text, rejects = screened.table, rejects + screened.rejects
         else:
-            lines, rejects, used = range(line, line + text.num_rows), [], len(data)
-        screened = screen(text, lambda row: self._origin(lines[row]))
-        kept = Batch(_without_blank_rows(screened.table))
-        if lines:
-            kept = without_total(kept.table, self._origin(lines[-1]))
-        rejects += screened.rejects + kept.rejects
+            rejects, used = [], len(data)
+        last_line = line + count_lines(data[:used].rstrip(b"\r\n\t ,;"))
+        kept = without_total(_without_blank_rows(text), self._origin(last_line))
+        rejects += kept.rejects
         if not kept.table.num_rows:
             return Batch(pa.table({}), rejects), used
         return Batch(self._grid.table(self._grid.respell(kept.table.columns[self._skipped :])), rejects), used
@@ -81,7 +86,7 @@ class _Reader:
         return f"{self._name}, line {line}"
 
     def _parse_well_formed(self, data: bytes) -> pa.Table | None:
-        """The block as columns of text, if each of its lines is one record of the right width."""
+        """The block as columns of text, if it holds only well-formed records of the right width."""
         rows = data.rstrip(b"\r\n")
         if self._header.raw in data or (b'"' in rows and self._has_doubtful_quotes(rows)):
             return None
@@ -89,7 +94,7 @@ class _Reader:
             table = csv.read_csv(
                 pa.BufferReader(data),
                 csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=self._fields),
-                csv.ParseOptions(delimiter=self._delimiter),
+                csv.ParseOptions(delimiter=self._delimiter, newlines_in_values=True),
                 csv.ConvertOptions(
                     column_types=dict.fromkeys(self._fields, pa.string()),
                     null_values=[""],
@@ -98,7 +103,9 @@ class _Reader:
             )
         except pa.ArrowInvalid:
             return None
-        return table if table.num_rows == count_lines(rows) + 1 else None
+        if b'"' in rows and table.num_rows != count_lines(rows) + 1:  # a stray quote may have swallowed lines
+            return table if quotes_are_sound(rows, self._delimiter) else None
+        return table
 
     def _has_doubtful_quotes(self, rows: bytes) -> bool:
         """Arrow takes a quote after a space for text, and one that is open at the end for closed."""

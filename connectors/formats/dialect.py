@@ -75,6 +75,12 @@ def split_records(
         line += lines
 
 
+def quotes_are_sound(data: bytes, delimiter: str) -> bool:
+    """Whether every quote opens a field, closes one, or is doubled within one."""
+    inside = rb"[^%s\r\n]" % re.escape(delimiter.encode())
+    return bool(re.fullmatch(rb'(?:[^"]*+(?<!%s)%s"(?!%s))*+[^"]*+' % (inside, QUOTED, inside), data))
+
+
 def _split(raw: bytes, delimiter: str) -> list[str]:
     text = raw.rstrip(b"\r\n").decode(errors="replace")
     if '"' not in text:

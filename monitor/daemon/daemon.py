@@ -15,6 +15,7 @@ from driftkeel.monitor.daemon.jobs import Jobs
 from driftkeel.monitor.daemon.preflight import preflight, under
 from driftkeel.monitor.daemon.status import DaemonStatus, StreamStatus
 from driftkeel.monitor.daemon.uploads import Queue
+from driftkeel.monitor.daemon.webhooks import enrol
 from driftkeel.monitor.daemon.worker import SourceFactory, Worker
 from driftkeel.monitor.metrics import Metrics
 from driftkeel.monitor.store.lock import lock_folder
@@ -130,6 +131,7 @@ class Daemon:
         self._published = {}
         for name, worker in opened.items():
             self._publish(worker)
+            enrol(config, worker)
             worker.start(self._sources.get(name))
         self.workers = {name: opened.get(name) or self.workers[name] for name in config.streams}
         self.config = config

@@ -37,7 +37,7 @@ class Job:
     seconds: float
     run: Callable[[Worker], object]
     due: Callable[[Worker, Record], bool] = lambda worker, record: True
-    one_stream_at_a_time: bool = False
+    shares: Profiler | None = None  # its streams then take turns
 
 
 class Jobs:
@@ -64,7 +64,7 @@ class Jobs:
         ]
         if schedule.profile:
             run, due = partial(self._profile, schedule.timeout), partial(_profile_due, schedule.profile)
-            jobs.append(Job("profile", min(1, schedule.profile), run, due, one_stream_at_a_time=True))
+            jobs.append(Job("profile", min(1, schedule.profile), run, due, self._profiler))
         self.scheduler.replace({job.name: (job.seconds, partial(self._dispatch, job)) for job in jobs})
         for worker in self._workers():
             self._start_afresh(worker, {job.name for job in jobs})
@@ -74,18 +74,17 @@ class Jobs:
         self._profiler.close()
 
     async def settle(self, worker: Worker, seconds: float) -> bool:
-        """Bring the stabilities up to what is stored now, ahead of schedule. False if time runs out."""
+        """Bring the stabilities up to what is stored now, ahead of schedule. True if nothing is then left."""
         wanted, record = worker.changes, self._record(worker, self._stability)
 
         def settled() -> bool:
-            if (
-                record.analysed < wanted <= worker.analysed
-                and self._stability.name not in worker.health.problems
-            ):
+            failing = self._stability.name in worker.health.problems
+            if record.analysed < wanted <= worker.analysed and not failing:
                 self._launch(worker, self._stability)
             return record.analysed >= wanted
 
-        return await within(seconds, settled)
+        await within(seconds, settled)
+        return record.analysed >= worker.changes and not worker.stream.backlog
 
     def _start_afresh(self, worker: Worker, scheduled: set[str]) -> None:
         """A reload may have mended a failing job, or removed it."""
@@ -99,14 +98,12 @@ class Jobs:
     def _dispatch(self, job: Job) -> None:
         records = {worker: self._record(worker, job) for worker in self._workers()}
         now = time.monotonic()
-        due = [
-            worker
-            for worker, record in records.items()
-            if now >= record.not_before and job.due(worker, record)
+        free = [
+            worker for worker, record in records.items() if not record.running and now >= record.not_before
         ]
-        if job.one_stream_at_a_time:
-            busy = any(record.running for record in records.values())
-            due = [] if busy else sorted(due, key=lambda worker: records[worker].started)[:1]
+        due = [worker for worker in free if job.due(worker, records[worker])]
+        if job.shares:
+            due = [] if job.shares.busy else sorted(due, key=lambda worker: records[worker].started)[:1]
         for worker in due:
             self._launch(worker, job)
 

@@ -26,6 +26,10 @@ class Profiler:
         self._turn = threading.Lock()
         self._child: tuple[subprocess.Popen[bytes], Connection] | None = None
 
+    @property
+    def busy(self) -> bool:
+        return self._turn.locked()
+
     def call(self, seconds: float, function: Callable[..., Result], *arguments: Any) -> Result:
         """`function(*arguments)`, or an OSError if that fails or takes over `seconds`."""
         with self._turn:

@@ -2,6 +2,7 @@
 
 import ssl
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 
 import httpx
@@ -18,6 +19,13 @@ TIMEOUT_SECONDS = 10
 # These say that the message itself is unwelcome. Trying for ever would hold back all that follow it.
 UNWELCOME = (400, 413, 422)
 UNWELCOME_TRIES = 5
+
+
+def enrol(config: Config, worker: Worker) -> None:
+    """Give each new webhook its place in the outbox now, so that an early crash loses no event."""
+    with suppress(OSError):  # the disk is full, and the first delivery will do it
+        for name in config.webhooks:
+            worker.stream.events(name)
 
 
 class Courier:

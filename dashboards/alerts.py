@@ -103,7 +103,7 @@ ALERTS = (
         "They are in the quarantine, and are not judged.",
         "Over the last 15 minutes, more than one row in a hundred could not be used.",
         (
-            "Read the stream's quarantine, which holds each row with its origin and the reason.",
+            "Run `driftkeel quarantine` on the stream's folder, for each row's origin and reason.",
             "Fix the producer, or the setting that the reason names, and send the rows again.",
         ),
     ),

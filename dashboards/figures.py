@@ -45,11 +45,18 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class NotebookFigure(Figure):
+    """Shows itself in a notebook. A plain figure does so only once pyplot has been started."""
+
+    def _repr_png_(self) -> bytes:
+        return to_bytes(self, "png")
+
+
 @contextmanager
 def new_figure(width: float = 8, height: float = 4) -> Iterator[Figure]:
     """A figure of this size in inches, outside pyplot. Draw on it inside the block."""
     with matplotlib.rc_context(_STYLE):
-        figure = Figure(figsize=(width, height), layout="constrained")
+        figure = NotebookFigure(figsize=(width, height), layout="constrained")
         yield figure
         # Ticks are made on demand and take the style then in force, so make them now.
         for axes in figure.axes:

@@ -79,7 +79,7 @@ def sentence_parts(summary: str, features: Sequence[str]) -> tuple[str, str, str
     """What comes before the culprit's name, the name, the rest of its clause, and any further clauses."""
     found = re.search(rf"(?<!\w){re.escape(features[0])}(?!\w)", summary) if features else None
     start, end = found.span() if found else (0, 0)
-    clause, *aside = re.split(r"(?<=; )(?![^()]*\))", summary[end:], maxsplit=1)  # but not within brackets
+    clause, *aside = re.split(r"; (?![^()]*\))", summary[end:], maxsplit=1)  # but not within brackets
     return summary[:start], summary[start:end], clause, "".join(aside)
 
 

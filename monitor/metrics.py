@@ -27,6 +27,7 @@ class Metrics:
         self._instruments: dict[m.Metric, Counter | Gauge | Histogram] = {}
         self._process = ProcessCollector(namespace=m.PREFIX, registry=None)
         self._series(m.BUILD, __version__).set(1)
+        self.sample_process()
 
     def publish(self, report: StreamReport) -> None:
         """Replace a stream's series. Call it once when the stream opens, and after each change."""
@@ -86,6 +87,10 @@ class Metrics:
     def config_loaded(self, *, ok: bool) -> None:
         self._series(m.CONFIG_SUCCESS).set(ok)
 
+    def sample_process(self) -> None:
+        """Read the process's use of resources. Under load that is too slow to do in a scrape."""
+        self._process_families = list(self._process.collect())
+
     def exposition(self) -> bytes:
         """The body of /metrics, to be served as `CONTENT_TYPE`."""
         return generate_latest(self)
@@ -97,7 +102,7 @@ class Metrics:
         for family in (family for instrument in instruments for family in instrument.collect()):
             family.samples = [sample for sample in family.samples if not sample.name.endswith("_created")]
             yield family
-        yield from self._process.collect()
+        yield from self._process_families
 
     def _source_tried(self, stream: str, source: SourceRole, *, ok: bool, lag: float | None) -> None:
         self._series(m.SOURCE_UP, stream, source).set(ok)

@@ -126,4 +126,5 @@ def test_a_figure_with_a_hostile_label_is_shown(page, show):
     with figures.new_figure() as figure:
         figure.subplots().barh([HOSTILE, r"$\oops$"], [1, 2])
     show(pages.render("base.html.j2").replace("</main>", f"{figures.embed(figure, HOSTILE)}</main>"))
+    assert figure._repr_png_().startswith(b"\x89PNG")
     assert page.get_by_alt_text(HOSTILE).evaluate("image => image.naturalWidth") > 500

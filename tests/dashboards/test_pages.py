@@ -75,7 +75,7 @@ def test_a_report_leads_with_its_worst_incident_even_if_that_ended():
 
 def test_a_sentence_is_cut_at_whole_words_and_outside_brackets():
     parts = wording.sentence_parts("AT and T are linked (0.1; 0.2); RH(GT) changed too", ["T"])
-    assert parts == ("AT and ", "T", " are linked (0.1; 0.2); ", "RH(GT) changed too")
+    assert parts == ("AT and ", "T", " are linked (0.1; 0.2)", "RH(GT) changed too")
 
 
 def test_an_empty_stream_has_every_page():

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +13,8 @@ import pyarrow as pa
 from driftkeel.connectors.source import Batch
 from driftkeel.core.report import RecurrenceProfile
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.cluster import cores, in_background
-from driftkeel.monitor.replay.judging import judge, summarise_here
+from driftkeel.monitor.cluster import in_background
+from driftkeel.monitor.replay.judging import HERE, judge
 from driftkeel.monitor.replay.memory import MemoryStream, no_usable_row
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.settings import StreamSettings
@@ -24,8 +23,6 @@ from driftkeel.monitor.windowing import Windower
 if TYPE_CHECKING:
     from driftkeel.monitor.replay.remote import Index
     from driftkeel.monitor.stream import Stream
-
-MOST_AHEAD = 4  # batches. More threads would hold more rows, and still wait for the one that reads
 
 
 @dataclass
@@ -58,12 +55,9 @@ class Job:
         analysis, sealed = stream.analysis, filter(None, map(stream.cut, batches))
         if self.index is None:
             with in_background(sealed) as stretches:
-                judge(analysis, stretches, iter, summarise_here, self.pool, min(cores(), MOST_AHEAD))
+                judge(analysis, stretches, HERE, self.pool)
         else:
-            from driftkeel.monitor.replay.remote import AHEAD, load, summarise
-
-            steps = partial(load, self.settings), partial(summarise, self.settings)
-            judge(analysis, self.index.stretches(sealed), *steps, self.pool, AHEAD)
+            judge(analysis, self.index.stretches(sealed), self.index.route, self.pool)
         report = replace(stream.report(), profiles=self._profiles(analysis))
         return ReplayResult(report, self.settings, stream.rejects)
 

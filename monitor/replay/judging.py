@@ -1,54 +1,92 @@
 """Judges windows in order, while workers summarise those that come next."""
 
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from itertools import islice, takewhile
-from typing import TypeVar
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Generic, TypeVar
 
 from driftkeel.core.detection.digest import Digest, Summariser
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.cluster import cores
 
 FEWEST_ROWS = 4000  # of a window, for compiled code to outweigh what holds the interpreter's lock
 FIRST_NEEDED = 16  # windows handed over whole before trying summaries again. It doubles while they fail
+CELLS_AHEAD = 6_000_000
 
 Part = TypeVar("Part")  # a window, or what says where its rows are
 
 
+@dataclass(frozen=True)
+class Route(Generic[Part]):
+    """What to do with a stretch: the consecutive windows of one task."""
+
+    load: Callable[[Sequence[Part]], Iterable[Window]]
+    summarise: Callable[[Summariser, Sequence[Part]], Iterable[Digest]]
+    ahead: Callable[[Sequence[Part]], int]  # how many tasks like this one may be under way
+
+
 def judge(
-    analysis: Analysis,
-    stretches: Iterator[Sequence[Part]],
-    load: Callable[[Sequence[Part]], Iterable[Window]],
-    summarise: Callable[[Summariser, Sequence[Part]], Iterable[Digest]],
-    pool: Executor,
-    ahead: int,
+    analysis: Analysis, stretches: Iterator[Sequence[Part]], route: Route[Part], pool: Executor
 ) -> None:
-    """A stretch is the consecutive windows of one task. At most `ahead` tasks are under way."""
-
-    def start(stretch: Sequence[Part]) -> tuple[Sequence[Part], Future[Iterable[Digest]] | None]:
-        return stretch, None if summariser is None else pool.submit(summarise, summariser, stretch)
-
-    summariser, needed = analysis.summariser(), FIRST_NEEDED
-    queue = deque(map(start, islice(stretches, ahead)))
-    while queue:
-        stretch, digests = queue.popleft()
-        absorbed = sum(takewhile(bool, map(analysis.absorb, digests.result() if digests else ())))
-        needed = FIRST_NEEDED if absorbed else needed
-        if rest := stretch[absorbed:]:  # the analysis needs rows, and what was summarised ahead is void
-            for void in filter(None, (future for _, future in queue)):
-                void.cancel()
-            for window in load(rest[:needed]):
-                analysis.observe(window)
-            later = filter(None, [rest[needed:], *(each for each, _ in queue)])
-            summariser, needed = analysis.summariser(), min(2 * needed, sys.maxsize)
-            queue = deque(map(start, later))
-        queue.extend(map(start, islice(stretches, max(ahead - len(queue), 0))))
+    judging = _Judging(analysis, stretches, route, pool)
+    while judging.start_tasks():
+        judging.finish_task()
 
 
-def summarise_here(summariser: Summariser, windows: Sequence[Window]) -> Iterable[Digest]:
+class _Judging(Generic[Part]):
+    def __init__(
+        self, analysis: Analysis, stretches: Iterator[Sequence[Part]], route: Route[Part], pool: Executor
+    ) -> None:
+        self._analysis, self._stretches, self._route, self._pool = analysis, stretches, route, pool
+        self._tasks: deque[tuple[Sequence[Part], Future[Iterable[Digest]] | None]] = deque()
+        self._again: deque[Sequence[Part]] = deque()
+        self._needed = FIRST_NEEDED
+
+    def start_tasks(self) -> bool:
+        """False when there is nothing left."""
+        summariser, tasks = self._analysis.summariser(), self._tasks
+        while not tasks or (summariser and len(tasks) < self._route.ahead(tasks[-1][0])):
+            if not (stretch := self._again.popleft() if self._again else next(self._stretches, None)):
+                break
+            digests = self._pool.submit(self._route.summarise, summariser, stretch) if summariser else None
+            tasks.append((stretch, digests))
+        return bool(tasks)
+
+    def finish_task(self) -> None:
+        stretch, digests = self._tasks.popleft()
+        absorbed = sum(takewhile(bool, map(self._analysis.absorb, digests.result() if digests else ())))
+        if absorbed:
+            self._needed = FIRST_NEEDED
+        if absorbed < len(stretch):
+            self._hand_over(stretch[absorbed:])
+
+    def _hand_over(self, stretch: Sequence[Part]) -> None:
+        """The analysis needs rows, so what was summarised ahead is void."""
+        while self._tasks:
+            later, digests = self._tasks.pop()
+            self._again.appendleft(later)
+            if digests:
+                digests.cancel()
+        for window in self._route.load(stretch[: self._needed]):
+            self._analysis.observe(window)
+        if rest := stretch[self._needed :]:
+            self._again.appendleft(rest)
+            self._needed *= 2
+
+
+def _summarise_here(summariser: Summariser, windows: Sequence[Window]) -> Iterable[Digest]:
     """Threads would only contend over the many small steps of small windows, so the judge takes those."""
     if max(window.table.num_rows for window in windows) < FEWEST_ROWS:
         return summariser.ahead(windows)
     return list(map(summariser, windows))
+
+
+def _ahead_here(windows: Sequence[Window]) -> int:
+    cells = sum(window.table.num_rows for window in windows) * windows[0].table.num_columns
+    return min(cores(), CELLS_AHEAD // cells)
+
+
+HERE = Route[Window](iter, _summarise_here, _ahead_here)

@@ -22,6 +22,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
 from driftkeel.monitor.cluster import map_ahead
 from driftkeel.monitor.replay.inputs import times_of
+from driftkeel.monitor.replay.judging import Route
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.windowing import RowQueue, window_table
 
@@ -77,6 +78,7 @@ class Index:
         self._pieces: list[Piece] = []
         self._starts: Ints = np.empty(0, np.int64)
         self.names: dict[str, None] = {}
+        self.route = Route[Plan](partial(_load, settings), partial(_summarise, settings), lambda _: AHEAD)
 
     def __iter__(self) -> Iterator[Batch]:
         self._pieces, row = [], 0
@@ -123,11 +125,11 @@ def _file(plan: Plan) -> File:
     return next(iter(plan.pieces.values())).file
 
 
-def summarise(settings: StreamSettings, summariser: Summariser, plans: Sequence[Plan]) -> list[Digest]:
-    return list(map(summariser, load(settings, plans)))
+def _summarise(settings: StreamSettings, summariser: Summariser, plans: Sequence[Plan]) -> list[Digest]:
+    return list(map(summariser, _load(settings, plans)))
 
 
-def load(settings: StreamSettings, plans: Sequence[Plan]) -> Iterator[Window]:
+def _load(settings: StreamSettings, plans: Sequence[Plan]) -> Iterator[Window]:
     """The planned windows with their rows. Only those rows are held, however far apart they lie."""
     wanted = np.concatenate([np.r_[plan.rows] for plan in plans])
     ascending = np.sort(wanted)

@@ -113,7 +113,7 @@ def test_profile_equals_the_local_one_when_a_worker_dies(cluster):
 
 def test_a_study_equals_the_local_one_when_a_worker_dies(cluster, tmp_path):
     def study(folder, *options):
-        printed = cli("study", "properties", "--quick", "--out", tmp_path / folder, "--json", *options)
+        printed = cli("study", "planted", "--quick", "--out", tmp_path / folder, "--json", *options)
         assert printed.exit_code == 0, printed.stderr
         return {path.name: path.read_bytes() for path in (tmp_path / folder).rglob("*.csv")}
 

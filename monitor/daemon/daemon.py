@@ -50,6 +50,7 @@ class Daemon:
 
     def tick(self) -> None:
         self.jobs.scheduler.follow_clock()
+        self.metrics.sample_process()
         for worker in self.workers.values():
             worker.health.flag_hangs(self.config.schedule.timeout)
 

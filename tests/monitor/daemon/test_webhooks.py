@@ -1,12 +1,10 @@
 import json
 
-import pyarrow as pa
-
 from driftkeel.core.incident import Incident
 from driftkeel.monitor.daemon.messages import slack
 from tests.monitor.daemon.harness import Daemon, run, wait_until
 from tests.monitor.daemon.receiver import Receiver
-from tests.monitor.daemon.rows import drifting
+from tests.monitor.daemon.rows import drifting, make_rows
 
 CONFIG = """
 public_url = "https://drift.example/"
@@ -59,7 +57,7 @@ def test_an_incident_reaches_each_webhook_through_an_outage_and_a_crash(tmp_path
             assert daemon.metric("driftkeel_incidents_open") == 0
 
             receiver.statuses = {"/pager": 503}
-            daemon.push("s", pa.table({"new": range(300 * 3)}))
+            daemon.push("s", make_rows(300 * 3, 300 * 68).drop_columns("x1"))
             wait_until(lambda: daemon.metric("driftkeel_job_success", task="webhook:pager") == 0)
             assert daemon.reload(CONFIG[CONFIG.index("[streams") :] + "[schedule]\nprofile = 0")
             assert daemon.http.get("/v1/streams").json()["streams"][0]["problems"] == {}

@@ -145,7 +145,7 @@ class Intake:
             timed = isinstance(settings.window, timedelta)
             if timed and np.isnan(times.event_times(batch.table, settings.time, settings)).any():
                 return None
-        except InputError:
+        except Exception:
             return None
         return _Decoded(batch, pushes, rows)
 

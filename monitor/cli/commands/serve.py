@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cli import options
+from driftkeel.monitor.cli.commands.replay import Budget, Reference, Selector
 from driftkeel.monitor.cli.daemon_options import DataDir, Listen, daemon_imports
 
 
@@ -30,14 +31,9 @@ def command(
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
     window: options.Window = None,
-    reference: Annotated[
-        list[str] | None,
-        Option("--reference", metavar="PATH", help="Training data, as the baseline. Repeats."),
-    ] = None,
-    selector: Annotated[
-        str | None, Option(metavar="NAME", help="The filter whose stability is followed.")
-    ] = None,
-    k: Annotated[int | None, Option("-k", metavar="N", help="How many features it selects.")] = None,
+    reference: Reference = None,
+    selector: Selector = None,
+    k: Budget = None,
     **reading: Any,
 ) -> None:
     """Run the daemon.

@@ -21,12 +21,30 @@ def benchmarks() -> dict[str, Path]:
     return {path.stem: path for path in scripts if '__name__ == "__main__"' in path.read_text()}
 
 
+def run(script: Path, data: Path | None) -> bool:
+    """Whether it succeeded, or was left out for want of data."""
+    usage = (
+        subprocess.check_output([sys.executable, script, "--help"], text=True)
+        if "--data" in script.read_text()
+        else ""
+    )
+    if "--data" in usage and "[--data" not in usage and data is None:
+        print("Not run: it needs --data.")
+        return True
+    return not subprocess.run(
+        [sys.executable, script, *(["--data", data] if data and usage else [])]
+    ).returncode
+
+
 def main() -> int:
     found = benchmarks()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"all, or any of: {', '.join(found)}. Default: replay")
     parser.add_argument(
         "--gauntlet", type=Path, metavar="DIR", help="compare alert quality on these scenarios"
+    )
+    parser.add_argument(
+        "--data", type=Path, metavar="DIR", help="real tables, for the benchmarks that take them"
     )
     parser.add_argument("--seeds", type=int, default=1, help="of each scenario")
     options = parser.parse_args()
@@ -39,7 +57,7 @@ def main() -> int:
     failed = False
     for name in names:
         print(f"\n## {name}\n", flush=True)
-        failed |= subprocess.run([sys.executable, found[name]]).returncode != 0
+        failed |= not run(found[name], options.data)
     if options.gauntlet:
         print("\n## Alert quality\n")
         print_quality(options.gauntlet, options.seeds)

@@ -1,4 +1,4 @@
-"""The Prometheus exporter. Values are set as work is done, so a scrape only writes them out."""
+"""The Prometheus exporter. It is handed finished values, so a scrape computes no statistic."""
 
 import threading
 import time

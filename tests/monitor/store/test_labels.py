@@ -5,12 +5,14 @@ from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 
 from driftkeel.connectors.source import Batch
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.analysis.analysis import Analysis
-from tests.monitor.daemon.harness import Daemon
+from driftkeel.monitor.store import sealer
+from tests.monitor.daemon.harness import Daemon, wait_until
 from tests.monitor.store.support import label, opened, orders, outcome, push, reopen, replayed, settled
 
 TABLE = orders()
@@ -73,18 +75,18 @@ def test_each_row_gets_the_first_label_for_its_id_however_that_is_spelt(tmp_path
 
 
 def test_when_the_analysis_runs_and_restarts_changes_nothing(tmp_path):
-    reports = []
+    reports, options = [], {"id": "order_id", "label_coverage": 0.7}
     for name in "eager", "lazy":
         for start in range(0, 4000, 400):
-            with opened(tmp_path / name, id="order_id", label_coverage=0.7) as stream:
+            with opened(tmp_path / name, **options) as stream:
                 push(stream, ROWS[start : start + 400])
                 late = shuffled(TABLE[max(start - 400, 0) : start])
                 stream.append_labels([(Batch(part), ()) for part in (late[:320], late[320:])])
                 if name == "eager":
                     stream.drain()
-        reports.append(reopen(tmp_path / name, id="order_id"))
+        reports.append(reopen(tmp_path / name, **options))
     shutil.rmtree(tmp_path / "eager" / "checkpoints")
-    assert outcome(reports[0]) == outcome(reports[1]) == outcome(reopen(tmp_path / "eager", id="order_id"))
+    assert outcome(reports[0]) == outcome(reports[1]) == outcome(reopen(tmp_path / "eager", **options))
 
 
 @pytest.mark.parametrize(("wait", "first"), [(3, 400), ("5h", 600)])
@@ -122,6 +124,29 @@ def test_unusable_labels_are_explained(tmp_path):
         receipt = label(stream, pa.table({"order_id": [1, None, 3], "y": [1, 0, None]}), "key")
         assert (receipt.rows, receipt.rejected, stream.report().rejected_rows) == (1, 2, 2)
         assert label(stream, TABLE, "key").duplicate
+
+
+def test_sealing_beside_the_analysis_changes_nothing(tmp_path, monkeypatch):
+    outcomes = []
+    for round_windows in 1000, 2:
+        monkeypatch.setattr(sealer, "ROUND_WINDOWS", round_windows)
+        with opened(tmp_path / str(round_windows), id="order_id") as stream:
+            for start in range(0, 4000, 250):
+                push(stream, ROWS[start : start + 250])
+                label(stream, TABLE[max(start - 600, 0) : start + 1])
+            outcomes.append((outcome(settled(stream)), released(stream)))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_labels_can_come_from_a_second_source(tmp_path):
+    (tmp_path / "labels").mkdir()
+    pyarrow.csv.write_csv(shuffled(TABLE.select(["order_id", "y"])), tmp_path / "labels" / "all.csv")
+    source = 'labels = { kind = "folder", path = "labels", settle = 0 }'
+    config = f'[streams.s]\ntarget = "y"\nid = "order_id"\nwindow = 100\n{source}'
+    with Daemon(tmp_path, f"[schedule]\nprofile = 0\n{config}") as daemon:
+        daemon.push("s", ROWS)
+        wait_until(lambda: daemon.document("s")["label_coverage"] == 1)
+        assert daemon.settled("s")["selected"][0] == "age"
 
 
 def test_a_relevance_swap_is_named_with_labels_20_windows_late_and_shuffled(tmp_path, shared, monkeypatch):

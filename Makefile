@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # A strict editable install links each file, so it is repeated when a folder's contents change.
 FOLDERS := $(shell find api core connectors dashboards monitor -type d -not -name __pycache__)
-INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --config-settings editable_mode=strict
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --config-settings editable_mode=strict
 
 .PHONY: demo test lint
 

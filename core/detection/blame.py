@@ -40,9 +40,15 @@ def rank_culprits(case: Case, layout: Layout, suspicions: Floats) -> list[int]:
             scores[finding.columns[0]] += finding.strength**2
     # The prediction and the loss only pass on what happened to the features or the target.
     scores[[index for index in (layout.prediction, layout.loss) if index is not None]] *= 1e-6
-    candidates = {column for finding in case.findings for column in finding.columns} - {layout.loss}
+    # A bad input moves the prediction, and with it every other feature's link to the prediction.
+    inputs = {*layout.features.tolist()}
+    bad_input = any(f.kind in ROOT_FIRST[:3] and inputs.intersection(f.columns) for f in case.findings)
+    findings = [
+        f for f in case.findings if f.labelled or not (bad_input and f.kind in ("relevance", "target"))
+    ]
+    candidates = {column for finding in findings for column in finding.columns} - {layout.loss}
     chosen: list[int] = []
-    uncovered = [set(finding.columns) for finding in case.findings]
+    uncovered = [set(finding.columns) for finding in findings]
     partners: dict[int, set[int]] = {column: set() for column in candidates}
     for columns in uncovered:
         for column in columns & candidates:

@@ -1,6 +1,7 @@
 """One lane of a stream: turns its statistics' departures into findings, and keeps those up to date."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -173,8 +174,11 @@ class Lane:
         return next((start for start in starts if start.window >= max(window, 0)), starts[-1])
 
     def before(self, column: int, onset: int) -> Sight:
-        """The window just before the onset is left out, as the change may have begun in it."""
-        sight = self.sight(column, -NEVER, onset - 1)
+        """The column in its ordinary windows. The last is left out, as the change may have begun in it."""
+        record = self.watch.record
+        recent = record.last(MOST_GLIMPSES)
+        odd = record.suspect[recent][:, self.panel.columns == column].any(axis=1)
+        sight = self.sight(column, -NEVER, onset - 1, set(record.numbers[recent][odd].tolist()))
         return sight if sight.counts.any() else self.sight(column, -NEVER, max(onset, self.oldest + 1))
 
     def after(self, column: int, onset: int) -> Sight:
@@ -187,14 +191,14 @@ class Lane:
     def _settled(self, onset: int) -> int:
         """The first window that shows the change in full, as the onset's own may show only a part."""
         newest = self.watch.newest
-        return max(min(onset + 1, newest - 1) if newest > onset + 1 else newest, newest - AFTER_WINDOWS + 1)
+        return max(min(onset + 1, newest), newest - AFTER_WINDOWS + 1)
 
-    def sight(self, column: int, first: int, end: int) -> Sight:
+    def sight(self, column: int, first: int, end: int, skipped: Container[int] = ()) -> Sight:
         first = max(first, self.state.binned_from.get(column, -NEVER))
         glimpses = [glimpse for glimpse in self.state.glimpses if first <= glimpse.start.window < end]
         table, moments = np.zeros(self.state.glimpses[-1].summary.counts.shape[1:]), np.zeros(2)
         levels: Counter[str] = Counter()
-        for glimpse in glimpses:
+        for glimpse in (glimpse for glimpse in glimpses if glimpse.start.window not in skipped):
             table += glimpse.summary.counts[column]
             moments += glimpse.summary.moments[column].sum(axis=0)
             levels.update(glimpse.new_levels.get(column, ()))
@@ -206,13 +210,12 @@ class Lane:
         indexes = [self.panel.index[key] for key in finding.keys if key in self.panel.index]
         if not indexes or finding.before is None:
             return
-        windows = watch.record.since(self._settled(onset) if finding.sudden else max(onset, self.oldest))
-        seen = watch.departures(indexes, windows)
+        seen = watch.departures(indexes, watch.record.since(self._settled(onset)))
         gaps, errors = seen.mean()
         best = int(np.argmax(np.abs(gaps) / errors))
         index, gap = indexes[best], float(gaps[best])
         effect = abs(gap) / float(watch.baseline[scan.FLOOR, index])
-        recovering = abs(float(seen.gaps[-2:, best].mean())) < abs(gap) / 2 or effect < 0.6 * finding.effect
+        recovering = abs(float(seen.gaps[-2:, best].mean())) < 0.6 * abs(gap) or effect < 0.6 * finding.effect
         if finding.summary and recovering:
             return
         finding.strength, finding.effect = abs(gap) / float(errors[best]), effect

@@ -11,6 +11,7 @@ from driftkeel.core.columns import sort_levels
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.phrases import numbers
 from driftkeel.core.detection.statistic import MEAN, Change, Check, Statistic, measure_means, shape_of
+from driftkeel.core.summary import LARGEST
 from driftkeel.core.values import Column, as_finite, as_numbers, as_text
 
 LOSS_NAMES = {
@@ -31,7 +32,10 @@ def loss_name(target: Coding, prediction: Coding) -> str | None:
 
 def row_losses(name: str, target: Coding, labels: Column, predictions: Column) -> Floats:
     if name == "mean_absolute_error":
-        return np.abs(as_finite(labels) / 2 - as_finite(predictions) / 2) * 2
+        actual, predicted = (
+            np.clip(as_finite(column), -LARGEST, LARGEST) for column in (labels, predictions)
+        )
+        return np.abs(actual - predicted)
     if name == "error_rate":
         return as_numbers(pc.not_equal(as_text(labels), as_text(predictions)))
     greatest = sort_levels(target.levels)[-1]

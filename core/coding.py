@@ -17,7 +17,7 @@ MISSING = BINS
 
 # Categories: the commonest have a bin each, other known ones share one, and so do those never seen.
 RARE, NEW = BINS - 2, BINS - 1
-KNOWN_LEVELS = 1000
+KNOWN_LEVELS = 1000  # with more than these, no level can be called new
 
 # Numbers: two bins at each end take values one and eight whole ranges beyond the baseline's.
 FAR, VERY_FAR = (0, 1, BINS - 2, BINS - 1), (0, BINS - 1)
@@ -83,7 +83,9 @@ class Coding:
         found = pc.index_in(text, self._vocabulary)
         positions = np.minimum(as_numbers(found), RARE)
         if found.null_count > text.null_count:
-            positions[np.isnan(positions) & (as_numbers(text.is_valid()) > 0)] = NEW
+            positions[np.isnan(positions) & (as_numbers(text.is_valid()) > 0)] = (
+                NEW if len(self.levels) < KNOWN_LEVELS else RARE
+            )
         return positions
 
     def count(self, column: Column) -> Floats:

@@ -48,6 +48,14 @@ def _squares(gaps: Floats, weights: Floats) -> float:
     return float(weights @ gaps**2 - (weights @ gaps) ** 2 / weights.sum()) if len(gaps) else 0.0
 
 
+def over(watch: Watch, index: int, span: int) -> bool:
+    """Whether a span's departure lies wholly in its past."""
+    whole, newest = (
+        watch.departures([index], watch.record.last(n)).mean()[0][0] for n in (span, -(-span // 4))
+    )
+    return bool(newest * whole < whole**2 / 5)
+
+
 def recurs(watch: Watch, index: int, span: int) -> bool:
     """Whether this happened at the same time on every earlier day, or in every earlier week. Then it is a
     cycle that is too young to have been learnt, and its windows are let into the baseline."""

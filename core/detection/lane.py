@@ -17,6 +17,7 @@ from driftkeel.core.detection.excuses import (
     SMOOTH,
     Blip,
     Blips,
+    over,
     recurs,
     steepness,
     young,
@@ -90,6 +91,8 @@ class Lane:
 
     def _excused(self, index: int, span: int) -> bool:
         watch = self.watch
+        if over(watch, index, span):
+            return True
         if young(watch, self.panel, watch.newest - ONSET_REACH)[index]:
             onset = watch.onset(index)[0]
             if (

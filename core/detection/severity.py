@@ -42,7 +42,7 @@ def weigh(
                 "What the model is meant to predict has changed.",
             )
         return "warning", "There are no labels or predictions to tell how much this column matters."
-    standing = max(standings, key=lambda each: (each.recurrent, each.relevance))
+    standing = max(standings, key=lambda each: (each.recurrent, each.relevance >= RELEVANT))
     if standing.recurrent:
         return "critical" if effect >= LARGE and lead.kind != "stability" else "warning", _recurrence(
             standing

@@ -130,9 +130,13 @@ class Selection:
             if side
         ]
         summary = f"{' and '.join(clauses)} the top {self.k} by {self.filter.name.replace('_', ' ')}"
-        if (score := reading.scores["lyapunov"]) is not None:
-            low, high = reading.bands["lyapunov"]
-            summary += f" (Lyapunov-stability {score:.2f}; {low:.2f} to {high:.2f} in shuffled order)"
+        for name in ("lyapunov", "record"):
+            score, (low, high) = reading.scores[name], reading.bands.get(name, (0, 1))
+            if score is not None and not low - 0.01 <= score <= high + 0.01:
+                summary += (
+                    f" ({name.title()}-stability {score:.2f}, against {low:.2f} to {high:.2f} when shuffled)"
+                )
+                break
         weights = np.abs(reading.turn.after - reading.turn.before)
         movers = sorted(entered + left, key=lambda feature: -weights[feature])
         columns, reach = self.layout.features[movers].tolist(), (onset.window - span, onset.window + span)

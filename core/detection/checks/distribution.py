@@ -37,11 +37,13 @@ def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:
 def _categories(column: int, coding: Coding, floor: float) -> Iterator[Statistic]:
     known = range(min(len(coding.levels), RARE + 1))
     for level in known[len(known) == 2 :]:
-        yield Statistic("category", SHARE, column, indicator(level), floor, level=level, clumps=True)
-    # Where categories keep turning up, as names do, one more is no news.
-    open_ended = len(coding.levels) > 0.02 * coding.counts[:BINS].sum() + RARE
-    if not open_ended:
-        yield Statistic("new", SHARE, column, indicator(NEW), 0.1, rises_only=True, clumps=True)
+        bins = (RARE, NEW) if level == RARE else (level,)
+        yield Statistic("category", SHARE, column, indicator(*bins), floor, level=level, clumps=True)
+    # Where some levels were barely seen, others were missed, and how often those turn up has to be learnt.
+    incomplete = len(known) > RARE or np.count_nonzero(coding.counts[: len(known)] <= 2) > 1
+    yield Statistic(
+        "new", SHARE, column, indicator(NEW), 0.1, rises_only=True, clumps=True, fitted=bool(incomplete)
+    )
 
 
 def _numbers(column: int, coding: Coding) -> Iterator[Statistic]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, Ints, kernel
-from driftkeel.core.coding import MISSING
+from driftkeel.core.coding import KNOWN_LEVELS, MISSING
 from driftkeel.core.detection.checks.relevance import FEWEST_ROWS
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.phrases import correlations
@@ -29,7 +29,9 @@ def choose_pairs(layout: Layout, codes: Codes, newcomers: list[int]) -> list[tup
         closeness = np.abs(scores[newcomers] @ scores[features].T).round(4)
         partners = features[np.argsort(-closeness, axis=1, kind="stable")[:, : PARTNERS + 1]]
     pairs = {(min(a, b), max(a, b)) for a, row in zip(newcomers, partners.tolist(), strict=True) for b in row}
-    return sorted((a, b) for a, b in pairs if a != b)
+    # A category is scored by how common it is, which means little when there are too many to know.
+    countless = {index for index, coding in enumerate(layout.codings) if len(coding.levels) >= KNOWN_LEVELS}
+    return sorted((a, b) for a, b in pairs if a != b and countless.isdisjoint((a, b)))
 
 
 def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.output import out, print_json, progress_bar
+from driftkeel.monitor.cli.startup import lean_imports
 
 if TYPE_CHECKING:
     from driftkeel.core.stability.report import StabilityReport
@@ -61,7 +62,8 @@ def command(
 
     Each is the mean similarity of the features selected as rows are added, as features are, and as both are.
     """
-    from driftkeel.monitor.stabilities import stability
+    with lean_imports():
+        from driftkeel.monitor.stabilities import stability
 
     method = options.given(k=k, variant=variant, similarity=similarity, noise=noise, shuffles=shuffles)
     columns = options.given(ignore=ignore, numeric=numeric, categorical=categorical, **reading)

@@ -21,7 +21,7 @@ Every few minutes the demo breaks one column, and later mends it.
   Metrics   {url}/metrics
   JSON      {url}/v1/streams/payments
 
-Ctrl-C stops it. A first run compiles for a while before anything happens.
+Ctrl-C stops it. A first run compiles for a few seconds.
 """
 
 

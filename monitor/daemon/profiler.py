@@ -82,6 +82,7 @@ def _end_with(parent: int) -> None:
 
 if __name__ == "__main__":
     os.nice(NICENESS)
+    logs.configure("error")
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     try:
         _serve(Connection(int(sys.argv[1])))

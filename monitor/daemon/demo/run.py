@@ -32,7 +32,7 @@ def run_demo(listen: str, folder: Path, tell: Callable[[News], None]) -> bool:
     settings = {
         "data_dir": str(folder),
         "listen": listen,
-        "log_level": "warning",
+        "log_level": "error",
         "schedule": {"profile": 120},
         "streams": {STREAM: SETTINGS},
     }

@@ -154,7 +154,8 @@ class Daemon:
 
     @property
     def log(self):
-        lines = self.stderr.splitlines(keepends=True)
+        """Without the notice of compiling, which depends on what ran before."""
+        lines = [line for line in self.stderr.splitlines(keepends=True) if "Compiling" not in line]
         return [json.loads(line) for line in lines if line.startswith("{") and line.endswith("\n")]
 
     def post(self, stream, body, content_type=ARROW, key=None, route="rows"):

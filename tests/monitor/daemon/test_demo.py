@@ -25,7 +25,7 @@ def test_the_demo_shows_its_stabilities_and_tells_of_the_broken_join(tmp_path):
         assert daemon.process.wait(30) == 0
     assert not profiler.is_running()
     assert list(temporary.iterdir()) == []
-    assert daemon.log == []
+    assert daemon.stderr == ""
 
 
 def test_each_fault_of_a_long_demo_is_one_incident_that_names_it_and_ends(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import sys
 from importlib import import_module, metadata
+from itertools import chain
 from time import perf_counter
 from types import ModuleType
 
@@ -10,6 +11,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from peers.frames import Judge
+
+PART_ROWS = 500_000
 
 
 def _module(package: str) -> ModuleType:
@@ -48,9 +51,10 @@ def _best_rate(judge: Judge, rows: pd.DataFrame, window: int, seconds: float) ->
 
 
 def whole(package: str, path: str, columns: list[str], window: int) -> int:
-    """Read the file and judge all of it. Returns the number of windows judged."""
-    rows = pd.read_parquet(path, columns=columns)
-    return len(_fit(package, rows, window)(rows.iloc[window:].reset_index(drop=True)))
+    """Judge the whole file, in parts, which is quicker than at once. Returns the number of windows judged."""
+    parts = (batch.to_pandas() for batch in pq.ParquetFile(path).iter_batches(PART_ROWS, columns=columns))
+    judge = _fit(package, first := next(parts), window)
+    return sum(len(judge(part)) for part in chain([first.iloc[window:].reset_index(drop=True)], parts))
 
 
 def flags(package: str, paths: list[str], window: int, reference: int) -> list[list[list[str]]]:

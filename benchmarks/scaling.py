@@ -1,8 +1,11 @@
 """How the time and memory of `driftkeel replay` grow with rows, features and distinct values."""
 
+from functools import partial
 from pathlib import Path
 
 from replay_timing import Timing, parser, sample, scratch
+
+ROUNDS = 5
 
 
 def print_growth(name: str, timings: dict[int, Timing]) -> None:
@@ -15,16 +18,25 @@ def print_growth(name: str, timings: dict[int, Timing]) -> None:
 
 def print_distinct(folder: Path) -> None:
     rows = 3_000_000
-    narrow = sample(folder, rows, features=10).replay(10_000, repeats=3)
-    plain, data = sample(folder, rows).replay(10_000, repeats=3), sample(folder, rows, distinct=1_000_000)
-    ordinary = (plain.cpu_seconds - narrow.cpu_seconds) / 10
-    print("\n| A text column with a million values | CPU seconds added | In ordinary columns | Peak MB |")
-    print("|---|--:|--:|--:|")
-    for name, options in {"By default": (), "With `--categorical`": ("--categorical", "customer")}.items():
-        timing = data.replay(10_000, *options, repeats=3)
-        added = timing.cpu_seconds - plain.cpu_seconds
-        print(f"| {name} | {added:.2f} | {added / ordinary:.1f} | {timing.megabytes:,.0f} |")
-    print(f"\nOn {rows:,} rows, where an ordinary column adds {ordinary:.2f} s of CPU.")
+    distinct = sample(folder, rows, distinct=1_000_000)
+    runs = {
+        "narrow": partial(sample(folder, rows, features=10).replay, 10_000),
+        "plain": partial(sample(folder, rows).replay, 10_000),
+        "By default": partial(distinct.replay, 10_000),
+        "With `--categorical`": partial(distinct.replay, 10_000, "--categorical", "customer"),
+    }
+    rounds = [{name: run().cpu_seconds for name, run in runs.items()} for _ in range(ROUNDS)]
+    least = {name: min(seconds[name] for seconds in rounds) for name in runs}
+    plain = least.pop("plain")
+    ordinary = (plain - least.pop("narrow")) / 10
+    print(
+        "\n| A text column with a million values | CPU seconds added | In ordinary columns |\n|---|--:|--:|"
+    )
+    for name, seconds in least.items():
+        print(f"| {name} | {seconds - plain:.2f} | {(seconds - plain) / ordinary:.1f} |")
+    print(
+        f"\nThe least of {ROUNDS} runs on {rows:,} rows, where an ordinary column adds {ordinary:.3f} s of CPU."
+    )
 
 
 def main() -> None:

@@ -60,6 +60,10 @@ Timezone = Annotated[
 Window = Annotated[
     str | None, Option("--window", metavar="SIZE", help="Rows in a window (500), or its duration (1h, 1d).")
 ]
+Reference = Annotated[
+    list[str] | None,
+    Option("--reference", metavar="PATH", help="Training data, to judge from the first window. Repeats."),
+]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The seed of all that is random.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document in place of tables.")]
 Cluster = Annotated[

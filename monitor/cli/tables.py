@@ -10,7 +10,7 @@ from rich.text import Text
 from driftkeel.core.incident import Incident
 from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
-from driftkeel.dashboards.wording import count, percent, position
+from driftkeel.dashboards.wording import count, percent, position, still_open
 from driftkeel.monitor.cli.output import out, printable
 
 COLOURS = {"info": "cyan", "warning": "yellow", "critical": "bold red"}
@@ -39,8 +39,10 @@ def score(value: float | None) -> str:
 def print_report(report: StreamReport) -> None:
     out.print(plain(_headline(report), "bold"))
     out.print(_grid(_column_facts(report) + _progress_facts(report)))
+    out.print(f"\n{_outcome(report.incidents)}", style="bold")
+    if report.incidents:
+        out.print(_incidents(report.incidents))
     out.print(_stabilities(report))
-    out.print(_incidents(report.incidents) if report.incidents else "No incidents.")
 
 
 def print_columns(report: StreamReport) -> None:
@@ -58,11 +60,17 @@ def _headline(report: StreamReport) -> str:
     return (f"{report.name}: " if report.name else "") + ", ".join(parts)
 
 
+def _outcome(incidents: list[Incident]) -> str:
+    if not incidents:
+        return "No incidents."
+    return f"{count(len(incidents), 'incident')}, {len(still_open(incidents)) or 'none'} still open."
+
+
 def _column_facts(report: StreamReport) -> list[Fact]:
     target = find(report.target or "", report.columns)
     watched = [(name, kind) for name, kind in report.columns.items() if kind != "ignored" and name != target]
     return [
-        ("Target", report.target and f"{report.target} ({report.task})"),
+        ("Target", report.target if report.task == "none" else f"{report.target} ({report.task})"),
         *((kind.capitalize(), _names(names)) for kind, names in _grouped(watched)),
         *(("Ignored", f"{_names(names)} ({why})") for why, names in _grouped(report.ignored.items())),
     ]
@@ -77,6 +85,7 @@ def _progress_facts(report: StreamReport) -> list[Fact]:
         *(
             ("Not judged", f"{', '.join(kinds)}: {why}")
             for why, kinds in _grouped(report.cannot_judge.items())
+            if not why.startswith("no prediction")  # most streams have none
         ),
     ]
 
@@ -103,6 +112,7 @@ def _names(names: list[str]) -> str:
 
 def _stabilities(report: StreamReport) -> Table:
     scores = table("Stability", "Score", "In shuffled order")
+    scores.caption, scores.caption_justify = "1 means that the same features are selected throughout.", "left"
     for definition, value in report.stability.items():
         band = " to ".join(map(score, report.bands.get(definition, ()))) or "-"
         scores.add_row(definition.capitalize(), score(value), band)
@@ -126,7 +136,8 @@ def _course(incident: Incident) -> str:
     ]
     if incident.closed_at_row is not None:
         steps.append((incident.state, incident.closed_at_row, incident.closed_at_time))
-    return "\n".join(f"{step:8} {position(time, row)}" for step, row, time in steps)
+    lines = [f"{step:8} {position(time, row)}" for step, row, time in steps]
+    return "\n".join(lines + ["still open"] * (incident.state == "open"))
 
 
 def _changes(incident: Incident) -> Text:

@@ -29,6 +29,7 @@ def command(
     categorical: options.Categorical = None,
     prediction: options.Prediction = None,
     id: options.Id = None,
+    reference: options.Reference = None,
     stream: StreamName = None,
     watch: Watch = None,
     config: Out = Path("driftkeel.toml"),
@@ -49,7 +50,8 @@ def command(
         watch = os.path.relpath(watch, config.parent)
     settings = options.given(
         target=target, time=time, window=window, ignore=ignore, numeric=numeric, categorical=categorical,
-        prediction=prediction, id=id, source=watch and {"kind": "folder", "path": watch}, **reading,
+        prediction=prediction, id=id, reference=reference,
+        source=watch and {"kind": "folder", "path": watch}, **reading,
     )  # fmt: skip
     text, report = draft_config([file], stream, **settings)
     with config.open("x", encoding="utf-8") as written:
@@ -65,6 +67,10 @@ def command(
         )
     else:
         print_columns(report)
+    if target is None:
+        note(
+            "No --target was given. Set `target` in the config, or a broken join or leaked label goes unseen."
+        )
     data_dir = config.parent / "data"
     note(f"Wrote {config}. Next, backtest it, keeping the history, and carry on from there:")
     note("  " + shlex.join(["driftkeel", "replay", file, "--config", str(config), "--store", str(data_dir)]))

@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 REJECTS_SHOWN = 3
 
 Paths = Annotated[list[str], Argument(metavar="PATH", help="Files, folders, globs or s3:// addresses.")]
-Reference = Annotated[
-    list[str] | None, Option(metavar="PATH", help="Training data, to judge from the first window. Repeats.")
-]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Take a stream's settings from this config.")]
 StreamName = Annotated[
     str | None, Option(metavar="NAME", help="The stream in --config, or a name for it. Default: the file's.")
@@ -51,7 +48,7 @@ def command(
     categorical: options.Categorical = None,
     prediction: options.Prediction = None,
     id: options.Id = None,
-    reference: Reference = None,
+    reference: options.Reference = None,
     config: Config = None,
     stream: StreamName = None,
     selector: Selector = None,

@@ -32,6 +32,7 @@ def test_fail_on_sets_the_exit_status_and_still_prints():
     failed = cli("replay", "orders.parquet", *OPTIONS, "--fail-on", "warning")
     assert failed.exit_code == 1
     assert "amount stopped predicting" in failed.stdout
+    assert "1 incident, 1 still open." in failed.stdout
     assert cli("replay", "calm orders.csv", *OPTIONS, "--fail-on", "info").exit_code == 0
 
 

@@ -34,9 +34,7 @@ def print_distinct(folder: Path) -> None:
     )
     for name, seconds in least.items():
         print(f"| {name} | {seconds - plain:.2f} | {(seconds - plain) / ordinary:.1f} |")
-    print(
-        f"\nThe least of {ROUNDS} runs on {rows:,} rows, where an ordinary column adds {ordinary:.3f} s of CPU."
-    )
+    print(f"\nThe least of {ROUNDS} runs on {rows:,} rows. An ordinary column adds {ordinary:.3f} s of CPU.")
 
 
 def main() -> None:

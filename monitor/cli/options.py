@@ -64,6 +64,8 @@ Reference = Annotated[
     list[str] | None,
     Option("--reference", metavar="PATH", help="Training data, to judge from the first window. Repeats."),
 ]
+Filter = Annotated[str | None, Option(metavar="NAME", help="The filter whose stability is followed.")]
+Budget = Annotated[int | None, Option("-k", metavar="N", help="How many features it selects.")]
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The seed of all that is random.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document in place of tables.")]
 Cluster = Annotated[

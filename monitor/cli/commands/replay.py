@@ -33,8 +33,6 @@ FailOn = Annotated[
     Severity | None,
     Option(metavar="SEVERITY", help="Exit with 1 on an incident this severe: info, warning or critical."),
 ]
-Selector = Annotated[str | None, Option(metavar="NAME", help="The filter whose stability is followed.")]
-Budget = Annotated[int | None, Option("-k", metavar="N", help="How many features it selects.")]
 
 
 @options.reads_files
@@ -51,8 +49,8 @@ def command(
     reference: options.Reference = None,
     config: Config = None,
     stream: StreamName = None,
-    selector: Selector = None,
-    k: Budget = None,
+    selector: options.Filter = None,
+    k: options.Budget = None,
     keep_order: KeepOrder = False,
     report: options.Report = None,
     store: Store = None,

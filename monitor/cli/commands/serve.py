@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cli import options
-from driftkeel.monitor.cli.commands.replay import Budget, Reference, Selector
 from driftkeel.monitor.cli.daemon_options import DataDir, Listen, daemon_imports
 
 
@@ -31,9 +30,9 @@ def command(
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
     window: options.Window = None,
-    reference: Reference = None,
-    selector: Selector = None,
-    k: Budget = None,
+    reference: options.Reference = None,
+    selector: options.Filter = None,
+    k: options.Budget = None,
     **reading: Any,
 ) -> None:
     """Run the daemon.

@@ -49,6 +49,14 @@ class ProfileResult(ProfileReport):
             "skipped": [vars(skipped) for skipped in self.skipped],
         }
 
+    def __repr__(self) -> str:
+        shown = self.to_frame()[["selector", "k", "score", "jaccard", "kuncheva", "adjusted"]]
+        heading = (
+            f"Resampling profile: {self.rows:,} rows, {self.features:,} features, {self.resamples} resamples"
+        )
+        table = shown.rename(columns={"score": self.score_label}).round(3).to_string(index=False)
+        return "\n".join([heading, table, *self.remarks])
+
     def _repr_html_(self) -> str:
         from driftkeel.dashboards.profile_page import render_notebook_view
 

@@ -14,7 +14,7 @@ from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.profile.notes import caveats
 from driftkeel.core.profile.paper import SELECTORS, as_in_paper
-from driftkeel.core.profile.protocol import BUDGETS, RESAMPLES, gate, obstacle, run_profile
+from driftkeel.core.profile.protocol import RESAMPLES, default_budgets, gate, obstacle, run_profile
 from driftkeel.core.profile.result import Profile
 from driftkeel.core.profile.scoring import SCORE_NAMES
 from driftkeel.core.profile.splits import FEWEST_ROWS, draw_resamples
@@ -30,11 +30,11 @@ from driftkeel.monitor.settings import Names, parse
 
 MAX_ROWS = 20_000
 
+Budgets = Annotated[tuple[PositiveInt, ...], BeforeValidator(lambda k: np.atleast_1d(k).tolist())]
+
 
 class ProfileSettings(ReadOptions):
-    k: Annotated[
-        tuple[PositiveInt, ...], BeforeValidator(lambda k: np.atleast_1d(k).tolist()), Field(min_length=1)
-    ]
+    k: Budgets | None
     resamples: int = Field(ge=2, le=1000)
     max_rows: int = Field(ge=FEWEST_ROWS)
     seed: int = Field(ge=0, lt=2**32)
@@ -48,7 +48,7 @@ def profile(
     target: Any = None,
     *,
     selector: Any = None,
-    k: Any = BUDGETS,
+    k: Any = None,
     resamples: int = RESAMPLES,
     seed: int = 0,
     paper: bool = False,
@@ -61,18 +61,19 @@ def profile(
 
     `data` is a DataFrame, an array, an Arrow table or a path, and `target` a column's name or the labels.
     `selector` is a name, a scikit-learn selector or estimator, a list of those, or a dict that names them;
-    by default ETree, mRMR, LASSO_Stability and ReliefF. `k` is one budget or several. `paper` gives every
-    resample the same seed, and LASSO the paper's penalty. A longer table than `max_rows` is sampled.
-    `settings` are `ignore`, `columns` and the options for reading, such as `missing`.
+    by default ETree, mRMR, LASSO_Stability and ReliefF. `k` is one budget or several; by default 1, 5, 10,
+    30 and 60, or a scikit-learn selector's own size. `paper` gives every resample the same seed, and LASSO
+    the paper's penalty. A longer table than `max_rows` is sampled. `settings` are `ignore`, `columns` and
+    the options for reading, such as `missing`.
     """
     given = {"k": k, "resamples": resamples, "seed": seed, "paper": paper, "max_rows": max_rows}
     options = parse(ProfileSettings, given | settings)
     selectors = _selectors(selector, target is not None, options.paper)
     dataset, target, ignored, notes = _load(data, target, options)
-    budgets, skipped = gate(dataset, options.k)
+    drawn = draw_resamples(dataset, options.resamples, options.seed, fixed_seed=options.paper)
+    budgets, skipped = gate(dataset, options.k or default_budgets(dataset, selectors, drawn[0]))
     if not budgets:
         raise InputError("k: no budget can be used. " + " ".join(f"{s.k} is {s.reason}." for s in skipped))
-    drawn = draw_resamples(dataset, options.resamples, options.seed, fixed_seed=options.paper)
     done, total = count(1), len(selectors) * len(drawn)
     profiles: list[Profile] = []
     with executor(cluster) as pool:

@@ -18,7 +18,7 @@ def caveats(profiles: Sequence[Profile], task: Task) -> list[str]:
         if tied:
             notes.append(
                 f"{selector} at k = {', '.join(tied)}: features tie for the last place in most resamples. "
-                "The order of the columns then decides, so the stability shown may mislead."
+                "Part of each selection is then arbitrary, so the stability shown may mislead."
             )
     scores = profiles[0].scores
     if task != "none" and (unscored := sum(map(math.isnan, scores))):

@@ -12,7 +12,7 @@ from driftkeel.core.profile.result import Outcome, Profile, Skipped, summarise
 from driftkeel.core.profile.scoring import held_out_scores
 from driftkeel.core.profile.splits import FEWEST_ROWS, Resample
 from driftkeel.core.selectors.base import Selector, top
-from driftkeel.core.selectors.sharing import Ranker, RefittedSelector, Spread, prepare
+from driftkeel.core.selectors.sharing import Ranker, Spread, UserSelector, prepare
 
 BUDGETS = (1, 5, 10, 30, 60)
 RESAMPLES = 50
@@ -30,6 +30,14 @@ def obstacle(data: Dataset) -> str | None:
     if data.task == "multiclass" and values > MOST_CLASSES:
         return f"target: it has {values:,} classes, and the limit is {MOST_CLASSES}. Merge the rare ones."
     return None
+
+
+def default_budgets(data: Dataset, selectors: Sequence[Selector], first: Resample) -> Sequence[int]:
+    """The paper's, unless every selector has a size of its own. Then those, as on the `first` resample."""
+    sizes = [each.own_size for each in selectors if isinstance(each, UserSelector) and each.own_size]
+    if len(sizes) < len(selectors):
+        return BUDGETS
+    return [max(size(data.take_rows(first.train), first.seed), 1) for size in sizes]
 
 
 def gate(data: Dataset, budgets: Sequence[int]) -> tuple[list[int], list[Skipped]]:
@@ -55,29 +63,37 @@ def run_profile(
 ) -> list[Profile]:
     """A profile for each budget. `data` comes from `labelled`. The result does not depend on `spread`."""
     rank = prepare(selector, data, [resample.train for resample in resamples], spread)
-    fits = [[k] for k in budgets] if isinstance(selector, RefittedSelector) else [list(budgets)]
+    by_lot = isinstance(selector, UserSelector)
+    fits = (
+        [[k] for k in budgets]
+        if isinstance(selector, UserSelector) and selector.refitted
+        else [list(budgets)]
+    )
     size = 1 + min(data.x.nbytes // TASK_BYTES, 4)
     tasks = [resamples[start : start + size] for start in range(0, len(resamples), size)]
     outcomes: list[list[Outcome]] = []
-    for finished in chain.from_iterable(spread(partial(_run_task, data, rank, fits), tasks)):
+    for finished in chain.from_iterable(
+        spread(partial(_run_task, partial(_select_and_score, data, rank, by_lot), fits), tasks)
+    ):
         outcomes.append(finished)
         advance()
     return list(summarise(data, selector.name, list(zip(*outcomes, strict=True))))
 
 
 def _run_task(
-    data: Dataset, rank: Ranker, fits: list[list[int]], resamples: Sequence[Resample]
+    run: Callable[[list[int], Resample], list[Outcome]], fits: list[list[int]], resamples: Sequence[Resample]
 ) -> list[list[Outcome]]:
-    return [
-        [outcome for budgets in fits for outcome in _select_and_score(data, rank, budgets, resample)]
-        for resample in resamples
-    ]
+    return [[outcome for budgets in fits for outcome in run(budgets, resample)] for resample in resamples]
 
 
-def _select_and_score(data: Dataset, rank: Ranker, budgets: list[int], resample: Resample) -> list[Outcome]:
+def _select_and_score(
+    data: Dataset, rank: Ranker, by_lot: bool, budgets: list[int], resample: Resample
+) -> list[Outcome]:
+    """With `by_lot`, ties do not go to the earlier column, which would make the first columns recur."""
     largest = max(budgets)
     weights = rank(resample.train, largest, resample.seed)
-    order = top(weights, largest + 1)
+    turn = np.random.default_rng(resample.seed).permutation(data.width) if by_lot else np.arange(data.width)
+    order = turn[top(weights[turn], largest + 1)]
     scores = held_out_scores(data, resample, order[:largest], budgets)
     return [
         Outcome(

@@ -47,7 +47,7 @@ class Profile:
     nogueira_interval: tuple[float, float] | None
     adjusted: float | None  # a swap within a group is no change
     random_ratio: float
-    tied: float  # the share of resamples in which column order settled the last place
+    tied: float  # the share of resamples in which features tied for the last place
     frequency: dict[str, float] = field(repr=False)  # of each feature ever selected, the highest first
     groups: list[Group] = field(repr=False)
     scores: list[float] = field(repr=False)  # by resample

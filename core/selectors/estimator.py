@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,14 @@ from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.selectors.base import Selector
 from driftkeel.core.selectors.encoding import encode
-from driftkeel.core.selectors.sharing import RefittedSelector
+from driftkeel.core.selectors.sharing import UserSelector
 
 SIZE = "n_features_to_select"
 
 
 def from_estimator(estimator: Any, name: str | None = None) -> Selector:
     """Fits a clone on each resample, with the resample's seed as every `random_state`."""
-    if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
-        raise InputError(
-            f"selector: {estimator!r} is neither a name nor an instance of a scikit-learn estimator."
-        )
+    _check(estimator)
     last = _last_step(estimator)
     name = name or type(last).__name__
     # Recursive elimination ranks all that it removes. Other searches for a set are run for each size.
@@ -34,28 +32,46 @@ def from_estimator(estimator: Any, name: str | None = None) -> Selector:
         SIZE in last.get_params(deep=False) and hasattr(last, "get_support") and not isinstance(last, RFE)
     )
     supervised = hasattr(last, "__sklearn_tags__") and get_tags(last).target_tags.required
-    return (RefittedSelector if searching else Selector)(name, partial(_weigh, estimator, name), supervised)
+    own_size = partial(_own_size, estimator, name) if hasattr(last, "get_support") else None
+    weigh = partial(_weigh, estimator, name)
+    return UserSelector(name, weigh, supervised, refitted=searching, own_size=own_size)
+
+
+def _check(estimator: Any) -> None:
+    if isinstance(estimator, type):
+        raise InputError(f"selector: {estimator.__name__} is a class. Write {estimator.__name__}().")
+    if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
+        wrap = f" Wrap a score function: SelectKBest({estimator.__name__})." if isfunction(estimator) else ""
+        raise InputError(f"selector: {estimator!r} is neither a name nor a scikit-learn estimator.{wrap}")
 
 
 def _last_step(estimator: Any) -> Any:
     return _last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
+def _own_size(estimator: Any, name: str, data: Dataset, seed: int) -> int:
+    return int(_last_step(_fit(clone(estimator), name, data, seed)).get_support().sum())
+
+
 def _weigh(estimator: Any, name: str, data: Dataset, k: int, seed: int) -> Floats:
     model = clone(estimator)
-    seeds = [key for key in model.get_params() if key.rpartition("__")[2] == "random_state"]
-    model.set_params(**dict.fromkeys(seeds, seed % 2**32))
     last = _last_step(model)
     if SIZE in last.get_params(deep=False):
         if k == data.width and not isinstance(last, RFE) and hasattr(last, "get_support"):
             return np.ones(data.width)
         last.set_params(**{SIZE: 1 if isinstance(last, RFE) else k})
+    weights = _weights(_fit(model, name, data, seed), list(data.names))
+    return np.nan_to_num(weights, nan=np.finfo(np.float64).min)
+
+
+def _fit(model: Any, name: str, data: Dataset, seed: int) -> Any:
+    seeds = [key for key in model.get_params() if key.rpartition("__")[2] == "random_state"]
+    model.set_params(**dict.fromkeys(seeds, seed % 2**32))
     try:
         model.fit(*_arguments(model, data))
     except (ValueError, TypeError) as error:
         raise InputError(f"selector: {name} could not be fitted: {error}") from error
-    weights = _weights(model, list(data.names))
-    return np.nan_to_num(weights, nan=np.finfo(np.float64).min)
+    return model
 
 
 def _arguments(model: Any, data: Dataset) -> tuple[Any, Any]:

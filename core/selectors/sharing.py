@@ -28,8 +28,12 @@ class SharingSelector(Selector):
         return cls(name, partial(_weigh_whole, share), share=share)
 
 
-class RefittedSelector(Selector):
-    """One that can share nothing: it gives a set and no order, so it is run again for each budget."""
+@dataclass(frozen=True, kw_only=True)
+class UserSelector(Selector):
+    """One from outside, which may weigh many features alike, such as all that it does not keep."""
+
+    refitted: bool  # it gives a set and no order, so it is run again for each budget
+    own_size: Callable[[Dataset, int], int] | None  # how many features it keeps as it stands, given a seed
 
 
 def prepare(selector: Selector, data: Dataset, subsets: Sequence[Ints], spread: Spread = map) -> Ranker:

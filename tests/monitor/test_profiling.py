@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import SelectFromModel, SelectKBest
+from sklearn.linear_model import Lasso
 from typer.testing import CliRunner
 
 from driftkeel.core.errors import InputError
@@ -112,8 +113,19 @@ def test_a_result_has_frames_a_plot_and_a_notebook_view(frame):
     assert result.frequencies().sum().tolist() == pytest.approx([2, 14] * 3)
     assert len(result.plot().axes) == 2 + 3
     assert "&lt;script&gt;" in result._repr_html_()
+    assert "SelectKBest 2  2 0.9" in repr(result)
     with pytest.raises(InputError, match="Choose from: 2, 14"):
         result.plot(3)
+
+
+def test_a_selector_is_profiled_at_its_own_size_and_is_never_padded_with_the_first_columns():
+    data = table(0, rows=200, width=40)
+    x, sparse = data.x[:, ::-1], SelectFromModel(Lasso(alpha=0.1))
+    own = profile(x, data.y, selector=[sparse, SelectKBest(k=7)], resamples=4)
+    assert own.budgets == [3, 7]
+    padded = profile(x, data.y, selector=sparse, k=8, resamples=20)
+    assert set(padded.profiles[0].recurrent(0.6)) == {"x37", "x38", "x39"}
+    assert "features tie" in padded.notes[0]
 
 
 def test_rows_left_out_ties_and_unscored_resamples_are_remarked_on():

@@ -72,7 +72,8 @@ def test_the_seed_replaces_the_random_state_and_the_estimator_is_left_alone():
         (GaussianNB(), "GaussianNB does not weigh features"),
         (selection.SelectKBest(selection.chi2), "could not be fitted: Input X must be non-negative"),
         (make_pipeline(PCA(2), RidgeClassifier()), "makes 'pca0'"),
-        (RidgeClassifier, "nor an instance"),
+        (RidgeClassifier, r"Write RidgeClassifier\(\)"),
+        (selection.f_classif, r"SelectKBest\(f_classif\)"),
     ],
 )
 def test_an_estimator_that_cannot_serve_says_why(estimator, message):

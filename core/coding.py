@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.core.arrays import Floats
+from driftkeel.core.arrays import Codes, Floats
 from driftkeel.core.report import ColumnKind
 from driftkeel.core.summary import BINS, LARGEST, bin_columns
 from driftkeel.core.values import Column, as_finite, as_numbers, as_text, is_text
@@ -18,6 +18,7 @@ MISSING = BINS
 # Categories: the commonest have a bin each, other known ones share one, and so do those never seen.
 RARE, NEW = BINS - 2, BINS - 1
 KNOWN_LEVELS = 1000  # with more than these, no level can be called new
+TRUTH_SPELLINGS = {"0": "false", "1": "true", "false": "0", "true": "1"}
 
 # Numbers: two bins at each end take values one and eight whole ranges beyond the baseline's.
 FAR, VERY_FAR = (0, 1, BINS - 2, BINS - 1), (0, BINS - 1)
@@ -37,6 +38,7 @@ class Coding:
     counts: Floats  # the baseline's rows in each bin, the missing ones last
     middles: Floats  # the mean of the baseline's values in each bin, or in the nearest that has any
     discrete: bool = False  # numbers: each of the baseline's values has a bin to itself
+    clump: float = 1.0  # how many rows in a run carry the news of one
 
     @property
     def categorical(self) -> bool:
@@ -54,74 +56,84 @@ class Coding:
         return np.array([NORMAL.inv_cdf(middle) for middle in middles.tolist()])
 
     @cached_property
-    def _vocabulary(self) -> pa.Array:
-        return pa.array(self.levels, pa.string())
+    def _vocabulary(self) -> tuple[pa.Array, Floats]:
+        """Every spelling of a level and its bin, then the bin of the unknown. 1 is spelt true too."""
+        others = [TRUTH_SPELLINGS.get(level) for level in self.levels] if len(self.levels) <= 2 else []
+        bins = [*range(len(self.levels)), *range(len(others))]
+        unknown = NEW if len(self.levels) < KNOWN_LEVELS else RARE
+        return pa.array(self.levels + others, pa.string()), np.append(np.minimum(bins, RARE), float(unknown))
 
     @cached_property
     def _numbered(self) -> tuple[Floats, Floats]:
-        """The levels that spell a number, as ascending numbers, and their positions. NaN ends both."""
-        numbers = as_finite(self._vocabulary)
-        plain = np.flatnonzero(as_numbers(pc.equal(as_text(pa.array(numbers)), self._vocabulary)) == 1)
+        """The spellings that are numbers, as ascending numbers, and their bins. NaN ends both."""
+        spellings, bins = self._vocabulary
+        numbers = as_finite(spellings)
+        plain = np.flatnonzero(as_numbers(pc.equal(as_text(pa.array(numbers)), spellings)) == 1)
         plain = plain[np.argsort(numbers[plain])]
-        return np.append(numbers[plain], np.nan), np.append(plain, np.nan)
+        return np.append(numbers[plain], np.nan), np.append(bins[plain], np.nan)
 
     @cached_property
     def has_only_words(self) -> bool:
         """Whether no level has another spelling, as numbers and truth values do."""
-        return bool(np.isnan(as_numbers(self._vocabulary)).all())
+        return bool(np.isnan(as_numbers(self._vocabulary[0])).all())
 
     def read(self, column: Column) -> Floats:
         """Each row's value. That of a category is its bin."""
         if not self.categorical:
             return as_numbers(column)
         if column.type in (pa.int64(), pa.float64()):
-            values, (numbers, positions) = as_numbers(column), self._numbered
-            at = np.searchsorted(numbers, values)
-            if (numbers[at] == values).all():
-                return np.minimum(positions[at], RARE)
+            cells, (numbers, bins) = as_numbers(column), self._numbered
+            at = np.searchsorted(numbers, cells)
+            if (numbers[at] == cells).all():
+                return bins[at]
+        spellings, bins = self._vocabulary
         text = column if self.has_only_words and is_text(column.type) else as_text(column)
-        found = pc.index_in(text, self._vocabulary)
-        positions = np.minimum(as_numbers(found), RARE)
-        if found.null_count > text.null_count:
-            positions[np.isnan(positions) & (as_numbers(text.is_valid()) > 0)] = (
-                NEW if len(self.levels) < KNOWN_LEVELS else RARE
-            )
-        return positions
+        found = pc.index_in(text, spellings, skip_nulls=True)
+        values: Floats = bins.take(
+            (found.fill_null(len(spellings)) if found.null_count else found).to_numpy()
+        )
+        if text.null_count:
+            values[text.is_null().to_numpy(zero_copy_only=False)] = np.nan
+        return values
 
-    def count(self, column: Column) -> Floats:
-        """The rows in each bin, the missing ones last."""
-        codes = bin_columns(np.array([self.read(column)]), self.edges[None])[0]
-        return np.bincount(codes, minlength=BINS + 1).astype(np.float64)
+    def bins(self, column: Column) -> Codes:
+        codes: Codes = bin_columns(np.array([self.read(column)]), self.edges[None])[0]
+        return codes
 
     def level_name(self, code: int) -> str:
         return {RARE: "other", NEW: "new", MISSING: "missing"}.get(code) or self.levels[code]
 
 
 def learn_coding(name: str, kind: ColumnKind, column: Column) -> Coding:
-    nothing = np.empty(0)
-    if kind == "categorical":
-        coding = Coding(
-            name,
-            kind,
-            np.linspace(0.5, BINS - 1.5, BINS - 1),
-            commonest(column, KNOWN_LEVELS),
-            0.0,
-            nothing,
-            nothing,
-        )
-    else:
-        numbers = as_finite(column)
-        ordered = np.sort(np.clip(numbers[~np.isnan(numbers)], -LARGEST, LARGEST))
-        ordered = ordered if len(ordered) else np.zeros(1)
-        coding = Coding(name, kind, _edges(ordered), [], float(ordered[len(ordered) // 2]), nothing, nothing)
-    values, counts = coding.read(column), coding.count(column)
-    codes = bin_columns(np.array([values]), coding.edges[None])[0]
+    coding = _unmeasured(name, kind, column)
+    values, codes = coding.read(column), coding.bins(column)
+    counts = np.bincount(codes, minlength=BINS + 1).astype(np.float64)
     bulk = values if coding.categorical else np.clip(values, coding.edges[1], coding.edges[-2])
     filled = np.flatnonzero(counts[:BINS])
     means = np.bincount(codes, bulk, BINS + 1)[filled] / counts[filled]
     middles = np.interp(np.arange(BINS), filled, means) if len(filled) else np.zeros(BINS)
     discrete = len(np.unique(values[codes != MISSING])) == len(filled)
-    return replace(coding, counts=counts, middles=middles, discrete=discrete)
+    return replace(
+        coding, counts=counts, middles=middles, discrete=discrete, clump=_clump(codes[codes != MISSING])
+    )
+
+
+def _unmeasured(name: str, kind: ColumnKind, column: Column) -> Coding:
+    nothing = np.empty(0)
+    if kind == "categorical":
+        edges = np.linspace(0.5, BINS - 1.5, BINS - 1)
+        return Coding(name, kind, edges, commonest(column, KNOWN_LEVELS), 0.0, nothing, nothing)
+    numbers = as_finite(column)
+    ordered = np.sort(np.clip(numbers[~np.isnan(numbers)], -LARGEST, LARGEST))
+    ordered = ordered if len(ordered) else np.zeros(1)
+    return Coding(name, kind, _edges(ordered), [], float(ordered[len(ordered) // 2]), nothing, nothing)
+
+
+def _clump(codes: Codes) -> float:
+    """From how much more seldom neighbouring rows differ than rows at random, as within a user's session."""
+    shares = np.bincount(codes, minlength=1) / max(len(codes), 1)
+    expected, seen = len(codes) * (1 - shares @ shares), np.count_nonzero(codes[1:] != codes[:-1])
+    return max(2 * float(expected + 1) / (int(seen) + 1) - 1, 1.0)
 
 
 def commonest(column: Column, most: int) -> list[str]:

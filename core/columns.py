@@ -20,8 +20,10 @@ FEWEST_TO_TELL = 30  # with fewer values, all being different says little
 MOSTLY = 0.95
 MOST_INTEGER_CLASSES = 20
 
-DATE = r"^(\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}|\d{1,2}:\d{2})([ T:].*)?$"
-ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "seq", "sequence", "offset", "rownames", "unnamed"}
+DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4}|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
+MONTH = r"(19|20)\d\d-[01]\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4}"
+DATE = rf"^({DAY}|{MONTH}|\d\d?:\d\d)([ T:].*)?$"
+ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "seq", "sequence", "rownames", "unnamed"}
 TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "epoch", "at"}
 CALENDAR_NAMES = {"year", "yr", "quarter", "season", "month", "mnth", "week", "day", "weekday", "dow"}
 
@@ -50,13 +52,13 @@ def understand(name: str, column: Column, *, in_time_order: bool = False) -> Rea
     if len(column) - column.null_count > SAMPLE_ROWS:
         column = column.drop_null()
         column = column.take(np.linspace(0, len(column) - 1, SAMPLE_ROWS).astype(np.int64))
-    if not holds_numbers(column.type) and (reading := _read_text(as_text(column).drop_null())):
+    if not holds_numbers(column.type) and (reading := _read_text(as_text(column).drop_null(), in_time_order)):
         return reading
     numbers = as_finite(column)
     return _read_numbers(name, numbers[~np.isnan(numbers)], in_time_order)
 
 
-def _read_text(text: pa.Array) -> Reading | None:
+def _read_text(text: pa.Array, in_time_order: bool) -> Reading | None:
     """None if the text spells numbers."""
     if not len(text):
         return EMPTY
@@ -74,9 +76,15 @@ def _read_text(text: pa.Array) -> Reading | None:
     distinct = len(levels) / len(text)
     if len(levels) >= FEWEST_TO_TELL and distinct > 0.2 and share(r"(\S+\s+){3}\S") > 0.5:
         return FREE_TEXT
-    if len(levels) >= FEWEST_TO_TELL and distinct > (0.5 if len(levels) > 500 else 0.9):
+    if len(levels) >= FEWEST_TO_TELL and distinct > (0.5 if len(levels) > 5000 else 0.9):
         return IDENTIFIER
-    return Reading("categorical")
+    return IDENTIFIER if in_time_order and len(levels) >= 8 and _passing(text) else Reading("categorical")
+
+
+def _passing(text: pa.Array) -> bool:
+    """Whether values come for a while and never again, as those of sessions, orders and batches do."""
+    early, late = text[: len(text) // 2], text[len(text) * 3 // 4 :]
+    return bool(pc.is_in(late, early.unique()).true_count < 0.02 * len(late))
 
 
 def _read_numbers(name: str, numbers: Floats, in_time_order: bool) -> Reading:
@@ -88,11 +96,15 @@ def _read_numbers(name: str, numbers: Floats, in_time_order: bool) -> Reading:
     one_way = min(rises, falls) <= 0.01 * max(rises, falls)
     if TIME_WORDS.intersection(words) and (_like_epoch(numbers) or (one_way and rises >= 3)):
         return TIMESTAMP
+    if whole and _like_dates(numbers):
+        return TIMESTAMP
     if in_time_order and whole and " ".join(words) in CALENDAR_NAMES and rises + falls < 0.1 * len(numbers):
         return CALENDAR
     if len(numbers) < FEWEST_TO_TELL:
         return Reading("numeric")
     if one_way and rises + falls >= FEWEST_TO_TELL - 1 and _counts(numbers, whole, in_time_order):
+        return TIMESTAMP if _like_epoch(numbers) else COUNTER
+    if in_time_order and whole and _climbs(numbers):
         return TIMESTAMP if _like_epoch(numbers) else COUNTER
     if whole and (reading := _read_codes(words, numbers)):
         return reading
@@ -101,8 +113,24 @@ def _read_numbers(name: str, numbers: Floats, in_time_order: bool) -> Reading:
 
 def _like_epoch(numbers: Floats) -> bool:
     """Whether these are seconds, or milli-, micro- or nanoseconds, between 1995 and 2096."""
-    middle = float(np.median(numbers))
-    return any(0.8e9 <= middle / 1000**power <= 4e9 for power in range(4))
+    low, middle, high = np.percentile(numbers, [5, 50, 95], method="nearest") / 1e9
+    return bool(high - low < 0.3 * middle) and any(0.8 <= middle / 1000**power <= 4 for power in range(4))
+
+
+def _like_dates(numbers: Floats) -> bool:
+    """Such as 20260131."""
+    if not 19_700_101 <= numbers.min() <= numbers.max() <= 20_991_231:
+        return False
+    return bool(((numbers // 100 - 1) % 100 < 12).all() and ((numbers - 1) % 100 < 31).all())
+
+
+def _climbs(numbers: Floats) -> bool:
+    """Whether the values follow the row number, as a batch number or a counter a little out of order does."""
+    distinct, ranks = np.unique(numbers, return_inverse=True)
+    steady = len(distinct) >= 3 and bool((numbers[1:] >= numbers[:-1]).all())
+    return steady or (
+        len(distinct) >= FEWEST_TO_TELL and np.corrcoef(ranks, np.arange(len(ranks)))[0, 1] > 0.995
+    )
 
 
 def _counts(numbers: Floats, whole: bool, in_time_order: bool) -> bool:

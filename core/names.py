@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 from driftkeel.core.errors import InputError
 
-LISTED = 20
+LISTED = 40
 
 
 def fold(name: str) -> str:
@@ -28,5 +28,7 @@ def require(name: str, names: Collection[str], setting: str, noun: str = "column
     spellings = {fold(candidate): candidate for candidate in names}
     nearest = get_close_matches(fold(name), spellings, n=1)
     hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
+    if "," in name and all(find(part, names) for part in name.split(",")):
+        hint = " Give each name by itself: repeat the option, or write a list."
     listed = ", ".join(list(names)[:LISTED]) + (", ..." if len(names) > LISTED else "")
     raise InputError(f"{setting}: there is no {noun} {name!r}.{hint} Choose from: {listed}")

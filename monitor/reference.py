@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.times import event_times, settle
+from driftkeel.core.columns import understand
 from driftkeel.core.detection.baseline import FEWEST_WINDOWS
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
-from driftkeel.core.values import as_text
+from driftkeel.core.values import Column, as_finite, as_text, holds_numbers
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
 
@@ -27,7 +28,7 @@ def reference_windows(table: pa.Table, settings: StreamSettings) -> list[Window]
     if not np.isnan(times).all():
         order = np.argsort(times, kind="stable")
         table, times = table.take(order), times[order]
-    elif _sorted_by_target(table, settings.target):
+    elif _arranged(table, settings.target):
         table = table.take(np.random.default_rng(settings.seed).permutation(table.num_rows))
     cuts = _cuts(times, settings)
     spans = [
@@ -52,11 +53,23 @@ def _cuts(times: np.ndarray, settings: StreamSettings) -> np.ndarray:
     return np.linspace(0, rows, count + 1).astype(np.int64)
 
 
-def _sorted_by_target(table: pa.Table, target: str | None) -> bool:
-    """Training files often are, and their order then says nothing about how a stream varies."""
+def _arranged(table: pa.Table, target: str | None) -> bool:
+    """Training files are often sorted by the target or a feature. Their order then says nothing about how a
+    stream varies."""
     name = target and find(target, table.column_names)
-    if not name:
-        return False
-    codes = as_text(table[name]).dictionary_encode(null_encoding="encode").indices.to_numpy()
+    ordered = (n for n in table.column_names if holds_numbers(table[n].type) and _sorted(table[n]))
+    return bool(name and _grouped(table[name])) or any(
+        understand(n, table[n]).kind != "ignored" for n in ordered
+    )
+
+
+def _sorted(column: Column) -> bool:
+    numbers = as_finite(column)
+    numbers = numbers[~np.isnan(numbers)]
+    return bool((numbers[1:] > numbers[:-1]).any() != (numbers[1:] < numbers[:-1]).any())
+
+
+def _grouped(column: Column) -> bool:
+    codes = as_text(column).dictionary_encode(null_encoding="encode").indices.to_numpy()
     shares = np.bincount(codes) / len(codes)
     return bool(np.mean(codes[1:] != codes[:-1]) < 0.02 * (1 - shares @ shares))

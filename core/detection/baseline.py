@@ -134,9 +134,8 @@ def _clumping(panel: Panel, chosen: Ints, ratio: Floats, rows: Floats) -> Floats
     by_column = np.ones(len(panel.layout.codings))
     np.maximum.at(by_column, columns, np.where(panel.clumps[chosen], ratio, 1))
     borrowed = np.where(panel.clumps[chosen], by_column[columns], 1)
-    return np.clip(
-        np.maximum(ratio, borrowed), 1, np.maximum(np.where(panel.forms[chosen] == SHARE, rows / 3, rows), 1)
-    )
+    most = np.maximum(np.where(panel.forms[chosen] == SHARE, rows / 3, rows), 1)
+    return np.asarray(np.clip(np.maximum.reduce([ratio, borrowed, panel.clump[chosen]]), 1, most))
 
 
 def student(deviates: Floats, degrees: Floats) -> Floats:

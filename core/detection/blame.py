@@ -7,7 +7,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.casebook import Case
-from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.finding import GROSS, Finding
 from driftkeel.core.detection.lane import Lane
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.incident import Kind
@@ -40,12 +40,7 @@ def rank_culprits(case: Case, layout: Layout, suspicions: Floats) -> list[int]:
             scores[finding.columns[0]] += finding.strength**2
     # The prediction and the loss only pass on what happened to the features or the target.
     scores[[index for index in (layout.prediction, layout.loss) if index is not None]] *= 1e-6
-    # A bad input moves the prediction, and with it every other feature's link to the prediction.
-    inputs = {*layout.features.tolist()}
-    bad_input = any(f.kind in ROOT_FIRST[:3] and inputs.intersection(f.columns) for f in case.findings)
-    findings = [
-        f for f in case.findings if f.labelled or not (bad_input and f.kind in ("relevance", "target"))
-    ]
+    findings = without_echoes(case.findings, layout)
     candidates = {column for finding in findings for column in finding.columns} - {layout.loss}
     chosen: list[int] = []
     uncovered = [set(finding.columns) for finding in findings]
@@ -60,12 +55,38 @@ def rank_culprits(case: Case, layout: Layout, suspicions: Floats) -> list[int]:
     return chosen
 
 
+def without_echoes(findings: list[Finding], layout: Layout) -> list[Finding]:
+    """A bad input moves the prediction, and with it every feature's link to the prediction. A gross change
+    in the target's own values bends every link to the target."""
+    outcomes = (layout.target, layout.prediction, layout.loss)
+    bad_input = any(f.kind in ROOT_FIRST[:3] and f.columns and f.columns[0] not in outcomes for f in findings)
+    echoes = {(False, "relevance"), (False, "target")} if bad_input else set()
+    echoes |= {(True, "relevance")} if _target_moved(findings) else set()
+    return [finding for finding in findings if (finding.labelled, finding.kind) not in echoes]
+
+
+def _target_moved(findings: list[Finding]) -> bool:
+    return any(
+        finding.kind == "target" and finding.labelled and finding.effect > GROSS for finding in findings
+    )
+
+
+def model_changed(case: Case, labelled: Lane, suspicions: Floats) -> bool:
+    """Whether features' links to the prediction changed while, by the labels, nothing about them did."""
+    features = set(labelled.panel.layout.features.tolist())
+    found = [finding for finding in case.findings if finding.columns and finding.columns[0] in features]
+    if not found or any(finding.labelled or finding.kind != "relevance" for finding in found):
+        return False
+    seen = labelled.watch.newest >= case.first.onset.window
+    return seen and all(suspicions[finding.columns[0]] < 2 * NOISE for finding in found)
+
+
 def outcome_broke(lane: Lane, case: Case) -> bool:
     """Whether nearly every feature lost or reversed its link to the outcome at once.
     Then the outcome's own column is what changed."""
     watch, panel = lane.watch, lane.panel
     relevance = [f for f in case.findings if f.kind == "relevance" and lane.owns(f)]
-    if not relevance:
+    if not relevance or _target_moved(case.findings):
         return False
     trends = np.flatnonzero((panel.partners >= 0) & ~np.isin(panel.partners, panel.layout.features))
     levels = watch.baseline[scan.LEVEL, trends]

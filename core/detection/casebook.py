@@ -168,5 +168,7 @@ def _follows(finding: Finding, earlier: list[Finding]) -> bool:
     """Whether a finding is an after-effect of the earlier ones in its column, rather than a new fault."""
     if finding.kind == "dependence" or not finding.sudden:
         return True
-    distorted = finding.kind == "relevance" and any(other.effect > GROSS for other in earlier)
+    distorted = finding.kind == "relevance" and any(
+        other.effect > GROSS and finding.earliest <= other.latest + RELAPSE for other in earlier
+    )
     return distorted or any(other.kind == finding.kind for other in earlier)

@@ -191,9 +191,11 @@ def _draw_rows(values: Floats, size: int, seed: int) -> Floats:
 def encode(layout: Layout, columns: dict[int, Column], rows: int) -> tuple[Floats, Codes]:
     """Every column's values and bins, as columns by rows."""
     values = np.empty((len(layout.codings), rows))
-    if layout.loss is not None and layout.target in columns and layout.prediction in columns:
-        name, target = layout.codings[layout.loss].name, layout.codings[layout.target]
-        losses = row_losses(name, target, columns[layout.target], columns[layout.prediction])
+    target = layout.outcome(labelled=True)
+    if layout.loss is not None and target and target.index in columns and layout.prediction in columns:
+        losses = row_losses(
+            layout.codings[layout.loss].name, target, columns[target.index], columns[layout.prediction]
+        )
         columns = columns | {layout.loss: pa.array(losses)}
     for index, coding in enumerate(layout.codings):
         values[index] = coding.read(columns[index]) if index in columns else np.nan

@@ -7,11 +7,12 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.cycles import DAY, WEEK, usual_step
+from driftkeel.core.detection.finding import Finding
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import CORRELATION
-from driftkeel.core.detection.watch import LONGEST_SPAN, Watch
+from driftkeel.core.detection.watch import LONGEST_SPAN, ONSET_REACH, Watch
 
-YOUNG_WINDOWS = 24
+YOUTH = 29, 60  # in windows: the least and the most
 ABRUPT, SMOOTH = 14.0, -4.0  # steepness
 LONGEST_BLIP, BLIPS_REMEMBERED = 4, 1000  # windows
 
@@ -19,8 +20,24 @@ LONGEST_BLIP, BLIPS_REMEMBERED = 4, 1000  # windows
 def young(watch: Watch, panel: Panel, until: Ints | int) -> Mask:
     """The statistics that had not seen a whole day by window `until`: a smooth change may be their cycle."""
     step = usual_step(watch.record.clocks[: watch.record.size]) if watch.timed else 0
-    day = max(DAY / step if step else 0, YOUNG_WINDOWS)
-    return np.asarray((until - watch.born < 1.2 * day) & (panel.forms != CORRELATION))
+    day, normal = max(1.2 * DAY / step if step else 0, YOUTH[0]), watch.baseline
+    # A day can be thousands of windows. One that has lain still for long is taken to have no daily cycle.
+    wanders = normal[scan.LASTING] * normal[scan.TYPICAL_ROWS] > normal[scan.ROW_VARIANCE]
+    windows = np.where(wanders, day, min(day, YOUTH[1]))
+    # A reference without event times has seen no day.
+    born = np.maximum(watch.born, 0) if watch.timed and np.isnan(watch.record.clocks[0]) else watch.born
+    return np.asarray((until - born < windows) & (panel.forms != CORRELATION))
+
+
+def unproven(watch: Watch, panel: Panel, index: int) -> bool:
+    """Whether a departure began while the baseline was young, and is not clearly a step."""
+    if not young(watch, panel, watch.newest - ONSET_REACH)[index]:
+        return False
+    onset = watch.onset(index)[0]
+    return (
+        bool(young(watch, panel, onset)[index])
+        and steepness(watch, index, onset, watch.newest - onset + 1) < ABRUPT
+    )
 
 
 def steepness(watch: Watch, index: int, onset: int, windows: int) -> float:
@@ -70,40 +87,57 @@ def recurs(watch: Watch, index: int, span: int) -> bool:
             continue
         ago, phase = np.divmod(clocks[-1] + slack - clocks, period)
         alike = np.flatnonzero((ago > 0) & (phase < length + 2 * slack) & counted)
-        echoes = (
-            watch.departures([index], alike[ago[alike] == n]).mean()[0][0] for n in np.unique(ago[alike])
-        )
-        if len(alike) and all(0.4 < echo / shift < 2.5 for echo in echoes):
+        if len(alike) and _echoes(
+            watch, index, shift, [alike[ago[alike] == n] for n in np.unique(ago[alike])]
+        ):
             record.suspect[alike, index] = record.suspect[now, index] = False
             watch.cleared[index] = watch.newest + 1
             return True
     return False
 
 
+def _echoes(watch: Watch, index: int, shift: float, occasions: list[Ints]) -> bool:
+    """Whether the occasions together show a good part of the shift, and none of them clearly lacks it."""
+    each = np.array([watch.departures([index], windows).mean() for windows in occasions])[..., 0]
+    echo, error = (part[0] for part in watch.departures([index], np.concatenate(occasions)).mean())
+    lacking = each[:, 0] / shift + 2 * each[:, 1] / abs(shift) < 0.4
+    return bool(0.35 < echo / shift < 2.5 and abs(echo) > 2 * error and not lacking.any())
+
+
 @dataclass(frozen=True)
-class Blip:
+class Episode:
     onset: int
     windows: int
     effect: float
 
 
 @dataclass
-class Blips:
-    """Brief departures that ended by themselves. Once a column has had two, as a holiday flag soon has,
-    the next must outlast or outgrow them."""
+class Episodes:
+    """Departures that ended by themselves. They say something about what is normal for a column."""
 
-    by_column: dict[int, list[Blip]] = field(default_factory=dict)
+    by_column: dict[int, list[Episode]] = field(default_factory=dict)
 
-    def note(self, column: int, blip: Blip) -> None:
-        if blip.windows <= LONGEST_BLIP:
-            kept = [
-                old for old in self.by_column.get(column, []) if old.onset > blip.onset - BLIPS_REMEMBERED
-            ]
-            self.by_column[column] = [*kept[-7:], blip]
+    def learn(self, watch: Watch, panel: Panel, finding: Finding, index: int) -> None:
+        """Wander swells and fades, and a cycle comes at equal gaps. Their windows belong in the baseline."""
+        onset = finding.onset.window
+        lasted = max(watch.newest - onset - 2, 1)  # recovery takes three windows to show
+        for column in finding.columns:
+            earlier = [old for old in self.by_column.get(column, [])[-7:] if old.onset + old.windows < onset]
+            self.by_column[column] = [*earlier, Episode(onset, lasted, finding.effect)]
+        onsets = [episode.onset for episode in self.by_column[finding.columns[0]][-3:]]
+        regular = len(onsets) == 3 and abs(onsets[0] + onset - 2 * onsets[1]) <= 0.05 * (onset - onsets[1])
+        if regular or (lasted > LONGEST_BLIP and steepness(watch, index, onset, lasted * 2 // 3) < SMOOTH):
+            alike = (panel.columns == finding.columns[0]) & (panel.kinds == finding.kind) & (watch.held == 0)
+            watch.record.suspect[
+                watch.record.since((onsets[0] if regular else onset) - LONGEST_SPAN), alike
+            ] = False
 
     def excuse(self, watch: Watch, columns: list[int], index: int, span: int) -> bool:
-        blips = [blip for column in columns for blip in self.by_column.get(column, [])]
-        blips = [blip for blip in blips if blip.onset > watch.newest - BLIPS_REMEMBERED]
+        """Once a column has had two blips, as a holiday flag soon has, the next must outlast or outgrow them."""
+        episodes = [episode for column in columns for episode in self.by_column.get(column, [])]
+        blips = [
+            e for e in episodes if e.windows <= LONGEST_BLIP and e.onset > watch.newest - BLIPS_REMEMBERED
+        ]
         if len({blip.onset for blip in blips}) < 2:
             return False
         patience = max(blip.windows for blip in blips)

@@ -31,6 +31,7 @@ class Outcome:
 
     index: int
     coding: Coding
+    commonest_is_positive: bool  # of two classes
 
     @cached_property
     def class_count(self) -> int:
@@ -58,10 +59,17 @@ class Outcome:
         if not self.coding.categorical:
             sums = self._by_class(self.coding.shares * self.coding.scores)
             return [Contrast(name, sums / np.maximum(self.shares, 1e-12))]
-        if len(levels) == 1:
-            return [Contrast(f"{name} other than {levels[0]}", 1 - classes[0])]
-        chosen = sort_levels(levels)[1:] if len(levels) == 2 else levels[:MOST_CONTRASTS]
-        return [Contrast(f"{name} = {level}", classes[levels.index(level)]) for level in chosen]
+        if len(levels) > 2:
+            return [
+                Contrast(f"{name} = {level}", classes[at]) for at, level in enumerate(levels[:MOST_CONTRASTS])
+            ]
+        if self.commonest_is_positive:
+            return [Contrast(f"{name} = {levels[0]}", classes[0])]
+        return [
+            Contrast(
+                f"{name} = {levels[1]}" if levels[1:] else f"{name} other than {levels[0]}", 1 - classes[0]
+            )
+        ]
 
     def _by_class(self, by_bin: Floats) -> Floats:
         return np.bincount(self.class_of_bin[:MISSING], by_bin, self.class_count).astype(np.float64)
@@ -76,6 +84,7 @@ class Layout:
     target: int | None = None
     prediction: int | None = None
     loss: int | None = None  # derived from those two
+    commonest_is_positive: bool = False  # of a binary target: which class a probability is that of
     pairs: list[tuple[int, int]] = field(default_factory=list)  # whose dependence is watched
     affinities: dict[int, Floats] = field(default_factory=dict)  # by feature: its levels' mean target score
     aliases: dict[str, int] = field(default_factory=dict)  # earlier names of renamed columns
@@ -116,16 +125,27 @@ class Layout:
         return np.array([coding.origin for coding in self.codings])
 
     @cached_property
-    def _outcomes(self) -> list[Outcome | None]:
-        return [
-            None if at is None else Outcome(at, self.codings[at]) for at in (self.prediction, self.target)
-        ]
+    def _outcomes(self) -> dict[bool, Outcome]:
+        outcomes = {}
+        if self.prediction is not None:
+            coding = self.codings[self.prediction]
+            outcomes[False] = Outcome(self.prediction, coding, greater_is_commonest(coding))
+        if self.target is not None:
+            outcomes[True] = Outcome(self.target, self.codings[self.target], self.commonest_is_positive)
+        return outcomes
 
     def outcome(self, labelled: bool) -> Outcome | None:
         """What relevance is measured against: the target, or without labels the prediction."""
-        return self._outcomes[labelled]
+        return self._outcomes.get(labelled)
 
     def watched(self, labelled: bool) -> list[int]:
         """The columns whose own distribution can be judged with labels only, or else without."""
         outcome = self.outcome(labelled)
         return ([] if labelled else self.features.tolist()) + ([] if outcome is None else [outcome.index])
+
+
+def greater_is_commonest(coding: Coding) -> bool:
+    """By convention 1 and true are the positive class. Of two words, the rarer is."""
+    if coding.has_only_words or len(coding.levels) == 1:
+        return coding.levels in (["1"], ["true"])
+    return sort_levels(coding.levels)[-1] == coding.levels[0]

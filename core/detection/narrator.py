@@ -2,19 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.detection.blame import ROOT_FIRST, lead_finding, outcome_broke, rank_culprits, suspicion
+from driftkeel.core.detection.blame import (
+    ROOT_FIRST,
+    lead_finding,
+    model_changed,
+    outcome_broke,
+    rank_culprits,
+    suspicion,
+    without_echoes,
+)
 from driftkeel.core.detection.casebook import Case, Casebook
 from driftkeel.core.detection.comparison import compare, distances
-from driftkeel.core.detection.finding import Finding
+from driftkeel.core.detection.finding import LARGE, Finding
 from driftkeel.core.detection.lane import Lane
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.phrases import listed, number, percent
 from driftkeel.core.detection.sentinels import find_sentinel
-from driftkeel.core.detection.severity import Standing, weigh
+from driftkeel.core.detection.severity import RELEVANT, Standing, weigh
 from driftkeel.core.incident import SEVERITIES, Symptom
 
 MOST_SYMPTOMS = 8
@@ -29,6 +38,7 @@ class Narrator:
     layout: Layout
     lanes: dict[bool, Lane]
     standings: Callable[[list[int]], list[Standing]]
+    relevance: Callable[[int], float]
     sampled: Callable[[int], tuple[Floats, Floats]]  # a column's values: over its history, and lately
 
     def update(self, window: int) -> None:
@@ -41,12 +51,11 @@ class Narrator:
                 self._tell(case, age, window)
 
     def _tell(self, case: Case, age: int, window: int) -> None:
-        broken = self._blame(case, age)
-        findings = sorted(case.findings, key=lambda finding: self._prominence(case, finding))
-        for finding in findings[: 3 * MOST_SYMPTOMS]:
-            if finding.active and finding.source == "statistics":
-                self.lanes[finding.labelled].reword(finding)
-        told = [finding for finding in findings if finding.summary]
+        self._reword([finding for finding in case.findings if not finding.summary][:MOST_SYMPTOMS])
+        self._blame(case, age)
+        findings = sorted(without_echoes(case.findings, self.layout), key=lambda f: self._prominence(case, f))
+        self._reword(findings[: 3 * MOST_SYMPTOMS])
+        told, broken = [finding for finding in findings if finding.summary] or case.findings[:1], case.broken
         lead = lead_finding(told, next((c for c in case.culprits if c != broken), None))
         case.hint = (age <= BLAME_WINDOWS and self._hint(case)) or case.hint
         names = [self.layout.codings[column].name for column in case.culprits]
@@ -68,33 +77,53 @@ class Narrator:
         self._weigh(case, lead, age, window)
         case.told_at = window
 
-    def _blame(self, case: Case, age: int) -> int | None:
-        """Rank the culprits. Returns the outcome's column if that is what broke."""
-        layout, onset = self.layout, case.first.onset.window
-        suspicions = np.zeros(len(layout.codings))
+    def _reword(self, findings: list[Finding]) -> None:
+        for finding in findings:
+            if finding.active and finding.source == "statistics":
+                self.lanes[finding.labelled].reword(finding)
+
+    def _blame(self, case: Case, age: int) -> None:
+        lanes = {
+            labelled: lane for labelled, lane in sorted(self.lanes.items(), reverse=True) if lane.glimpses
+        }
+        deviates = {labelled: lane.deviates(case.first.onset.window) for labelled, lane in lanes.items()}
         others = [
             key for other in self.casebook.open if other is not case for f in other.findings for key in f.keys
         ]
-        deviates = {
-            labelled: lane.deviates(onset) for labelled, lane in self.lanes.items() if lane.state.glimpses
+        suspicions = {
+            labelled: suspicion(lanes[labelled], deviates[labelled][0], others) for labelled in lanes
         }
-        for labelled, (errors, _) in deviates.items():
-            suspicions += suspicion(self.lanes[labelled], errors, others)
-        ranked = rank_culprits(case, layout, suspicions)
+        ranked = rank_culprits(
+            case, self.layout, sum(suspicions.values(), np.zeros(len(self.layout.codings)))
+        )
         if age <= BLAME_WINDOWS and any(finding.active for finding in case.findings):
-            outcomes = (
-                (lane, layout.outcome(labelled))
-                for labelled, lane in sorted(self.lanes.items(), reverse=True)
-            )
-            case.broken = next(
-                (o.index for lane, o in outcomes if o and outcome_broke(lane, case)), case.broken
-            )
-            case.culprits = [] if case.broken is None else [case.broken]
+            case.broken = self._broken_outcome(case, lanes, suspicions)
+            case.culprits = self._what_matters(case, ranked) if case.broken is None else [case.broken]
+            if ranked and True in lanes and case.first.kind == "dependence":
+                found = lanes[True].supporting(ranked[0], case.first, *deviates[True])
+                case.findings += [found] if found else []
         case.culprits = list(dict.fromkeys(case.culprits + ranked))
-        if case.culprits and True in deviates and age <= BLAME_WINDOWS and case.first.kind == "dependence":
-            found = self.lanes[True].supporting(case.culprits[0], case.first, *deviates[True])
-            case.findings += [found] if found else []
-        return case.broken
+
+    def _broken_outcome(
+        self, case: Case, lanes: dict[bool, Lane], suspicions: dict[bool, Floats]
+    ) -> int | None:
+        """The target's or the prediction's column, if that is the cause."""
+        if True in lanes and outcome_broke(lanes[True], case):
+            return self.layout.target
+        changed = True in lanes and model_changed(case, lanes[True], suspicions[True])
+        return (
+            self.layout.prediction
+            if changed or (False in lanes and outcome_broke(lanes[False], case))
+            else None
+        )
+
+    def _what_matters(self, case: Case, ranked: list[int]) -> list[int]:
+        """Of two faults at once, one in a feature that matters leads one in a feature that does not."""
+        faulty = {f.columns[0] for f in case.findings if len(f.columns) == 1 and f.effect >= LARGE}
+        rivals = [column for column in ranked[1:4] if column in faulty and column in self.layout.features]
+        if not rivals or ranked[0] not in self.layout.features or self.relevance(ranked[0]) >= RELEVANT / 2:
+            return []
+        return [column for column in rivals if self.relevance(column) >= RELEVANT][:1]
 
     def _prominence(self, case: Case, finding: Finding) -> tuple[int, bool, int]:
         ranks = (case.culprits.index(column) for column in finding.columns if column in case.culprits[:32])
@@ -154,10 +183,10 @@ class Narrator:
             or lead.labelled
             or lead.kind == "relevance"
             or lead.after is None
-            or not lane.state.glimpses
+            or not lane.glimpses
         ):
             return
-        if lead.before_labelled is None and lane.oldest < onset <= lane.watch.newest:
+        if lead.before_labelled is None and lane.glimpses.windows[0] < onset <= lane.watch.newest:
             lead.before_labelled = lane.before(lead.columns[0], onset)
         after = lane.after(lead.columns[0], onset)
         if np.array_equal(after.counts, lead.after.counts) or (
@@ -173,11 +202,14 @@ class Narrator:
             return
         case.weighed_at = window
         features = [] if case.broken is not None or lead.kind == "target" else case.culprits[:MOST_FEATURES]
-        severity, impact = weigh(lead, case.findings, self.standings(features), case.broken is not None)
+        severity, impact = weigh(lead, case.findings, self.standings(features), self._role(case.broken))
         rise = SEVERITIES.index(severity) - SEVERITIES.index(incident.severity)
         # Later on, the sample of the history holds so much of the change that it no longer shows the before.
         if rise > 0 or (rise == 0 and age <= 8):
             self.casebook.amend(case, severity=severity, impact=impact)
+
+    def _role(self, column: int | None) -> Literal["target", "prediction"] | None:
+        return None if column is None else "target" if column == self.layout.target else "prediction"
 
 
 def _symptoms(findings: list[Finding], lead: Finding, loss: Finding | None) -> list[Symptom]:

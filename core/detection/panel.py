@@ -39,7 +39,7 @@ class Panel:
         self.columns, self.partners = self._gather("column", np.int64), self._gather("partner", np.int64)
         self.forms, self.floors = self._gather("form", np.int64), self._gather("floor", np.float64)
         self.variances, self.jumps = self._gather("variance", np.float64), self._gather("jump", np.float64)
-        self.clumps = self._gather("clumps", np.bool_)
+        self.clumps, self.clump = self._gather("clumps", np.bool_), self._gather("clump", np.float64)
         self.fitted, self.rises_only = self._gather("fitted", np.bool_), self._gather("rises_only", np.bool_)
 
     def _gather(self, field: str, dtype: type) -> np.ndarray:

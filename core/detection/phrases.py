@@ -18,12 +18,12 @@ def number(value: float, resolution: float = 0.0) -> str:
 
 
 def numbers(was: float, now: float) -> str:
-    """Both to the same number of places."""
-    texts = [number(value, abs(now - was)) for value in (was, now)]
-    places = max(len(text.partition(".")[2]) for text in texts)
-    if 0 < places <= 4 and "e" not in "".join(texts):
-        texts = [f"{value:,.{places}f}" for value in (was, now)]
-    return " -> ".join(texts)
+    """Both to the places that the larger and their difference need."""
+    largest = max(abs(was), abs(now))
+    if not 1e-4 <= largest < 1e15 or was == now:
+        return f"{number(was)} -> {number(now)}"
+    places = max(2 - math.floor(math.log10(largest)), 1 - math.floor(math.log10(abs(now - was))), 0)
+    return " -> ".join(f"{round(value, places) + 0.0:,.{places}f}" for value in (was, now))
 
 
 def percent(share: float) -> str:

@@ -1,6 +1,7 @@
 """How much an incident matters, and why."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from driftkeel.core.detection.finding import GROSS, LARGE, Finding
 from driftkeel.core.incident import Severity
@@ -25,13 +26,18 @@ class Standing:
 
 
 def weigh(
-    lead: Finding, findings: list[Finding], standings: list[Standing], outcome_broke: bool
+    lead: Finding,
+    findings: list[Finding],
+    standings: list[Standing],
+    broken: Literal["target", "prediction"] | None,
 ) -> tuple[Severity, str]:
     """`standings` are those of the culprits that are features, if there is an outcome to matter to."""
     effect = max(finding.effect for finding in findings)
     if any(finding.kind == "performance" for finding in findings):
         return "critical", "The model's realised loss has risen."
-    if outcome_broke:
+    if broken == "prediction":
+        return "warning", "The model has changed, and its loss has not been seen to rise."
+    if broken:
         return "critical", "Nearly every relevant feature is affected."
     if lead.kind == "schema" and not effect:
         return "info", "Nothing that was being watched has changed."
@@ -54,8 +60,8 @@ def weigh(
 
 def _recurrence(standing: Standing) -> str:
     was, now = standing.frequency, standing.recent_frequency
-    subject = f"the features most often selected for {standing.outcome}"
+    subject = f"one of the best predictors of {standing.outcome}"
     if min(was, now) >= RECURRENT:
-        return f"{standing.name} is among {subject} (a recurrent candidate, in {was:.0%} of resamples)."
-    verb = "has left" if was >= RECURRENT else "has joined"
-    return f"{standing.name} {verb} {subject} ({was:.0%} -> {now:.0%} of resamples)."
+        return f"{standing.name} is {subject} (selected in {was:.0%} of resamples)."
+    verb = "is no longer" if was >= RECURRENT else "has become"
+    return f"{standing.name} {verb} {subject} (selected in {was:.0%} -> {now:.0%} of resamples)."

@@ -32,6 +32,7 @@ class Statistic:
     fitted: bool = False  # its weights were fitted to the first windows, which so cannot be its baseline
     rises_only: bool = False
     clumps: bool = False  # it follows its column's ordinary values, and so shares their autocorrelation
+    clump: float = 1.0  # how many rows come at once, as far as their order shows
     control: Floats | None = None  # a score whose part in `weights` is taken out, window by window
 
     @property

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from driftkeel.core.coding import MISSING, Coding
+from driftkeel.core.coding import MISSING, RARE, Coding
 from driftkeel.core.detection.checks.distribution import describe_stuck
 from driftkeel.core.detection.digest import Digest, Moment
 from driftkeel.core.detection.finding import GROSS, Finding
@@ -37,6 +37,8 @@ class Stuck:
                 finding.active &= not (finding.source == "stuck" and finding.columns == [column])
         layout, findings = lane.panel.layout, []
         for column in constant:
+            if layout.codings[column].categorical and RARE <= digest.constants[column] < np.inf:
+                continue  # many values share these bins
             if (
                 column in away
                 or column in (layout.target, layout.loss)

@@ -15,26 +15,24 @@ from driftkeel.core.names import find, fold
 from driftkeel.core.report import StreamReport
 from driftkeel.core.values import as_text
 from driftkeel.core.window import Window
-from driftkeel.monitor.analysis.founding import Nursery, found_features, found_target
+from driftkeel.monitor.analysis.founding import Nursery, clocks_among, found_features, found_target
 from driftkeel.monitor.analysis.judge import Judge
+from driftkeel.monitor.analysis.renames import Matcher
 from driftkeel.monitor.analysis.reporting import describe_progress, describe_selection
 from driftkeel.monitor.analysis.roles import Roles
 from driftkeel.monitor.analysis.sampling import SampleName, Samples
 from driftkeel.monitor.analysis.schema import end_findings
 from driftkeel.monitor.analysis.selection import Growth
-from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.analysis.state import State, dump_state, load_state
+from driftkeel.monitor.settings import StreamSettings
 
 
 class Analysis:
     """Takes sealed windows in order. Not thread-safe, but its summariser is."""
 
-    def __init__(
-        self, settings: AnalysisSettings, time_columns: Sequence[str] = (), state: State | None = None
-    ) -> None:
-        self._settings, self._time_columns = settings, time_columns
-        self._roles, self._state = Roles(settings, time_columns), state or State()
-        self._state.unlabelled.watch.timed = self._state.labelled.watch.timed = bool(time_columns)
+    def __init__(self, settings: StreamSettings, state: State | None = None) -> None:
+        self._settings, self._roles, self._state = settings, Roles(settings), state or State()
+        self._state.unlabelled.watch.timed = self._state.labelled.watch.timed = bool(settings.time)
         self._recomputed = StreamReport()
         self._equip()
 
@@ -42,8 +40,8 @@ class Analysis:
         return dump_state(self._state)
 
     @classmethod
-    def load(cls, settings: AnalysisSettings, time_columns: Sequence[str], data: bytes) -> "Analysis":
-        return cls(settings, time_columns, load_state(data))
+    def load(cls, settings: StreamSettings, data: bytes) -> "Analysis":
+        return cls(settings, load_state(data))
 
     @property
     def windows(self) -> int:
@@ -54,18 +52,20 @@ class Analysis:
         return list(self._state.casebook.incidents)
 
     def learn_reference(self, windows: Sequence[Window]) -> None:
-        """Take the baseline from training data, before the first window."""
+        """Take the baseline from training data. It is learnt once the first window has shown its clocks."""
         state = self._state
         state.features_nursery.windows = [
             replace(window, number=number, first_row=0)
             for number, window in enumerate(windows, -len(windows))
         ]
         state.target_nursery.windows = [w for w in state.features_nursery.windows if self._has_labels(w)]
-        self._found(force=True)
 
     def observe(self, window: Window, labels_pending: bool = False) -> None:
         """Take the next window. If its labels are pending, `observe_labels` must follow for it."""
         state = self._state
+        if state.features_nursery.windows and not state.now.window:
+            state.ignored = clocks_among(window.table, self._roles)
+            self._found(force=True)
         state.now = Moment(window.number + 1, window.first_row + window.table.num_rows, window.end)
         state.awaiting_labels += labels_pending
         lanes = (False,) if labels_pending else (False, True)
@@ -123,7 +123,7 @@ class Analysis:
             self._state.features_nursery.windows or self._state.target_nursery.windows
         ):
             # Too young to have fixed its bins, so a copy does that on what has come.
-            analysis = Analysis(self._settings, self._time_columns, deepcopy(self._state))
+            analysis = Analysis(self._settings, deepcopy(self._state))
             analysis._found(force=True)
         self._recomputed = describe_selection(analysis._judge)
 
@@ -182,12 +182,15 @@ class Analysis:
         state, nursery, first = self._state, self._state.features_nursery, not self._state.layout.codings
         state.features_nursery, table, active = Nursery(), nursery.table(), state.casebook.active
         present = nursery.windows[-1].table.schema.names
-        layout, renames = state.schema.recognise_renames(state.layout, table, present, active)
+        matcher = Matcher(state.layout, table, state.schema.places, self._judge.lanes.get(True))
+        layout, renames = state.schema.recognise_renames(matcher, present, active)
         wanted = {fold(name) for name in [*state.schema.arrived, *nursery.relearn]}
         names = [
-            n for n in table.column_names if (first or fold(n) in wanted) and not self._roles.is_target(n)
+            n
+            for n in table.column_names
+            if (n not in state.ignored if first else fold(n) in wanted) and not self._roles.is_target(n)
         ]
-        layout, ignored = found_features(layout, table, names, self._roles)
+        layout, ignored = found_features(layout, table, names, self._roles, nursery.in_time_order)
         for name in state.schema.arrived:
             end_findings(active, ("added",), name)
         state.schema.arrived, state.schema.order = {}, present
@@ -206,7 +209,7 @@ class Analysis:
             Growth(points=state.growth.points),
             Samples(),
         )
-        state.labelled.glimpses = []
+        state.labelled.glimpses.kept = []
         layout = found_target(state.layout, nursery.table(), self._roles)
         learnt = [index for index in (layout.target, layout.loss) if index is not None]
         self._change_layout(layout, learnt, nursery, replay=() if nursery.relearn else (True,))
@@ -221,7 +224,7 @@ class Analysis:
         self._equip()
         state.growth.history.widen(len(layout.features))
         if layout.prediction in learnt:
-            state.unlabelled.glimpses = []
+            state.unlabelled.glimpses.kept = []
             if layout.target is not None:  # the loss is learnt with the target
                 state.target_nursery.relearn.append(layout.codings[layout.target].name)
         for column in learnt:

@@ -8,13 +8,13 @@ import pyarrow as pa
 from driftkeel.connectors.tables import concat
 from driftkeel.core.arrays import Codes, Floats
 from driftkeel.core.coding import Coding, learn_coding
-from driftkeel.core.columns import EMPTY, Reading, understand, understand_target
+from driftkeel.core.columns import CALENDAR, COUNTER, EMPTY, TIMESTAMP, Reading, understand, understand_target
 from driftkeel.core.detection.baseline import FEWEST_WINDOWS
 from driftkeel.core.detection.checks.dependence import choose_pairs
-from driftkeel.core.detection.checks.performance import loss_name, row_losses
+from driftkeel.core.detection.checks.performance import loss_name, predicts_commonest, row_losses
 from driftkeel.core.detection.checks.relevance import fit_affinities
 from driftkeel.core.detection.digest import encode
-from driftkeel.core.detection.layout import Layout
+from driftkeel.core.detection.layout import Layout, Outcome, greater_is_commonest
 from driftkeel.core.names import find
 from driftkeel.core.report import ColumnKind
 from driftkeel.core.summary import BINS
@@ -40,6 +40,11 @@ class Nursery:
         enough = len(self.windows) >= (FEWEST_WINDOWS if first else 3) and rows >= FEWEST_ROWS
         return enough or len(self.windows) >= MOST_WINDOWS or cells >= MOST_CELLS
 
+    @property
+    def in_time_order(self) -> bool:
+        """The order of a reference without event times proves nothing."""
+        return self.windows[0].number >= 0 or self.windows[0].start is not None
+
     def table(self) -> pa.Table:
         table = concat(window.table for window in self.windows)
         if table.num_rows > MOST_ROWS:
@@ -47,8 +52,23 @@ class Nursery:
         return table
 
 
+def clocks_among(table: pa.Table, roles: Roles) -> dict[str, str]:
+    """The columns of a live window that only tell the time, which a shuffled reference cannot show."""
+    named = (
+        name
+        for name in table.column_names
+        if not (roles.reading(name) or roles.is_target(name) or roles.is_prediction(name))
+    )
+    readings = {name: understand(name, table[name], in_time_order=True) for name in named}
+    return {
+        name: reading.reason
+        for name, reading in readings.items()
+        if reading in (COUNTER, TIMESTAMP, CALENDAR)
+    }
+
+
 def found_features(
-    layout: Layout, table: pa.Table, names: list[str], roles: Roles
+    layout: Layout, table: pa.Table, names: list[str], roles: Roles, in_time_order: bool
 ) -> tuple[Layout, dict[str, str]]:
     """`layout` with these columns learnt, the prediction among them; and why any is left out."""
     ignored, newcomers, codings = {}, [], list(layout.codings)
@@ -57,7 +77,7 @@ def found_features(
     known = {order[at]: index for index, at in layout.locate(order).items()}
     for name in names:
         reading = _read_outcome(cells[name], roles.kind(name)) if roles.is_prediction(name) else None
-        reading = reading or roles.reading(name) or understand(name, cells[name], in_time_order=True)
+        reading = reading or roles.reading(name) or understand(name, cells[name], in_time_order=in_time_order)
         if reading.kind == "ignored" or cells[name].null_count == table.num_rows:
             ignored[name] = reading.reason or EMPTY.reason
             continue
@@ -80,16 +100,26 @@ def found_target(layout: Layout, table: pa.Table, roles: Roles) -> Layout:
     assert name is not None
     codings = list(layout.codings)
     coding = learn_coding(name, _read_outcome(table[name], roles.kind(name)).kind, table[name])
-    target, loss = _place(codings, layout.target, coding), layout.loss
-    at = layout.locate(table.column_names).get(-1 if layout.prediction is None else layout.prediction)
-    if (
-        at is not None
-        and layout.prediction is not None
-        and (measure := loss_name(coding, codings[layout.prediction]))
-    ):
-        losses = pa.array(row_losses(measure, coding, table[name], table.column(at)))
-        loss = _place(codings, loss, learn_coding(measure, "numeric", losses))
-    layout = replace(layout, version=layout.version + 1, codings=codings, target=target, loss=loss)
+    target, loss, commonest = (
+        _place(codings, layout.target, coding),
+        layout.loss,
+        greater_is_commonest(coding),
+    )
+    positions = layout.locate(table.column_names)
+    if layout.prediction in positions and (measure := loss_name(coding, codings[layout.prediction])):
+        predictions = table[positions[layout.prediction]]
+        if measure == "brier":
+            commonest = predicts_commonest(coding, table[name], predictions)
+        losses = row_losses(measure, Outcome(target, coding, commonest), table[name], predictions)
+        loss = _place(codings, loss, learn_coding(measure, "numeric", pa.array(losses)))
+    layout = replace(
+        layout,
+        version=layout.version + 1,
+        codings=codings,
+        target=target,
+        loss=loss,
+        commonest_is_positive=commonest,
+    )
     return replace(layout, affinities=_affinities(layout, table))
 
 

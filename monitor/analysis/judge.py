@@ -1,11 +1,13 @@
 """Judges summarised windows under one layout: checks, schema, selection, and the incidents that follow."""
 
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.arrays import Mask
 from driftkeel.core.coding import FAR, NEW
 from driftkeel.core.detection import scan
 from driftkeel.core.detection.association import association
@@ -22,8 +24,8 @@ from driftkeel.core.profile.recurrence import recurrence
 from driftkeel.core.report import StabilityPoint
 from driftkeel.core.selectors.registry import default_selector, get_filter
 from driftkeel.monitor.analysis.selection import Selection
-from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.analysis.state import State
+from driftkeel.monitor.settings import StreamSettings
 
 NEIGHBOURLY = 0.4  # the correlation from which a column may be dragged along by another
 OUTGROWN = 0.005  # the share of values beyond a column's bins at which an accepted change gets new ones
@@ -31,7 +33,7 @@ RESAMPLES = 10
 
 
 class Judge:
-    def __init__(self, settings: AnalysisSettings, state: State) -> None:
+    def __init__(self, settings: StreamSettings, state: State) -> None:
         self.settings, self.state, self.layout = settings, state, state.layout
         states = {False: state.unlabelled} | ({} if self.layout.target is None else {True: state.labelled})
         self.lanes = {
@@ -43,6 +45,7 @@ class Judge:
             self.layout,
             self.lanes,
             self._standings,
+            self._relevance,
             lambda column: state.samples.column(column),
         )
 
@@ -54,7 +57,7 @@ class Judge:
     def learn(self, digest: Digest) -> None:
         """Take a window that can only be baseline: one of the reference, or one that the bins came from."""
         for labelled in digest.glimpses:
-            self.lanes[labelled].step(digest, [])
+            self.lanes[labelled].step(digest, self._clock(digest), [])
         if False in digest.glimpses:
             self.state.stuck.step(digest, self.lanes[False], [], judging=False)
         if digest.start.window >= 0:
@@ -66,12 +69,22 @@ class Judge:
         if False in digest.glimpses:
             findings += state.schema.step(digest, self.layout, excused, active)
         for labelled in sorted(digest.glimpses):
-            findings += self.lanes[labelled].step(digest, active)
+            findings += self.lanes[labelled].step(digest, self._clock(digest), active)
         if False in digest.glimpses:
             findings += state.stuck.step(digest, self.lanes[False], active, judging=True)
         self.file(findings)
         self._grow(digest)
         self.settle(digest.glimpses)
+
+    def _clock(self, digest: Digest) -> float:
+        """The middle of a window in local time, which is what daily habits follow."""
+        if digest.start.time is None or digest.end.time is None:
+            return np.nan
+        middle = (digest.start.time + digest.end.time) / 2
+        offset = datetime.fromtimestamp(
+            min(max(middle, 0), 2**37), ZoneInfo(self.settings.timezone)
+        ).utcoffset()
+        return middle + (offset or timedelta()).total_seconds()
 
     def file(self, findings: list[Finding]) -> None:
         for finding in sorted(
@@ -130,7 +143,12 @@ class Judge:
 
     def _entourage(self, finding: Finding) -> set[str]:
         """The columns whose change could have moved the selection in this way."""
-        columns = {*finding.columns, *self._neighbours(finding.columns), self.layout.target}
+        columns = {
+            *finding.columns,
+            *self._neighbours(finding.columns),
+            self.layout.target,
+            self.layout.prediction,
+        }
         return {self.layout.codings[column].name for column in columns if column is not None}
 
     def _standings(self, columns: list[int]) -> list[Standing]:
@@ -139,7 +157,7 @@ class Judge:
         outcome, lane = layout.outcome(labelled), self.lanes[labelled]
         columns = [column for column in columns if column in self._positions]
         samples = self.state.samples.datasets(layout, layout.features, labelled) if columns else {}
-        if outcome is None or not samples or not lane.state.glimpses:
+        if outcome is None or not samples or not lane.glimpses:
             return []
         selection = self.selection
         selector = (
@@ -152,14 +170,20 @@ class Judge:
         standings = []
         for column in columns:
             at, name = self._positions[column], layout.codings[column].name
-            relevance = float(np.nanmax([0.0, *association(self._tables(lane, column), caution=4)]))
+            relevance = self._relevance(column)
             standings.append(Standing(name, outcome.coding.name, relevance, history[at], recent[at]))
         return standings
 
-    def _tables(self, lane: Lane, column: int) -> Floats:
-        """A column against the outcome: over the older windows, and over the newest."""
-        recent = lane.watch.newest - 7
-        return np.array([lane.sight(column, -NEVER, recent).table, lane.sight(column, recent, NEVER).table])
+    def _relevance(self, column: int) -> float:
+        """A column's association with the outcome over the older windows or the newest, whichever is more."""
+        glimpses = self.lanes[self.layout.target is not None].glimpses
+        if not glimpses:
+            return 0.0
+        tables = [
+            glimpses.sight(column, windows).table
+            for windows in (glimpses.windows[:-8], glimpses.windows[-8:])
+        ]
+        return float(np.nanmax([0.0, *association(np.array(tables), caution=4)]))
 
     @cached_property
     def _positions(self) -> dict[int, int]:
@@ -180,7 +204,7 @@ class Judge:
             )
             chosen[[lane.panel.index[key] for key in own if key in lane.panel.index]] = True
             chosen[[lane.panel.index[key] for key in still_open if key in lane.panel.index]] = False
-            if chosen.any() and lane.state.glimpses:
+            if chosen.any() and lane.glimpses:
                 latest = max(finding.onset.window for finding in active)
                 lane.watch.restart(chosen, max(latest + 1, lane.watch.newest - 23))
         columns = {finding.columns[0] for finding in active if self._outgrown(finding)}

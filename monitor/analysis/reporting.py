@@ -8,7 +8,7 @@ from driftkeel.core.coding import MISSING
 from driftkeel.core.detection.baseline import FEWEST_WINDOWS
 from driftkeel.core.detection.cycles import DAY, HOUR, WEEK
 from driftkeel.core.detection.lane import Lane
-from driftkeel.core.detection.phrases import listed
+from driftkeel.core.detection.phrases import listed, number
 from driftkeel.core.detection.watch import NEVER
 from driftkeel.core.incident import KINDS, Kind
 from driftkeel.core.report import ColumnKind, StabilityPoint, StreamReport, Timeline
@@ -99,23 +99,24 @@ def _evidence(judge: Judge) -> dict[str, float]:
 
 
 def _cycles(judge: Judge) -> list[str]:
-    watches = [lane.watch for lane in judge.lanes.values()]
+    watches, now = [lane.watch for lane in judge.lanes.values()], judge.state.now
     periods = sorted({cycle.period for watch in watches for cycle in watch.cycles if len(cycle.statistics)})
-    return list(
-        dict.fromkeys(PERIOD_NAMES[p] if watches[0].timed else f"every {p:.3g} windows" for p in periods)
-    )
+    if watches[0].timed:
+        return [PERIOD_NAMES[period] for period in periods]
+    rows = now.row / max(now.window, 1)
+    return list(dict.fromkeys(f"about every {number(period * rows)} rows" for period in periods))
 
 
 def _performance(judge: Judge) -> dict[str, float]:
     layout, glimpses = judge.layout, judge.state.labelled.glimpses
     if layout.loss is None or layout.prediction is None or not glimpses:
         return {}
-    lane, loss = judge.lanes[True], layout.codings[layout.loss]
-    first = glimpses[-RECENT_WINDOWS:][0].start.window
-    losses, outcome = lane.sight(layout.loss, first, NEVER), layout.outcome(labelled=True)
+    loss = layout.codings[layout.loss]
+    recent, outcome = glimpses.windows[-RECENT_WINDOWS:], layout.outcome(labelled=True)
+    losses = glimpses.sight(layout.loss, recent)
     figures = {loss.name: losses.mean(loss.origin)} if losses.present else {}
     if loss.name == "brier" and outcome is not None:
-        table = lane.sight(layout.prediction, first, NEVER).table[:MISSING, :-1]
+        table = glimpses.sight(layout.prediction, recent).table[:MISSING, :-1]
         positives = table @ outcome.contrasts[0].weights
         negatives = table.sum(axis=1) - positives
         if pairs := positives.sum() * negatives.sum():
@@ -178,7 +179,12 @@ def _gaps(lane: Lane) -> dict[Kind, str]:
     for kind in dict.fromkeys(panel.kinds.tolist()):
         own = panel.kinds == kind
         blind = np.setdiff1d(panel.columns[own], panel.columns[own & able])
-        if len(blind) and (kind != "dependence" or not (own & able).any()):
+        # Missing labels are reported as coverage.
+        if (
+            len(blind)
+            and not (kind == "missing" and panel.labelled)
+            and (kind != "dependence" or not (own & able).any())
+        ):
             names = [panel.layout.codings[column].name for column in blind[:5]] + [""] * len(blind[5:])
             gaps[kind] = f"too few windows with varied values so far in {listed(names)}"
     return gaps

@@ -1,20 +1,18 @@
 """What the settings say about a column, whatever its case and spacing."""
 
-from collections.abc import Sequence
-
 from driftkeel.core.columns import CHOSEN, Reading, chosen_reading
 from driftkeel.core.names import fold
 from driftkeel.core.report import ColumnKind
-from driftkeel.monitor.analysis.settings import AnalysisSettings
+from driftkeel.monitor.settings import StreamSettings
 
 
 class Roles:
-    def __init__(self, settings: AnalysisSettings, time_columns: Sequence[str]) -> None:
+    def __init__(self, settings: StreamSettings) -> None:
         self.target, self.prediction = settings.target, settings.prediction
         self._kinds = {fold(name): kind for name, kind in settings.columns.items()}
         self._readings = {name: chosen_reading(kind) for name, kind in self._kinds.items()}
         self._readings |= {fold(name): CHOSEN for name in settings.ignore}
-        self._readings |= {fold(name): Reading("ignored", "the event time") for name in time_columns}
+        self._readings |= {fold(name): Reading("ignored", "the event time") for name in settings.time}
         if settings.id is not None:
             self._readings[fold(settings.id)] = Reading("ignored", "the row's id")
         # A column that is named as both the time and a feature, as an hour may be, is a feature too.

@@ -1,29 +1,22 @@
 """Follows which columns a stream has, and records each change."""
 
-import math
 from dataclasses import dataclass, field, replace
-from difflib import SequenceMatcher
 
-import pyarrow as pa
-
-from driftkeel.core.coding import Coding
-from driftkeel.core.detection.comparison import jensen_shannon
 from driftkeel.core.detection.digest import Digest, Moment
 from driftkeel.core.detection.finding import GROSS, Finding
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.names import fold
 from driftkeel.core.report import ChangeKind, SchemaChange
-from driftkeel.core.summary import BINS
-from driftkeel.core.values import Column
+from driftkeel.monitor.analysis.renames import Matcher
 
 MOST_CHANGES = 1000
 NOTABLE_SHARE = 0.05  # a column that is filled in fewer rows may have been there all along
-ALIKE = 0.35  # the Jensen-Shannon distance within which two columns may be one
 
 
 @dataclass
 class Schema:
     order: list[str] = field(default_factory=list)
+    places: dict[str, int] = field(default_factory=dict)  # of the columns in the last few headers
     away: dict[int, Moment] = field(default_factory=dict)  # dropped or retyped columns, and since when
     arrived: dict[str, Moment] = field(default_factory=dict)  # columns that are still being learnt
     changes: list[SchemaChange] = field(default_factory=list)
@@ -60,6 +53,10 @@ class Schema:
             self._record(
                 "reordered", digest.names[now.index(moved)], "and others changed places", digest.start
             )
+        gone = self.places if self.away or self.arrived else {}
+        self.places = gone | {
+            name: at for names in (self.order, digest.names) for at, name in enumerate(names)
+        }
         self.order = digest.names
 
     def _lose(self, column: int, layout: Layout, digest: Digest) -> Finding:
@@ -78,33 +75,34 @@ class Schema:
         return summary
 
     def recognise_renames(
-        self, layout: Layout, table: pa.Table, present: list[str], active: list[Finding]
+        self, matcher: Matcher, present: list[str], active: list[Finding]
     ) -> tuple[Layout, list[Finding]]:
         """A column that came as another went, and looks the same, takes its place and its baseline."""
-        findings, here = [], layout.locate(present)
-        for column, left in [(column, left) for column, left in self.away.items() if column not in here]:
-            coding = layout.codings[column]
-            names = [n for n, came in self.arrived.items() if abs(came.window - left.window) <= 2]
-            likeness = {
-                name: _likeness(coding, name, table[name])
-                for name in names[:32]
-                if name in table.schema.names
-            }
-            if not likeness or likeness[name := max(likeness, key=likeness.__getitem__)] <= 0:
-                continue
-            came = self.arrived.pop(name)
-            del self.away[column]
-            self.changes = [
-                c for c in self.changes if c.window < came.window - 2 or c.column not in (name, coding.name)
+        layout, here, known = matcher.layout, matcher.layout.locate(present), set(matcher.table.column_names)
+        candidates = {
+            column: [
+                n for n, came in self.arrived.items() if abs(came.window - left.window) <= 2 and n in known
             ]
-            summary = self._record("renamed", coding.name, f"seems to have been renamed to {name}", came)
-            for finding in active:
-                if finding.kind == "schema" and finding.names[0] in (name, coding.name):
-                    finding.active, finding.summary = False, ""
-            findings.append(_finding("renamed", [column], [name, coding.name], came, summary, GROSS))
-            codings = [replace(coding, name=name) if each is coding else each for each in layout.codings]
-            layout = replace(layout, codings=codings, aliases=layout.aliases | {coding.name: column})
-        return layout, findings
+            for column, left in self.away.items()
+            if column not in here
+        }
+        findings, codings, aliases = [], list(layout.codings), dict(layout.aliases)
+        for column, name in sorted(matcher.match(candidates).items()):
+            findings.append(self._rename(column, codings[column].name, name, active))
+            aliases[codings[column].name] = column
+            codings[column] = replace(codings[column], name=name)
+        return replace(layout, codings=codings, aliases=aliases), findings
+
+    def _rename(self, column: int, old: str, new: str, active: list[Finding]) -> Finding:
+        """Replaces the record of a drop and an addition."""
+        came = self.arrived.pop(new)
+        del self.away[column]
+        self.changes = [c for c in self.changes if c.window < came.window - 2 or c.column not in (old, new)]
+        for finding in active:
+            if finding.kind == "schema" and finding.names[0] in (old, new):
+                finding.active, finding.summary = False, ""
+        summary = self._record("renamed", old, f"seems to have been renamed to {new}", came)
+        return _finding("renamed", [column], [new, old], came, summary, GROSS)
 
 
 def end_findings(active: list[Finding], sources: tuple[str, ...], name: str) -> None:
@@ -116,25 +114,5 @@ def end_findings(active: list[Finding], sources: tuple[str, ...], name: str) -> 
 def _finding(
     source: str, columns: list[int], names: list[str], when: Moment, summary: str, effect: float
 ) -> Finding:
-    return Finding(
-        "schema",
-        columns,
-        names,
-        when,
-        when.window - 1,
-        when.window,
-        summary,
-        10 * effect,
-        effect,
-        source=source,
-    )
-
-
-def _likeness(coding: Coding, name: str, column: Column) -> float:
-    """Above 0 if the column's values, with some help from its name, pass for those of `coding`."""
-    counts = coding.count(column)[:BINS]
-    if not counts.any():
-        return 0.0
-    spelling = SequenceMatcher(None, fold(coding.name), fold(name)).ratio()
-    allowed = ALIKE * (0.5 + spelling) + 2 / math.sqrt(counts.sum())
-    return allowed - jensen_shannon(coding.shares, counts / counts.sum())
+    finding = Finding("schema", columns, names, when, when.window - 1, when.window, summary, source=source)
+    return replace(finding, strength=10 * effect, effect=effect)

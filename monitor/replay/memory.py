@@ -29,7 +29,7 @@ class MemoryStream:
 
     def __init__(self, name: str, settings: StreamSettings, reference: pa.Table | None) -> None:
         self.windower = Windower(settings)
-        self.analysis = Analysis(settings, settings.time)
+        self.analysis = Analysis(settings)
         self.rejects: list[Reject] = []
         self._name, self._settings, self._rejected = name, settings, 0
         if reference is not None:
@@ -40,7 +40,7 @@ class MemoryStream:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.analysis = Analysis.load(self._settings, self._settings.time, state["analysis"])
+        self.analysis = Analysis.load(self._settings, state["analysis"])
 
     @property
     def incidents(self) -> list[Incident]:

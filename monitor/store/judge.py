@@ -137,7 +137,7 @@ class Judge:
         self._saved |= {path: checkpoint.step for path, checkpoint in found.items()}
         for path, checkpoint in sorted(found.items(), key=lambda pair: -pair[1].step):
             try:
-                self._analysis = Analysis.load(self._settings, self._settings.time, checkpoint.analysis)
+                self._analysis = Analysis.load(self._settings, checkpoint.analysis)
             except msgspec.DecodeError:
                 self._discard(path, "it is not of this version")
             else:
@@ -166,7 +166,7 @@ class Judge:
         self._saved[path] = 0
 
     def _begin(self) -> Analysis:
-        analysis = Analysis(self._settings, self._settings.time)
+        analysis = Analysis(self._settings)
         if self._reference:
             analysis.learn_reference(self._reference)
         return analysis

@@ -1,6 +1,13 @@
 """The checks. A new one takes one module and one entry here; their budgets and stability's add up to 1."""
 
-from driftkeel.core.detection.checks import dependence, distribution, missing, performance, relevance
+from driftkeel.core.detection.checks import dependence, distribution, missing, performance, relevance, shape
 
-CHECKS = (missing.CHECK, distribution.CHECK, relevance.CHECK, dependence.CHECK, performance.CHECK)
+CHECKS = (
+    missing.CHECK,
+    distribution.CHECK,
+    shape.CHECK,
+    relevance.CHECK,
+    dependence.CHECK,
+    performance.CHECK,
+)
 STABILITY_BUDGET = 0.1

@@ -1,6 +1,7 @@
 """A column's own distribution: location, spread, shape, range and categories."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,37 +26,47 @@ ASPECTS = ("location", "spread", "skew", "tails")
 
 
 def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:
+    # A column with one value so far shows no runs, so it is taken to run as the others do.
+    clumps = [coding.clump for coding in layout.codings if coding.discrete and coding.shares.max() < 1]
+    usual = float(np.median(clumps)) if clumps else 1.0
     for column in layout.watched(labelled):
         coding = layout.codings[column]
+        clump = coding.clump if coding.shares.max() < 1 else usual
         if coding.categorical:
             # A rare class of the target matters at a smaller share than a rare category of a feature.
-            yield from _categories(column, coding, floor=0.02 if column == layout.target else 0.1)
+            yield from _categories(column, coding, 0.02 if column == layout.target else 0.1, clump)
         else:
-            yield from _numbers(column, coding)
+            yield from _numbers(column, coding, clump if coding.discrete else 1.0)
 
 
-def _categories(column: int, coding: Coding, floor: float) -> Iterator[Statistic]:
+def _categories(column: int, coding: Coding, floor: float, clump: float) -> Iterator[Statistic]:
     known = range(min(len(coding.levels), RARE + 1))
+    share = Statistic("category", SHARE, column, indicator(), floor, clumps=True, clump=clump)
+    # Levels that only just won a bin were commoner in the first windows than they will be.
+    lucky = 2 * coding.counts[RARE - 1] + 10 if len(known) > RARE else -1
     for level in known[len(known) == 2 :]:
-        bins = (RARE, NEW) if level == RARE else (level,)
-        yield Statistic("category", SHARE, column, indicator(*bins), floor, level=level, clumps=True)
+        weights = indicator(RARE, NEW) if level == RARE else indicator(level)
+        yield replace(
+            share, weights=weights, level=level, fitted=level == RARE or coding.counts[level] <= lucky
+        )
     # Where some levels were barely seen, others were missed, and how often those turn up has to be learnt.
-    incomplete = len(known) > RARE or np.count_nonzero(coding.counts[: len(known)] <= 2) > 1
-    yield Statistic(
-        "new", SHARE, column, indicator(NEW), 0.1, rises_only=True, clumps=True, fitted=bool(incomplete)
+    incomplete = len(known) > RARE or np.count_nonzero(coding.counts[: len(known)] <= 2 * clump) > 1
+    yield replace(
+        share, aspect="new", weights=indicator(NEW), floor=0.1, rises_only=True, fitted=bool(incomplete)
     )
 
 
-def _numbers(column: int, coding: Coding) -> Iterator[Statistic]:
+def _numbers(column: int, coding: Coding, clump: float) -> Iterator[Statistic]:
     orders = max(1, min(int(np.count_nonzero(coding.shares)) - 1, len(ASPECTS)))
     for order, aspect in enumerate(ASPECTS[:orders], 1):
         weights = hermite(coding.scores, order)
         variance, jump = shape_of(weights, coding.shares)
         floor = max(variance**0.5, 0.3) * (1.0 if order == 1 else 1.5)
         jump = min(jump * variance**0.5, 6.0)
-        yield Statistic(aspect, MEAN, column, weights, floor, variance, jump, clumps=True)
-    yield Statistic("far", SHARE, column, indicator(*FAR), 0.1, rises_only=True, clumps=True)
-    yield Statistic("very far", SHARE, column, indicator(*VERY_FAR), 0.1, rises_only=True)
+        yield Statistic(aspect, MEAN, column, weights, floor, variance, jump, clumps=True, clump=clump)
+    far = Statistic("far", SHARE, column, indicator(*FAR), 0.1, rises_only=True, clumps=True, clump=clump)
+    yield far
+    yield replace(far, aspect="very far", weights=indicator(*VERY_FAR), clumps=False)
 
 
 def describe(change: Change) -> str:
@@ -68,8 +79,11 @@ def describe(change: Change) -> str:
     if after.present >= 10 and after.constant and np.count_nonzero(before.shares) > 3:
         return describe_stuck(coding, before, after)
     if before.constant and before.present:
-        since = f"is now {number(now)}" if after.constant else f"now varies ({_moments(coding, after)})"
-        return f"{coding.name} was always {number(was)} and {since}"
+        since = f"to {number(now)}" if after.constant else f"to varying ({_moments(coding, after)})"
+        return f"{coding.name} went from a constant {number(was)} {since}"
+    if np.count_nonzero(coding.shares) == 1 and before.shares[usual := np.argmax(coding.shares)] > 0.5:
+        shares = percents(1 - before.shares[usual], 1 - after.shares[usual])
+        return f"{coding.name} differs from its usual {number(coding.origin)} more often ({shares} of rows)"
     if (
         coding.discrete
         and np.count_nonzero(coding.shares + after.shares) == np.count_nonzero(coding.shares) <= 3
@@ -88,7 +102,8 @@ def _describe_moments(coding: Coding, before: Sight, after: Sight) -> str | None
     was, now = before.mean(coding.origin), after.mean(coding.origin)
     moved, widened = (float((after.shares - before.shares) @ hermite(coding.scores, n)) for n in (1, 2))
     widened -= moved**2 / 2**0.5
-    if abs(moved) >= max(0.08, 0.5 * abs(widened)) and moved * (now - was) > 0:
+    far = abs(now - was) >= before.deviation
+    if (far or abs(moved) >= max(0.08, 0.5 * abs(widened))) and moved * (now - was) > 0:
         return f"{coding.name} {'rose' if now > was else 'fell'} (mean {numbers(was, now)})"
     if abs(widened) >= 0.12 and widened * (after.deviation / (before.deviation or 1) - 1) > 0.015:
         deviations = numbers(before.deviation, after.deviation)
@@ -135,4 +150,4 @@ def _describe_categories(coding: Coding, before: Sight, after: Sight) -> str:
     return f"{coding.name} is {name} {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"
 
 
-CHECK = Check("distribution", 0.3, plan, measure_means, describe)
+CHECK = Check("distribution", 0.27, plan, measure_means, describe)

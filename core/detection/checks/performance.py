@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.coding import Coding
-from driftkeel.core.columns import sort_levels
-from driftkeel.core.detection.layout import Layout
+from driftkeel.core.coding import RARE, Coding
+from driftkeel.core.detection.layout import Layout, Outcome
 from driftkeel.core.detection.phrases import numbers
 from driftkeel.core.detection.statistic import MEAN, Change, Check, Statistic, measure_means, shape_of
 from driftkeel.core.summary import LARGEST
 from driftkeel.core.values import Column, as_finite, as_numbers, as_text
 
+FEWEST_OF_A_CLASS = 10
 LOSS_NAMES = {
     "mean_absolute_error": "mean absolute error",
     "brier": "Brier score",
@@ -22,7 +22,7 @@ LOSS_NAMES = {
 
 
 def loss_name(target: Coding, prediction: Coding) -> str | None:
-    """A number predicts a number, a probability the greater of two classes, and a class a class."""
+    """A number predicts a number, a probability one of two classes, and a class a class."""
     if not target.categorical:
         return "mean_absolute_error"
     if prediction.categorical:
@@ -30,19 +30,29 @@ def loss_name(target: Coding, prediction: Coding) -> str | None:
     return "brier" if len(target.levels) <= 2 else None
 
 
-def row_losses(name: str, target: Coding, labels: Column, predictions: Column) -> Floats:
+def predicts_commonest(target: Coding, labels: Column, probabilities: Column) -> bool:
+    """Which of two classes a probability is that of: the one whose rows it is higher on."""
+    classes, scores = target.read(labels), np.clip(as_finite(probabilities), 0, 1)
+    own, others = (scores[side & ~np.isnan(scores)] for side in (classes == 0, classes > 0))
+    if min(len(own), len(others)) >= FEWEST_OF_A_CLASS:
+        return bool(own.mean() > others.mean())
+    return bool(len(own) and own.mean() > 0.5)
+
+
+def row_losses(name: str, target: Outcome, labels: Column, predictions: Column) -> Floats:
     if name == "mean_absolute_error":
-        actual, predicted = (
-            np.clip(as_finite(column), -LARGEST, LARGEST) for column in (labels, predictions)
-        )
+        actual, predicted = (np.clip(as_finite(side), -LARGEST, LARGEST) for side in (labels, predictions))
         return np.abs(actual - predicted)
+    classes = target.coding.read(labels)
     if name == "error_rate":
-        return as_numbers(pc.not_equal(as_text(labels), as_text(predictions)))
-    greatest = sort_levels(target.levels)[-1]
-    positive = as_numbers(pc.equal(as_text(labels), greatest))
-    if len(target.levels) == 1 and greatest not in ("1", "true"):
-        positive = 1 - positive
-    return (positive - np.clip(as_finite(predictions), 0, 1)) ** 2
+        guesses, spelt_apart = (
+            target.coding.read(predictions),
+            pc.not_equal(as_text(labels), as_text(predictions)),
+        )
+        wrong = np.where(classes >= RARE, as_numbers(spelt_apart), classes != guesses)
+        return np.where(np.isnan(classes + guesses), np.nan, wrong)
+    positive = np.abs(np.minimum(classes, 1) - target.commonest_is_positive)
+    return np.asarray((positive - np.clip(as_finite(predictions), 0, 1)) ** 2)
 
 
 def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:

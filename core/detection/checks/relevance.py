@@ -35,7 +35,7 @@ def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:
         scored = [(score, range(len(shapes))) for score in _scores(column, coding)]
         for index, weights in enumerate(layout.affinities.get(column, ()) if labelled else ()):
             scored.append(
-                (Statistic("levels", CORRELATION, column, weights, 0, fitted=True), range(index, index + 1))
+                (Statistic("levels", CORRELATION, column, weights, 1.0, fitted=True), range(index, index + 1))
             )
         for score, contrasts in scored:
             jump = shape_of(score.weights, coding.shares)[1]
@@ -44,7 +44,7 @@ def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:
                 yield replace(
                     score,
                     # For a class, the correlation at which its rows differ from the rest by one deviation.
-                    floor=min(max(variance**0.5, 0.15), 0.7),
+                    floor=score.floor * min(max(variance**0.5, 0.15), 0.7),
                     jump=jump * outcome_jump,
                     partner=outcome.index,
                     partner_weights=outcome.contrasts[index].weights,
@@ -57,12 +57,12 @@ def _scores(column: int, coding: Coding) -> Iterator[Statistic]:
     if coding.categorical:
         common = np.flatnonzero(coding.shares[:MOST_LEVELS] > 0.01).tolist()
         for level in common[len(coding.levels) == len(common) == 2 :]:
-            yield Statistic("level", CORRELATION, column, indicator(level), 0, level=level)
+            yield Statistic("level", CORRELATION, column, indicator(level), 1.0, level=level)
         return
-    yield Statistic("trend", CORRELATION, column, coding.scores, 0)
+    yield Statistic("trend", CORRELATION, column, coding.scores, 1.0)
     if np.count_nonzero(coding.shares) > 2:
         # Without the control, a mere shift of the column would turn its trend into a bend.
-        yield Statistic("bend", CORRELATION, column, hermite(coding.scores, 2), 0, control=coding.scores)
+        yield Statistic("bend", CORRELATION, column, hermite(coding.scores, 2), 1.5, control=coding.scores)
 
 
 def fit_affinities(coding: Coding, table: Floats, outcome: Outcome) -> Floats | None:
@@ -112,7 +112,7 @@ def describe(change: Change) -> str:
     subject = contrast.label if outcome.task == "multiclass" else outcome.coding.name
     figures = correlations(change.was, change.now)
     if statistic.aspect == "bend":
-        figures = f"{figures} for its extreme values"
+        name = f"{name}, at its extremes,"
     elif statistic.aspect == "level":
         figures = f"{figures} for {quoted(change.coding.levels[statistic.level])}"
         if outcome.coding.categorical:

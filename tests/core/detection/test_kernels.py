@@ -64,6 +64,13 @@ def test_every_statistic(measured, labelled):
         if statistic.aspect == "missing":
             assert (value, rows) == (np.mean(own == 32), len(own))
             continue
+        if statistic.aspect == "shape":
+            found, shares = np.bincount(own[own < 32], minlength=32), statistic.weights
+            n, kept = found.sum(), shares > 0
+            plain = ((found[kept] / n - shares[kept]) ** 2 / shares[kept]).sum()
+            bias = (found[kept] / n * (1 - found[kept] / n) / shares[kept]).sum() / (n - 1)
+            assert value * abs(value) == pytest.approx(plain - bias)
+            continue
         used = np.all([bins[column] < 32 for column in statistic.columns], axis=0)
         scores = statistic.weights[own[used]]
         if statistic.control is not None:

@@ -60,7 +60,7 @@ def windows_of(frames, settings):
 
 def analyse(frames, **changes):
     settings = settings_for(**changes)
-    analysis = Analysis(settings, settings.time)
+    analysis = Analysis(settings)
     for window in windows_of(frames, settings):
         analysis.observe(window)
     return analysis

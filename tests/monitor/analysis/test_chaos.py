@@ -57,9 +57,9 @@ def windows(rng, count):
 def run(seed, reloading):
     rng = np.random.default_rng(seed)
     roles = {"target": rng.choice(["y", "y", None]), "prediction": rng.choice(["guess", None])}
-    settings, time = StreamSettings(**roles), ("t",) * rng.integers(2)
+    settings = StreamSettings(**roles, time=("t",) * rng.integers(2))
     lag = rng.choice([0, 0, 3, 30]) if settings.target else 0
-    analysis, pending = Analysis(settings, time), []
+    analysis, pending = Analysis(settings), []
     for window in windows(rng, 120):
         unlabelled = window.table.select([name for name in window.table.column_names if name != "y"])
         analysis.observe(replace(window, table=unlabelled) if lag else window, labels_pending=bool(lag))
@@ -69,7 +69,7 @@ def run(seed, reloading):
         if rng.random() < 0.05:
             analysis.accept()
         if reloading and window.number % 7 == 0:
-            analysis = Analysis.load(settings, time, analysis.dump())
+            analysis = Analysis.load(settings, analysis.dump())
             analysis.recompute(), analysis.report(), analysis.samples()
     analysis.recompute()
     return analysis.report()

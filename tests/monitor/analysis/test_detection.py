@@ -32,7 +32,7 @@ def two_humps(values):
         ("region", sometimes(0.2, "west"), "distribution", 'region is "west" more often'),
         ("debt", shuffle, "relevance", "debt stopped predicting default"),
         ("debt", lambda v: 40 - v, "relevance", "the other way round"),
-        ("age", shuffle, "relevance", "for its extreme values"),
+        ("age", shuffle, "relevance", "age, at its extremes, stopped predicting"),
         ("region", shuffle, "relevance", "region stopped predicting default"),
         ("income", shuffle, "relevance", "income stopped predicting default"),
         ("salary", shuffle, "relevance", "salary stopped predicting default"),
@@ -50,7 +50,7 @@ def test_a_broken_column_is_named(column, change, kind, words):
 def test_a_feature_that_starts_to_matter_is_critical():
     incident = only(analyse(loans(risk=lambda odds, z, frame: odds + 1.5 * z[4])))
     assert (incident.features[0], incident.severity) == ("noise", "critical")
-    assert "has joined the features most often selected" in incident.impact
+    assert "has become one of the best predictors" in incident.impact
 
 
 def test_the_targets_own_rate():

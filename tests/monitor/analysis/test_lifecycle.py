@@ -60,7 +60,7 @@ def test_columns_that_break_together_are_one_incident():
 )
 def test_an_accepted_change_is_the_new_normal(column, change):
     settings, frame = settings_for(), edit(loans(150), column, change, end=120 * WINDOW)
-    analysis = Analysis(settings, settings.time)
+    analysis = Analysis(settings)
     for window in windows_of(frame, settings):
         analysis.observe(window)
         if window.number == 50:
@@ -80,7 +80,7 @@ def test_a_reference_lets_the_first_window_be_judged(order):
     training = training if order == "by time" else training.drop(columns="at").sort_values("default")
     outcomes = []
     for frame in (loans(30), edit(loans(30), "debt", lambda v: v + 4, start=0)):
-        analysis = Analysis(settings, settings.time)
+        analysis = Analysis(settings)
         analysis.learn_reference(
             reference_windows(pa.Table.from_pandas(training, preserve_index=False), settings)
         )
@@ -103,9 +103,9 @@ def finished(analysis):
 
 def test_saving_and_loading_at_every_window_changes_nothing():
     settings = settings_for(prediction="score")
-    analysis = Analysis(settings, settings.time)
+    analysis = Analysis(settings)
     for window in windows_of(eventful(), settings):
-        analysis = Analysis.load(settings, settings.time, analysis.dump())
+        analysis = Analysis.load(settings, analysis.dump())
         analysis.observe(window)
     assert len(analysis.incidents) == 2
     assert finished(analysis) == finished(analyse(eventful(), prediction="score"))
@@ -113,7 +113,7 @@ def test_saving_and_loading_at_every_window_changes_nothing():
 
 def test_digests_made_ahead_and_recomputing_change_nothing():
     settings, absorbed = settings_for(), 0
-    analysis, summariser = Analysis(settings, settings.time), None
+    analysis, summariser = Analysis(settings), None
     for window in windows_of(eventful(), settings):
         if summariser and analysis.absorb(summariser(window)):
             absorbed += 1
@@ -127,7 +127,7 @@ def test_digests_made_ahead_and_recomputing_change_nothing():
 
 def with_late_labels(frame, lag, **changes):
     settings = settings_for(**changes)
-    analysis, windows = Analysis(settings, settings.time), windows_of(frame, settings)
+    analysis, windows = Analysis(settings), windows_of(frame, settings)
     for window in windows:
         analysis.observe(replace(window, table=window.table.drop_columns("default")), labels_pending=True)
         if window.number >= lag:

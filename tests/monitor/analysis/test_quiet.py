@@ -55,7 +55,7 @@ def hours(frame):
     return (frame["at"] - frame["at"][0]).dt.total_seconds().to_numpy() / 3600
 
 
-@pytest.mark.parametrize(("timed", "cycle"), [(True, "daily"), (False, "every 24 windows")])
+@pytest.mark.parametrize(("timed", "cycle"), [(True, "daily"), (False, "about every 9,600 rows")])
 def test_a_daily_cycle_is_learnt_and_a_small_shift_seen_through_it(timed, cycle):
     frame = loans(220)
     frame["noise"] += np.sin(hours(frame) * 2 * np.pi / 24 + 2)

@@ -40,7 +40,7 @@ def test_summarising_ahead_equals_judging_window_by_window(small_batches, monkey
     monkeypatch.setattr(judging, "FEWEST_ROWS", fewest)
     rows = ROWS.assign(late=np.where(ROWS.index > 7000, ROWS.noise[::-1], np.nan))  # voids the digests ahead
     result = replay(rows)
-    analysis = Analysis(result.settings, ["ts"])
+    analysis = Analysis(result.settings)
     for window in Windower(result.settings).add(to_table(rows, result.settings))[0]:
         analysis.observe(window)
     analysis.recompute()

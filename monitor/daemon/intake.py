@@ -18,6 +18,7 @@ from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.daemon.health import start_thread
 from driftkeel.monitor.daemon.refusal import unavailable
+from driftkeel.monitor.daemon.turns import Turns
 from driftkeel.monitor.metrics import SourceRole
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.intake import Item, Receipt
@@ -29,7 +30,7 @@ COMMIT_BYTES = 32 * MIB
 REJECTS_SHOWN = 5
 
 # A body may decode to hundreds of times its size, so only a few at a time do, across all streams.
-_decoding = threading.Semaphore(3)
+_decoding = Turns(places=3, seconds=30)
 
 Commit = Callable[[SourceRole, list[Item]], list[Receipt]]
 
@@ -152,7 +153,7 @@ class Intake:
     def _decode_each(self, pushes: list[Push]) -> Iterator[_Decoded]:
         for push in pushes:
             try:
-                with nullcontext() if push.joinable else _decoding:
+                with nullcontext() if push.joinable else _decoding.take():
                     batch = payloads.decode(push.body, push.content_type, self._settings, push.encoding)
             except Exception as error:
                 self._outcomes[push] = error.with_traceback(None) if isinstance(error, InputError) else error

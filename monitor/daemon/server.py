@@ -28,7 +28,7 @@ REQUESTS_GRACE_SECONDS = 10
 STREAMS_GRACE_SECONDS = 3
 KEEP_ALIVE_SECONDS = 75  # longer than clients keep an idle connection, so that it is they who close it
 # The event loop waits this long for the GIL behind each busy thread, several times in a request.
-SWITCH_SECONDS = 0.001
+SWITCH_SECONDS = 0.0002
 
 
 def serve(

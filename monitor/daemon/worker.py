@@ -1,4 +1,4 @@
-"""One stream and the threads that serve it. No thread serves two streams, so none can stall another."""
+"""One stream and the threads that serve it. No thread serves two streams, so a hang stays in its own."""
 
 import asyncio
 import threading
@@ -17,6 +17,7 @@ from driftkeel.monitor.daemon.intake import Intake
 from driftkeel.monitor.daemon.refusal import overloaded, unavailable
 from driftkeel.monitor.daemon.sources import SourceRunner
 from driftkeel.monitor.daemon.spelling import SpellingCheck
+from driftkeel.monitor.daemon.turns import Turns
 from driftkeel.monitor.metrics import Metrics, SourceRole
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.intake import Item, Receipt
@@ -27,6 +28,8 @@ SourceFactory = Callable[[Position | None], Source]
 GATHER_SECONDS = 0.05  # between passes of analysis, so that a flood of small requests shares one
 ROOM_SECONDS = 5
 POLL_SECONDS = 0.005
+
+_analysing = Turns(places=2, seconds=2)
 
 
 async def within(seconds: float, condition: Callable[[], bool]) -> bool:
@@ -55,6 +58,7 @@ class Worker:
         self.passes = 0  # counts the steps of analysis, after each of which there may be something new
         self._lock = threading.Condition()
         self._users = 0
+        self._more = False
         self._wake = threading.Event()
         self._threads: list[threading.Thread] = []
         self._spelling = SpellingCheck(settings, self.health)
@@ -138,15 +142,18 @@ class Worker:
         return None if settings is None else open_source(settings, self.settings, position, name, folder)
 
     def _analyse(self) -> None:
-        while self._wake.wait():
+        while self._wake.wait() and not self.stopping.is_set():
             self._wake.clear()
-            changes = self.changes
-            while self.analysed < changes and not self.stopping.is_set():
-                self.stopping.wait(self.health.run("analysis", partial(self._advance, changes)))
-            if self.stopping.wait(GATHER_SECONDS):
+            with _analysing.take():
+                retry = self.health.run("analysis", self._advance)
+            if retry or self._more:
+                self._wake.set()
+            if self.stopping.wait(retry or (0 if self._more else GATHER_SECONDS)):
                 return
 
-    def _advance(self, changes: int) -> None:
-        if not self.stream.advance():
+    def _advance(self) -> None:
+        changes = self.changes
+        self._more = self.stream.advance()
+        if not (self._more and self.stream.backlog):  # merging old files changes no result
             self.analysed = changes
         self.passes += 1

@@ -1,6 +1,5 @@
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 
@@ -9,8 +8,9 @@ from driftkeel.monitor import config as module
 from driftkeel.monitor.config import build_config, load_config, watch_config
 from driftkeel.monitor.daemon.preflight import preflight
 from driftkeel.monitor.settings import StreamSettings
+from tests import manual
 
-MANUAL = Path(__file__).parents[2] / "docs" / "configuration.md"
+PAGE = "docs/configuration.md"
 STREAM = '\n[streams.s]\ntarget = "y"\n'
 TOKEN = "0123456789abcdef"
 
@@ -121,12 +121,10 @@ def test_watch_names_the_stream_after_the_folder(tmp_path):
     "model", [module.Config, module.Schedule, module.Limits, module.Webhook, StreamSettings]
 )
 def test_the_manual_has_a_row_for_every_setting(model):
-    documented = re.findall(r"^\| `(\w+)` \|", MANUAL.read_text(), re.MULTILINE)
+    documented = re.findall(r"^\| `(\w+)` \|", manual.read(PAGE), re.MULTILINE)
     assert [name for name in model.model_fields if name not in documented] == []
 
 
 def test_the_manuals_examples_are_valid(tmp_path):
-    examples = re.findall(r"```toml\n(.*?)```", MANUAL.read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
+    for example in manual.examples(PAGE, "toml"):
         assert build_config({"streams": {"s": {}}} | tomllib.loads(example), tmp_path).streams

@@ -28,10 +28,11 @@ def _prometheus_rule(alert: Alert, addresses: Addresses) -> dict[str, Any]:
         # Labels are an alert's identity, so the sentence is left out of them and looked up for the text.
         rule |= {"expr": f"max without (since, summary) ({alert.query})", "keep_firing_for": RESTART_GRACE}
         series = f"{m.INCIDENT}{{instance=%q,stream=%q,incident=%q}}"
-        annotations["description"] = (
-            f'{{{{ with printf "{series}" $labels.instance $labels.stream $labels.incident | query }}}}'
-            f"{{{{ $labels := (first .).Labels }}}}{alert.description}{{{{ end }}}}"
-        )
+        for text in ("summary", "description"):
+            annotations[text] = (
+                f'{{{{ with printf "{series}" $labels.instance $labels.stream $labels.incident | query }}}}'
+                f"{{{{ $labels := (first .).Labels }}}}{annotations[text]}{{{{ end }}}}"
+            )
     return rule | {"labels": {"severity": alert.severity}, "annotations": annotations}
 
 

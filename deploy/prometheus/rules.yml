@@ -9,8 +9,8 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: '{{ or $labels.feature "The data" }} changed in {{ $labels.stream }} ({{ $labels.kind }})'
-      description: '{{ with printf "driftkeel_incident_info{instance=%q,stream=%q,incident=%q}" $labels.instance $labels.stream $labels.incident | query }}{{ $labels := (first .).Labels }}{{ $labels.summary }}. Since {{ $labels.since }}.{{ end }}'
+      summary: '{{ with printf "driftkeel_incident_info{instance=%q,stream=%q,incident=%q}" $labels.instance $labels.stream $labels.incident | query }}{{ $labels := (first .).Labels }}{{ $labels.stream }}: {{ $labels.summary }}{{ end }}'
+      description: '{{ with printf "driftkeel_incident_info{instance=%q,stream=%q,incident=%q}" $labels.instance $labels.stream $labels.incident | query }}{{ $labels := (first .).Labels }}Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.{{ end }}'
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=1#driftkeeldriftcritical
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
       page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}#incident-{{ $labels.incident }}
@@ -21,8 +21,8 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ or $labels.feature "The data" }} changed in {{ $labels.stream }} ({{ $labels.kind }})'
-      description: '{{ with printf "driftkeel_incident_info{instance=%q,stream=%q,incident=%q}" $labels.instance $labels.stream $labels.incident | query }}{{ $labels := (first .).Labels }}{{ $labels.summary }}. Since {{ $labels.since }}.{{ end }}'
+      summary: '{{ with printf "driftkeel_incident_info{instance=%q,stream=%q,incident=%q}" $labels.instance $labels.stream $labels.incident | query }}{{ $labels := (first .).Labels }}{{ $labels.stream }}: {{ $labels.summary }}{{ end }}'
+      description: '{{ with printf "driftkeel_incident_info{instance=%q,stream=%q,incident=%q}" $labels.instance $labels.stream $labels.incident | query }}{{ $labels := (first .).Labels }}Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.{{ end }}'
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=2#driftkeeldriftwarning
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
       page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}#incident-{{ $labels.incident }}

@@ -18,8 +18,8 @@ tests:
         exp_alerts:
           - exp_labels: {stream: pay, incident: "3", kind: relevance, feature: amount, severity: critical}
             exp_annotations:
-              summary: amount changed in pay (relevance)
-              description: amount faded. Since row 500.
+              summary: "pay: amount faded"
+              description: Since row 500. This is incident 3, of kind relevance.
               runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=1#driftkeeldriftcritical
               dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream=pay
               page_url: http://127.0.0.1:9464/streams/pay#incident-3
@@ -28,8 +28,8 @@ tests:
         exp_alerts:
           - exp_labels: {stream: pay, incident: "3", kind: relevance, feature: amount, severity: critical}
             exp_annotations:
-              summary: amount changed in pay (relevance)
-              description: amount faded more. Since row 500.
+              summary: "pay: amount faded more"
+              description: Since row 500. This is incident 3, of kind relevance.
               runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=1#driftkeeldriftcritical
               dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream=pay
               page_url: http://127.0.0.1:9464/streams/pay#incident-3
@@ -47,8 +47,8 @@ tests:
         exp_alerts:
           - exp_labels: {stream: pay, incident: "3", kind: relevance, severity: warning}
             exp_annotations:
-              summary: The data changed in pay (relevance)
-              description: The selection changed. Since row 500.
+              summary: "pay: The selection changed"
+              description: Since row 500. This is incident 3, of kind relevance.
               runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=2#driftkeeldriftwarning
               dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream=pay
               page_url: http://127.0.0.1:9464/streams/pay#incident-3

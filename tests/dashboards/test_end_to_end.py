@@ -85,8 +85,7 @@ def alert(site, name):
 def test_the_drift_reaches_a_webhook_once_with_the_features_name(site):
     (drift,) = alert(site, "DriftkeelDriftCritical")
     assert (drift["labels"]["stream"], drift["labels"]["feature"]) == ("payments", HOSTILE)
-    assert drift["annotations"]["summary"] == f"{HOSTILE} changed in payments (relevance)"
-    assert HOSTILE in drift["annotations"]["description"]
+    assert drift["annotations"]["summary"].startswith(f"payments: {HOSTILE} stopped predicting")
     assert "Since row 2" in drift["annotations"]["description"]  # the break is at row 24,000
 
 

@@ -15,8 +15,8 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: '{{ or $labels.feature "The data" }} changed in {{ $labels.stream }} ({{ $labels.kind }})'
-      description: '{{ $labels.summary }}. Since {{ $labels.since }}.'
+      summary: '{{ $labels.stream }}: {{ $labels.summary }}'
+      description: Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=1#driftkeeldriftcritical
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
       page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}#incident-{{ $labels.incident }}
@@ -51,8 +51,8 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ or $labels.feature "The data" }} changed in {{ $labels.stream }} ({{ $labels.kind }})'
-      description: '{{ $labels.summary }}. Since {{ $labels.since }}.'
+      summary: '{{ $labels.stream }}: {{ $labels.summary }}'
+      description: Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=2#driftkeeldriftwarning
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
       page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}#incident-{{ $labels.incident }}

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from driftkeel.core.report import StreamReport
+from driftkeel.dashboards.axes import stream_axis
 from driftkeel.dashboards.figures import CRITICAL, HEAT, MUTED, WARNING, new_figure
 from driftkeel.dashboards.wording import count, worst_first
 
@@ -20,8 +20,10 @@ def stream_figure(report: StreamReport) -> Figure:
         above, below = figure.subplots(2, sharex=True, height_ratios=heights)
         _draw_relevance(above, report, features)
         _draw_incidents(below, report)
-        below.set(xlabel="Window", xlim=(0, max(report.windows, 1)))
-        below.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axis = stream_axis(report)
+        below.set(xlabel=axis.title, xlim=(0, axis.scale.high))
+        marks = {tick.at / 100 * axis.scale.high: tick.label for tick in axis.ticks}
+        below.set_xticks(list(marks), marks.values())
     return figure
 
 

@@ -9,6 +9,7 @@ from driftkeel.core.incident import Comparison
 from driftkeel.core.report import DEFINITIONS, StabilityPoint, StreamReport, Timeline
 from driftkeel.dashboards import axes, charts, pages, wording
 from driftkeel.dashboards.status import status
+from driftkeel.dashboards.stream_figure import stream_figure
 from tests.dashboards.reports import START, incident, large_report, report
 
 
@@ -129,6 +130,19 @@ def test_time_ticks_suit_the_span(step, first):
     axis = axes.stream_axis(dated([START + step * n for n in range(1, 101)]))
     assert axis.ticks[0].label == first
     assert 3 <= len(axis.ticks) <= axes.MAX_TICKS
+
+
+def test_the_figure_is_dated_like_the_page():
+    below = stream_figure(report()).axes[1]
+    ticks = axes.stream_axis(report()).ticks
+    assert [label.get_text() for label in below.get_xticklabels()] == [tick.label for tick in ticks]
+    assert below.get_xticks() == pytest.approx([tick.at / 100 * report().windows for tick in ticks])
+
+
+def test_evidence_past_the_threshold_shows_as_full():
+    text = text_of(pages.render_stream(replace(report(), evidence={"amount": 3.61})))
+    assert "selected 100%" in text
+    assert "361%" not in text
 
 
 def test_ticks_do_not_pile_up_in_a_gap():

@@ -21,9 +21,7 @@ from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.registry import HttpSettings, SourceSettings
 from driftkeel.connectors.secrets import ConfigPath
 from driftkeel.core.errors import InputError
-from driftkeel.core.names import require
-from driftkeel.core.selectors.registry import get_filter
-from driftkeel.core.similarity import get_similarity
+from driftkeel.core.names import find, require
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -109,9 +107,8 @@ class StreamSettings(AnalysisSettings, ReadOptions):
             span = getattr(self, name)
             if isinstance(span, timedelta) and not self.time:
                 raise ValueError(f"{name} = {_spell(span)!r} is a duration, so `time` must name a column")
-        if self.selector is not None:
-            get_filter(self.selector)
-        get_similarity(self.similarity)
+        if self.target and self.prediction and find(self.target, [self.prediction]):
+            raise ValueError(f"prediction = {self.prediction!r} is the target. Name the model's output")
         if isinstance(self.window, timedelta) and self.window < timedelta(seconds=1):
             raise ValueError(f"window = {_spell(self.window)!r}: it should be 1s or longer")
         if self.lateness and isinstance(self.window, int):
@@ -147,10 +144,12 @@ def parse(model: type[Model], mapping: Mapping[str, Any], base: Path | None = No
 def _explain(model: type[BaseModel], mapping: Mapping[str, Any], error: ErrorDetails) -> str:
     keys = _keys(mapping, error["loc"])
     name, value = ".".join(keys), error["input"]
-    rule = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    rule = _rule(error)
     if error["type"] == "missing":
         return f"{'.'.join([*keys, str(error['loc'][-1])])}: this setting is required"
     if error["type"] == "extra_forbidden":
+        if not error["loc"][:-1] and "streams" in model.model_fields and name in StreamSettings.model_fields:
+            return f"{name}: this is a stream's setting. Put it under [streams.NAME]"
         try:
             meant = require(keys[-1], _settings_at(model, error["loc"][:-1]), name, "setting")
         except InputError as unknown:
@@ -159,6 +158,21 @@ def _explain(model: type[BaseModel], mapping: Mapping[str, Any], error: ErrorDet
     if isinstance(value, Mapping | list) or any(SECRET.search(key) for key in [*keys[-2:], str(value)]):
         return f"{name}: {rule}" if name else rule
     return f"{name} = {value!r}: {rule}"
+
+
+def _rule(error: ErrorDetails) -> str:
+    """Pydantic's message, where it speaks of Python and not of a config file."""
+    context = error.get("ctx", {})
+    match error["type"]:
+        case "union_tag_invalid":
+            return f"kind = {context['tag']!r} should be one of {context['expected_tags']}"
+        case "union_tag_not_found" | "model_attributes_type":
+            return 'it should be a table with a kind, such as { kind = "folder", path = "incoming" }'
+        case "model_type" | "dict_type":
+            return "it should be a table, such as a [section] with settings under it"
+        case "string_type":
+            return "it should be text, in quotes"
+    return error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
 
 
 def _keys(given: Any, location: tuple[int | str, ...]) -> list[str]:

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from driftkeel.core.errors import InputError
+from driftkeel.monitor.config import Config
 from driftkeel.monitor.settings import StreamSettings, parse
 
 
@@ -41,7 +42,13 @@ def test_a_window_is_rows_or_a_duration(given, meant):
         ({"similarity": "jacard"}, ["similarity", "Did you mean 'jaccard'"]),
         ({"columns": {"a": "num"}}, ["columns.a = 'num'", "'numeric'"]),
         ({"labels": {"kind": "http"}}, ["`labels` needs `id` and `target`"]),
-        ({"source": {"kind": "ftp"}}, ["source", "'ftp'", "'kafka'"]),
+        ({"source": {"kind": "ftp"}}, ["source: kind = 'ftp' should be one of", "'kafka'"]),
+        ({"source": "inbox"}, ["source = 'inbox'", '{ kind = "folder"']),
+        ({"source": {"path": "inbox"}}, ["source", '{ kind = "folder"']),
+        ({"columns": ["a"]}, ["columns", "a table"]),
+        ({"target": 1}, ["target = 1", "in quotes"]),
+        ({"target": "y", "prediction": "Y"}, ["prediction = 'Y' is the target"]),
+        ({"colour": 1}, ["colour", "window", "labels"]),
         (
             {"source": {"kind": "folder", "pth": "x"}},
             ["source.path: this setting is required", "mean 'path'"],
@@ -69,6 +76,11 @@ def test_a_secret_in_the_wrong_place_is_not_echoed(source):
     with pytest.raises(InputError) as caught:
         parse(StreamSettings, {"source": source})
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_streams_setting_at_the_top_of_a_config_is_shown_its_place():
+    with pytest.raises(InputError, match=r"target: .* under \[streams.NAME\]"):
+        parse(Config, {"target": "y"})
 
 
 def test_paths_are_relative_to_the_base(tmp_path):

@@ -80,7 +80,10 @@ class Trial:
             return np.zeros(data.width)
         seed = int(np.random.SeedSequence([self.seed, table]).generate_state(1)[0] >> 1)
         usable = data if isinstance(self.selector, Filter) else labelled(data)
-        return self.selector.weigh(usable, min(self.k, data.width), seed)
+        with np.errstate(
+            divide="ignore", invalid="ignore"
+        ):  # a chain starts with too few rows for a variance
+            return self.selector.weigh(usable, min(self.k, data.width), seed)
 
     def weigh_part(self, rows: Ints | slice, features: Ints, table: int) -> Floats:
         """The weights from some rows and features, with the other features marked absent."""

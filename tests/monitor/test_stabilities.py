@@ -76,6 +76,12 @@ def test_a_scikit_learn_selector_matches_its_filter(frame):
     assert "--shuffles 39" in theirs.notes[0]
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_the_first_tiny_tables_of_a_wide_one_raise_no_warnings():
+    wide = np.random.default_rng(0).normal(size=(40, 60))
+    assert stability(wide, np.arange(40) % 2, selector=SelectKBest(k=1), k=1).lyapunov > 0
+
+
 def test_views_and_progress(frame):
     told = []
     result = stability(frame, "y", progress=lambda done, total: told.append(done / total))

@@ -1,18 +1,16 @@
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import driftkeel
+from tests.manual import examples
 
 
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, capsys):
-    page = Path(__file__).parents[2] / "docs" / "api.md"
     monkeypatch.chdir(tmp_path)
     names = {}
-    for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+    for example in examples("docs/api.md", "python"):
         exec(example, names)
     assert "amount stopped predicting fraud" in capsys.readouterr().out
     for result in names["scores"], names["recurrence"], names["result"]:

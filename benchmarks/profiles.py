@@ -52,7 +52,9 @@ def time_profile(path: Path, *options: str) -> Timing:
     return time_command("profile", path, "--target", "target", "--json", *options)
 
 
-def compare(selector: str, paths: list[Path], cap: float) -> Iterator[tuple[Path, Timing, Reference]]:
+def compare(
+    selector: str, paths: list[Path], cap: float, ks: list[int]
+) -> Iterator[tuple[Path, Timing, Reference]]:
     command = [REFERENCE.python(), "-W", "ignore", "-m", "peers.profile_protocol", selector]
     environment = (
         os.environ | ONE_THREAD | {"NUMBA_THREADING_LAYER": "workqueue"}
@@ -63,7 +65,7 @@ def compare(selector: str, paths: list[Path], cap: float) -> Iterator[tuple[Path
         title, start_up = json.loads(peer.stdout.readline()), perf_counter() - began
         peer.stdout.readline()
         for path in paths:
-            ours = time_profile(path, "--selector", selector)
+            ours = time_profile(path, "--selector", selector, *(f"-k{k}" for k in ks))
             budgets = [profile["k"] for profile in json.loads(ours.printed)["profiles"]]
             request = {"path": str(path.resolve()), "budgets": budgets, "cores": CORES, "cap": cap}
             print(json.dumps(request), file=peer.stdin, flush=True)
@@ -80,11 +82,11 @@ def _reference(title: str, start_up: float, answer: dict[str, Any], cap: float) 
     return Reference(title, start_up + answer["reading"] + running, share, len(finished))
 
 
-def print_comparison(selectors: list[str], paths: list[Path], cap: float) -> None:
+def print_comparison(selectors: list[str], paths: list[Path], cap: float, ks: list[int]) -> None:
     print("| Selector | Reference | Table | Its time | Resamples run | Share selecting | Driftkeel | Ratio |")
     print("|---|---|---|--:|--:|--:|--:|--:|")
     for selector in selectors:
-        for path, ours, theirs in compare(selector, paths, cap):
+        for path, ours, theirs in compare(selector, paths, cap, ks):
             share = "" if theirs.selecting is None else f"{theirs.selecting:.0%}"
             cells = [
                 selector,
@@ -117,6 +119,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder of Parquet tables with a binary column `target`")
     parser.add_argument("--table", action="append", help="only this table of the folder; repeats")
     parser.add_argument("--selector", action="append", choices=SELECTORS, help="only this selector; repeats")
+    parser.add_argument("-k", type=int, action="append", default=[], help="only this budget; repeats")
     parser.add_argument("--cap", type=float, default=4, help="seconds that the reference gets for each table")
     parser.add_argument("--no-wide", action="store_true", help="leave out the 187 x 20,000 table")
     options = parser.parse_args()
@@ -131,7 +134,7 @@ def main() -> None:
             paths = [generated(folder, 62, 2000), generated(folder, 2600, 500)]
         if not paths:
             parser.error(f"{options.data} has no such Parquet table")
-        print_comparison(options.selector or list(SELECTORS), paths, options.cap)
+        print_comparison(options.selector or list(SELECTORS), paths, options.cap, options.k)
         if not options.no_wide:
             print_wide(generated(folder, 187, 20_000))
 

@@ -122,7 +122,7 @@ def _unmeasured(name: str, kind: ColumnKind, column: Column) -> Coding:
     nothing = np.empty(0)
     if kind == "categorical":
         edges = np.linspace(0.5, BINS - 1.5, BINS - 1)
-        return Coding(name, kind, edges, commonest(column, KNOWN_LEVELS), 0.0, nothing, nothing)
+        return Coding(name, kind, edges, _commonest(column, KNOWN_LEVELS), 0.0, nothing, nothing)
     numbers = as_finite(column)
     ordered = np.sort(np.clip(numbers[~np.isnan(numbers)], -LARGEST, LARGEST))
     ordered = ordered if len(ordered) else np.zeros(1)
@@ -136,7 +136,7 @@ def _clump(codes: Codes) -> float:
     return max(2 * float(expected + 1) / (int(seen) + 1) - 1, 1.0)
 
 
-def commonest(column: Column, most: int) -> list[str]:
+def _commonest(column: Column, most: int) -> list[str]:
     tally = as_text(column).drop_null().value_counts()
     table = pa.table({"level": tally.field(0), "count": tally.field(1)})
     levels: list[str] = table.sort_by([("count", "descending"), ("level", "ascending")])[0][:most].to_pylist()
@@ -158,15 +158,22 @@ def _edges(ordered: Floats) -> Floats:
 
 
 def _edges_between(distinct: Floats) -> Floats:
-    """A bin for each value, and one on either side."""
+    """A bin for each value and one on either side, and where there is room, one for each gap."""
     if len(distinct) == 1:
-        rounding = max(abs(float(distinct[0])) * 1e-7, 1e-12)
-        return np.asarray(distinct + np.array([-rounding, rounding]))
-    halves = np.diff(distinct) / 2
-    return np.append(distinct[0] - halves[0], distinct + np.append(halves, halves[-1]))
+        value = float(distinct[0])
+        room = max(min(abs(value) * 1e-4, 0.25 if value.is_integer() else np.inf), abs(value) * 1e-15, 1e-12)
+        return np.array([value - room, value + room])
+    gaps = np.diff(distinct)
+    if 2 * len(distinct) <= INNER_EDGES:
+        slack = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])) / 4
+        return np.sort(np.append(distinct - slack, distinct + slack))
+    return np.append(distinct[0] - gaps[0] / 2, distinct + np.append(gaps, gaps[-1]) / 2)
 
 
 def _edges_at_quantiles(ordered: Floats) -> Floats:
-    """Equal steps of normal score. A value that spans several steps gets a bin to itself."""
+    """Equal steps of normal score. A value that spans several steps gets a bin to itself. Edges keep a
+    little clear of the values, so that a rounding error moves none of them to another bin."""
     edges, repeats = np.unique(ordered[(QUANTILES * len(ordered)).astype(np.int64)], return_counts=True)
-    return np.sort(np.concatenate([edges, np.nextafter(edges[repeats > 1], -np.inf)]))
+    gaps = np.diff(edges) / 20 if len(edges) > 1 else np.array([(ordered[-1] - ordered[0]) / 1000])
+    below, above = np.append(gaps[0], gaps)[: len(edges)], np.append(gaps, gaps[-1])[: len(edges)]
+    return np.sort(np.concatenate([edges + above, (edges - below)[repeats > 1]]))

@@ -102,7 +102,9 @@ def fit_baseline(panel: Panel, chosen: Ints, values: Floats, rows: Floats, numbe
     baseline[scan.JUMP] = spread.jump * _clumping(panel, chosen, clumps, spread.typical)
     least = np.where(panel.forms[chosen] == SHARE, np.sqrt(spread.row_variance), 0)
     baseline[scan.FLOOR] = np.maximum(panel.min_effect * np.maximum(panel.floors[chosen], least), 1e-9)
-    baseline[scan.LONG_LIMIT] = student(thresholds, degrees)
+    # What has never happened has no estimated variance to be unsure of.
+    never = (panel.forms[chosen] == SHARE) & (spread.level == 0)
+    baseline[scan.LONG_LIMIT] = np.where(never, thresholds, student(thresholds, degrees))
     heavy = wobbles | spread.erratic() | _in_restless_columns(panel, chosen, spread.surprise > 4)
     baseline[scan.SHORT_LIMIT] = student(
         thresholds, np.where(heavy, np.minimum(degrees, HEAVY_TAILS), degrees)

@@ -88,16 +88,22 @@ def outcome_broke(lane: Lane, case: Case) -> bool:
     relevance = [f for f in case.findings if f.kind == "relevance" and lane.owns(f)]
     if not relevance or _target_moved(case.findings):
         return False
+    if any(
+        f.kind in ROOT_FIRST[:3] and f.effect > GROSS and f.columns[:1] != [panel.layout.target]
+        for f in case.findings
+    ):
+        return False
     trends = np.flatnonzero((panel.partners >= 0) & ~np.isin(panel.partners, panel.layout.features))
     levels = watch.baseline[scan.LEVEL, trends]
-    strong = np.abs(levels) >= 2 * watch.baseline[scan.FLOOR, trends]
-    trends, levels = trends[strong], levels[strong]
-    gaps, errors = watch.departures(
-        trends, watch.record.since(max(case.first.onset.window, watch.newest - 23))
-    ).mean()
-    judged = errors < 1
-    faded = judged & (gaps / levels < -0.4)
-    return len(set(panel.columns[trends[faded]])) >= 3 and faded.sum() >= 0.85 * judged.sum()
+    floors, since = watch.baseline[scan.FLOOR, trends], max(case.first.onset.window, watch.newest - 23)
+    gaps, errors = watch.departures(trends, watch.record.since(since)).mean()
+    strong = (np.abs(levels) >= 2 * floors) & (errors < 1)
+    faded = strong & (gaps * levels < -0.4 * levels**2)
+    # One feature that comes to dominate makes all others fade.
+    risen = np.abs(levels + gaps) - np.abs(levels) > np.maximum(3 * floors, 5 * errors)
+    return (
+        len(set(panel.columns[trends[faded]])) >= 3 and faded.sum() >= 0.85 * strong.sum() and not risen.any()
+    )
 
 
 def lead_finding(findings: list[Finding], culprit: int | None) -> Finding:

@@ -28,6 +28,10 @@ class Case:
         return self.findings[0]
 
     @property
+    def lasts(self) -> bool:
+        return any(finding.active and not finding.passive for finding in self.findings)
+
+    @property
     def columns(self) -> set[int]:
         return {*self.culprits, *(f.columns[0] for f in self.findings if len(f.columns) == 1)}
 
@@ -40,7 +44,7 @@ class Casebook:
 
     @property
     def active(self) -> list[Finding]:
-        return [finding for case in self.open for finding in case.findings if finding.active]
+        return [finding for finding in self.findings if finding.active]
 
     @property
     def findings(self) -> list[Finding]:
@@ -58,7 +62,7 @@ class Casebook:
         case = next(
             (case for case in reversed(self.open) if self._explains(case, finding, related, now)), None
         )
-        case = case or self._relapse(finding)
+        case = case or self._belated(finding) or self._relapse(finding)
         if case is None:
             case = self._open(finding, now)
         same = (finding.kind, finding.columns, finding.source)
@@ -107,15 +111,33 @@ class Casebook:
             return not finding.sudden and finding.earliest <= opened + DRAGGED
         return _follows(finding, [other for other in case.findings if shared.intersection(other.columns)])
 
+    def _belated(self, finding: Finding) -> Case | None:
+        """Late labels can show a symptom of an incident that is already over."""
+        spans = (
+            (case, case.first.earliest - 1, self._closed_at(case) - 4)
+            for case in reversed(self.lately_resolved)
+        )
+        return next(
+            (
+                case
+                for case, first, last in spans
+                if finding.labelled and not case.first.labelled and first <= finding.onset.window <= last
+            ),
+            None,
+        )
+
     def _relapse(self, finding: Finding) -> Case | None:
         for case in reversed(self.lately_resolved):
             same = any(o.kind == finding.kind and {*o.columns} & {*finding.columns} for o in case.findings)
             if same and finding.earliest <= (self.incident(case).closed_at_window or 0) + RELAPSE:
-                self.lately_resolved = [other for other in self.lately_resolved if other is not case]
-                self.open.append(case)
-                self.amend(case, state="open", closed_at_row=None, closed_at_window=None, closed_at_time=None)
+                self._reopen(case)
                 return case
         return None
+
+    def _reopen(self, case: Case) -> None:
+        self.lately_resolved = [other for other in self.lately_resolved if other is not case]
+        self.open.append(case)
+        self.amend(case, state="open", closed_at_row=None, closed_at_window=None, closed_at_time=None)
 
     def _open(self, finding: Finding, now: Moment) -> Case:
         case, onset = Case(len(self.incidents) + 1, []), finding.onset
@@ -137,12 +159,20 @@ class Casebook:
         )
         return case
 
+    def reopen_unfinished(self, labelled: int) -> None:
+        """Reopen those whose belated symptoms outlast them. `labelled` windows have had their labels."""
+        for case in [
+            case for case in self.lately_resolved if case.lasts and labelled > self._closed_at(case) + RELAPSE
+        ]:
+            self._reopen(case)
+        self.lately_resolved = [
+            case for case in self.lately_resolved if self._closed_at(case) >= labelled - REMEMBERED
+        ]
+
     def resolve_finished(self, now: Moment) -> None:
-        for case in [c for c in self.open if not any(f.active and not f.passive for f in c.findings)]:
+        for case in [case for case in self.open if not case.lasts]:
             self.close(case, "resolved", now)
-            self.lately_resolved.append(case)
-        while self.lately_resolved and self._closed_at(self.lately_resolved[0]) < now.window - REMEMBERED:
-            del self.lately_resolved[0]
+            self.lately_resolved = [*self.lately_resolved[-REMEMBERED:], case]
 
     def _closed_at(self, case: Case) -> int:
         return self.incident(case).closed_at_window or 0

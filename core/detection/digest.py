@@ -9,17 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Codes, Floats, kernel
-from driftkeel.core.coding import MISSING, NEW, Coding, commonest
+from driftkeel.core.coding import MISSING, NEW, RARE, Coding
 from driftkeel.core.detection.checks.performance import row_losses
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.panel import Panel
-from driftkeel.core.detection.statistic import Binned
+from driftkeel.core.detection.statistic import Binned, Tail
 from driftkeel.core.names import fold
 from driftkeel.core.summary import BINS, LARGEST, Summary, bin_columns, summarise
 from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers
 from driftkeel.core.window import Window
 
 SAMPLED_ROWS, SAMPLED_CELLS = 256, 64_000
+TAIL_ROWS = 1000
 LOSS_PARTS = 32
 FEWEST_TO_RETYPE = 5
 
@@ -102,10 +103,16 @@ class Summariser:
             for i in suspects
             if i in positions and _retyped(layout.codings[i], table[positions[i]], counts[i])
         ]
-        new_levels = self._new_levels(table, positions, codes, counts)
+        pooled = (
+            i
+            for i in np.flatnonzero(counts[:, RARE] + counts[:, NEW]).tolist()
+            if layout.codings[i].categorical
+        )
+        tails = {index: _tail(table[positions[index]], codes[index]) for index in pooled}
+        new_levels = {index: tail.commonest for index, tail in tails.items()}
         glimpses = {}
         for labelled, summary in summaries.items():
-            measured = self.panels[labelled].measure(Binned(codes, counts, summary))
+            measured = self.panels[labelled].measure(Binned(codes, counts, summary, tails))
             if dropped or retyped:
                 measured[1, self.panels[labelled].touching(dropped + retyped)] = 0
             losses = _in_parts(values[layout.loss]) if labelled and layout.loss is not None else np.empty(0)
@@ -155,16 +162,6 @@ class Summariser:
         counts = self.layout.codings[index].counts
         return index != self.layout.loss and ((counts[MISSING] + 1) / (counts.sum() + 2)) ** rows < 1e-6
 
-    def _new_levels(
-        self, table: pa.Table, positions: dict[int, int], codes: Codes, counts: Floats
-    ) -> dict[int, list[str]]:
-        common = np.flatnonzero(counts[:, NEW] > 0.002 * codes.shape[1]).tolist()
-        return {
-            index: commonest(table[positions[index]].take(np.flatnonzero(codes[index] == NEW)[:200]), 3)
-            for index in common
-            if self.layout.codings[index].categorical
-        }
-
     def _sample(self, values: Floats, number: int) -> Floats:
         size = min(values.shape[1], SAMPLED_ROWS, max(SAMPLED_CELLS // len(values), 32))
         return _draw_rows(values, size, self.seed % 2**31 << 32 | abs(number))
@@ -200,6 +197,23 @@ def encode(layout: Layout, columns: dict[int, Column], rows: int) -> tuple[Float
     for index, coding in enumerate(layout.codings):
         values[index] = coding.read(columns[index]) if index in columns else np.nan
     return values, bin_columns(values, layout.edges)
+
+
+def _tail(column: Column, codes: Codes) -> Tail:
+    stride = -(-len(codes) // TAIL_ROWS)
+    codes = codes[::stride]
+    # Where the rare levels are few beside the new ones, it is the new ones that need naming.
+    first = NEW if np.count_nonzero(codes == NEW) > 0.2 * np.count_nonzero(codes == RARE) else RARE
+    rows = np.flatnonzero((codes >= RARE) & (codes != MISSING))
+    coded = as_text(column.take(rows * stride)).dictionary_encode()
+    values = coded.indices.to_numpy()
+    counts, named = np.bincount(values), np.bincount(values[codes[rows] >= first], minlength=1)
+    leading = np.argsort(-named, kind="stable")[: min(int(np.count_nonzero(named)), 3)]
+    return Tail(
+        int(np.count_nonzero(codes != MISSING)),
+        counts.astype(np.float64),
+        [coded.dictionary[at].as_py() for at in leading],
+    )
 
 
 def _retyped(coding: Coding, column: Column, counts: Floats) -> bool:

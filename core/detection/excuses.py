@@ -12,21 +12,38 @@ from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import CORRELATION
 from driftkeel.core.detection.watch import LONGEST_SPAN, ONSET_REACH, Watch
 
-YOUTH = 29, 60  # in windows: the least and the most
+YOUTH, WANDERING_YOUTH = (29, 60), (60, 300)  # in windows: the least and the most
 ABRUPT, SMOOTH = 14.0, -4.0  # steepness
 LONGEST_BLIP, BLIPS_REMEMBERED = 4, 1000  # windows
 
 
 def young(watch: Watch, panel: Panel, until: Ints | int) -> Mask:
-    """The statistics that had not seen a whole day by window `until`: a smooth change may be their cycle."""
+    """The statistics that had seen too little by window `until` to tell a smooth change from a cycle: less
+    than a day or, if they already wander, a week."""
     step = usual_step(watch.record.clocks[: watch.record.size]) if watch.timed else 0
-    day, normal = max(1.2 * DAY / step if step else 0, YOUTH[0]), watch.baseline
-    # A day can be thousands of windows. One that has lain still for long is taken to have no daily cycle.
-    wanders = normal[scan.LASTING] * normal[scan.TYPICAL_ROWS] > normal[scan.ROW_VARIANCE]
-    windows = np.where(wanders, day, min(day, YOUTH[1]))
+    day, week = (1.2 * period / step if step else 0 for period in (DAY, WEEK))
+    windows = np.where(_wanders(watch), np.clip(week, *WANDERING_YOUTH), np.clip(day, *YOUTH))
     # A reference without event times has seen no day.
     born = np.maximum(watch.born, 0) if watch.timed and np.isnan(watch.record.clocks[0]) else watch.born
     return np.asarray((until - born < windows) & (panel.forms != CORRELATION))
+
+
+def _wanders(watch: Watch) -> Mask:
+    normal = watch.baseline
+    return np.asarray(normal[scan.LASTING] * normal[scan.TYPICAL_ROWS] > normal[scan.ROW_VARIANCE])
+
+
+def dragged(watch: Watch, panel: Panel, index: int, span: int) -> bool:
+    """Whether a column's usual wander accounts for a change in its spread or shape. Those are measured about
+    the baseline's centre, so they move whenever the column is far from it."""
+    location = panel.index.get(f"location {panel.columns[index]} -1 -1 -1")
+    if location is None or panel.statistics[index].aspect not in ("spread", "skew", "tails", "shape"):
+        return False
+    if not (_wanders(watch)[location] or any(location in cycle.statistics for cycle in watch.cycles)):
+        return False
+    windows = watch.record.last(span)
+    away = float(np.sqrt(np.mean(watch.record.values[windows, location] ** 2)))
+    return bool(abs(watch.departures([index], windows).mean()[0][0]) < away + away**2)
 
 
 def unproven(watch: Watch, panel: Panel, index: int) -> bool:
@@ -133,7 +150,7 @@ class Episodes:
             ] = False
 
     def excuse(self, watch: Watch, columns: list[int], index: int, span: int) -> bool:
-        """Once a column has had two blips, as a holiday flag soon has, the next must outlast or outgrow them."""
+        """After two blips, as a holiday flag soon has, a column's next must outlast or outgrow them."""
         episodes = [episode for column in columns for episode in self.by_column.get(column, [])]
         blips = [
             e for e in episodes if e.windows <= LONGEST_BLIP and e.onset > watch.newest - BLIPS_REMEMBERED

@@ -10,9 +10,10 @@ from driftkeel.core.detection import scan
 from driftkeel.core.detection.checks.performance import adwin_confirms
 from driftkeel.core.detection.cycles import PHASES, phases, usual_step
 from driftkeel.core.detection.digest import Digest
-from driftkeel.core.detection.excuses import Episodes, over, recurs, unproven, young
+from driftkeel.core.detection.excuses import Episodes, dragged, over, recurs, unproven, young
 from driftkeel.core.detection.finding import Finding
 from driftkeel.core.detection.glimpses import MOST_WINDOWS, Glimpses
+from driftkeel.core.detection.leaps import leaps
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import CORRELATION, Change, Sight
 from driftkeel.core.detection.watch import NEVER, Watch
@@ -65,6 +66,8 @@ class Lane:
         clock = clock if self.watch.timed else digest.start.window
         spans, doubted = self.watch.step(self.panel, digest.start.window, clock, glimpse.measured)
         departed = self._departed(spans, doubted) if doubted.any() else []
+        leapt = leaps(self.watch, self.panel, self.glimpses)
+        departed += [index for index in leapt if index not in departed and not recurs(self.watch, index, 2)]
         recovered, jumped = self.watch.review()
         if not (departed or recovered or jumped):
             return []
@@ -75,6 +78,9 @@ class Lane:
     def _departed(self, spans: Ints, doubted: Ints) -> list[int]:
         """The statistics that have newly left their baseline, with no excuse."""
         watch = self.watch
+        for index in np.flatnonzero(doubted).tolist():
+            if dragged(watch, self.panel, index, int(spans[index] or doubted[index])):
+                doubted[index], watch.evidence[index] = 0, min(watch.evidence[index], 0.99)
         watch.doubt(doubted * ~young(watch, self.panel, watch.judged))
         candidates = np.flatnonzero((watch.evidence >= 1) & (doubted > 0)).tolist()
         watch.evidence[[index for index in candidates if self._excused(index, int(spans[index]))]] = 0.99
@@ -147,7 +153,7 @@ class Lane:
         )
 
     def _ordinary(self, column: int, onset: int) -> list[int]:
-        """The windows in which a column was as usual. The last is left out: the change may have begun in it."""
+        """The windows in which a column was as usual, less the last: the change may have begun in it."""
         recent = self.watch.record.last(MOST_WINDOWS)
         numbers = self.watch.record.numbers[recent]
         odd = self.watch.record.suspect[recent][:, self.panel.columns == column].any(axis=1)

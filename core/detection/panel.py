@@ -40,6 +40,9 @@ class Panel:
         self.forms, self.floors = self._gather("form", np.int64), self._gather("floor", np.float64)
         self.variances, self.jumps = self._gather("variance", np.float64), self._gather("jump", np.float64)
         self.clumps, self.clump = self._gather("clumps", np.bool_), self._gather("clump", np.float64)
+        self.locations = np.flatnonzero(
+            [s.aspect == "location" and not layout.codings[s.column].discrete for s in self.statistics]
+        )
         self.fitted, self.rises_only = self._gather("fitted", np.bool_), self._gather("rises_only", np.bool_)
 
     def _gather(self, field: str, dtype: type) -> np.ndarray:

@@ -63,12 +63,22 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Tail:
+    """The values of a categorical column that have no bin of their own, among a sample of a window's rows."""
+
+    rows: int
+    counts: Floats  # of each value
+    commonest: list[str]
+
+
+@dataclass(frozen=True)
 class Binned:
     """One window, ready to be measured."""
 
     codes: Codes  # columns by rows
     counts: Floats  # columns by bins
     summary: Summary
+    tails: dict[int, Tail]  # by column
 
 
 @dataclass(frozen=True)

@@ -142,13 +142,15 @@ def _encode(layout: Layout, table: pa.Table) -> Codes:
 
 def _affinities(layout: Layout, table: pa.Table) -> dict[int, Floats]:
     outcome = layout.outcome(labelled=True)
-    if outcome is None or not layout.categorical.any():
+    if outcome is None:
         return {}
-    codes, width = _encode(layout, table).astype(np.int64), outcome.class_count + 1
+    codes, width = _encode(layout, table), outcome.class_count + 1
     classes = outcome.class_of_bin[codes[outcome.index]]
     affinities: dict[int, Floats] = {}
-    for index in layout.features[layout.categorical].tolist():
-        joint = np.bincount(codes[index] * width + classes, minlength=(BINS + 1) * width).reshape(-1, width)
+    for index in layout.features.tolist():
+        joint = np.bincount(
+            codes[index].astype(np.int64) * width + classes, minlength=(BINS + 1) * width
+        ).reshape(-1, width)
         fitted = fit_affinities(layout.codings[index], joint[:BINS, :-1].astype(np.float64), outcome)
         affinities |= {} if fitted is None else {index: fitted}
     return affinities

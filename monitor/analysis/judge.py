@@ -98,6 +98,7 @@ class Judge:
 
     def settle(self, lanes: Iterable[bool]) -> None:
         """Bring the incidents up to date, and the baselines that are due."""
+        self.state.casebook.reopen_unfinished(self.state.now.window - self.state.awaiting_labels)
         self._narrator.update(self.state.now.window)
         self.state.casebook.resolve_finished(self.state.now)
         for labelled in lanes:
@@ -133,8 +134,10 @@ class Judge:
         )
         entered, left = selection.movers(growth, reading)
         moved = set(self.layout.features[entered + left].tolist())
+        turn = reading.turn
+        displaced = set(self.layout.features[turn.entered + turn.left if turn else []].tolist())
         for finding in casebook.active:
-            finding.active &= finding.source != "selection" or not moved.isdisjoint(finding.columns)
+            finding.active &= finding.source != "selection" or not displaced.isdisjoint(finding.columns)
         if not moved - set(growth.reported):
             return
         growth.reported = sorted({*growth.reported, *moved})

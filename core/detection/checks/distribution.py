@@ -66,6 +66,12 @@ def _numbers(column: int, coding: Coding, clump: float) -> Iterator[Statistic]:
         yield Statistic(aspect, MEAN, column, weights, floor, variance, jump, clumps=True, clump=clump)
     far = Statistic("far", SHARE, column, indicator(*FAR), 0.1, rises_only=True, clumps=True, clump=clump)
     yield far
+    if coding.discrete and np.count_nonzero(coding.shares) > 1:
+        unseen, incomplete = (
+            (coding.shares == 0).astype(np.float64),
+            bool((coding.counts[coding.counts > 0] <= 2 * clump).any()),
+        )
+        yield replace(far, aspect="unseen", weights=unseen, fitted=incomplete)
     yield replace(far, aspect="very far", weights=indicator(*VERY_FAR), clumps=False)
 
 
@@ -91,6 +97,11 @@ def describe(change: Change) -> str:
         code = int(np.argmax(after.shares - before.shares))
         shares = percents(before.shares[code], after.shares[code])
         return f"{coding.name} is {number(coding.middles[code])} more often ({shares} of rows)"
+    unseen = (
+        coding.discrete and after.shares[coding.shares == 0].sum() - before.shares[coding.shares == 0].sum()
+    )
+    if unseen > np.abs(after.shares - before.shares).sum() / 3 and abs(now - was) < before.deviation / 4:
+        return _describe_shape(coding, before, after)
     return _describe_moments(coding, before, after) or _describe_shape(coding, before, after)
 
 
@@ -150,4 +161,4 @@ def _describe_categories(coding: Coding, before: Sight, after: Sight) -> str:
     return f"{coding.name} is {name} {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"
 
 
-CHECK = Check("distribution", 0.27, plan, measure_means, describe)
+CHECK = Check("distribution", 0.25, plan, measure_means, describe)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, kernel
-from driftkeel.core.coding import RARE, Coding
+from driftkeel.core.coding import MISSING, RARE, Coding
 from driftkeel.core.detection.layout import Layout, Outcome
 from driftkeel.core.detection.phrases import correlations, percents, quoted
 from driftkeel.core.detection.statistic import (
@@ -38,7 +38,9 @@ def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:
                 (Statistic("levels", CORRELATION, column, weights, 1.0, fitted=True), range(index, index + 1))
             )
         for score, contrasts in scored:
-            jump = shape_of(score.weights, coding.shares)[1]
+            jump = shape_of(
+                score.weights, coding.counts / coding.counts.sum() if score.aspect == "gap" else coding.shares
+            )[1]
             for index in contrasts:
                 variance, outcome_jump = shapes[index]
                 yield replace(
@@ -54,6 +56,8 @@ def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:
 
 def _scores(column: int, coding: Coding) -> Iterator[Statistic]:
     """The feature's side of each correlation."""
+    if 0.01 < coding.counts[MISSING] / max(coding.counts.sum(), 1) < 0.99:
+        yield Statistic("gap", CORRELATION, column, np.eye(BINS + 1)[MISSING], 1.0)
     if coding.categorical:
         common = np.flatnonzero(coding.shares[:MOST_LEVELS] > 0.01).tolist()
         for level in common[len(coding.levels) == len(common) == 2 :]:
@@ -62,19 +66,26 @@ def _scores(column: int, coding: Coding) -> Iterator[Statistic]:
     yield Statistic("trend", CORRELATION, column, coding.scores, 1.0)
     if np.count_nonzero(coding.shares) > 2:
         # Without the control, a mere shift of the column would turn its trend into a bend.
-        yield Statistic("bend", CORRELATION, column, hermite(coding.scores, 2), 1.5, control=coding.scores)
+        yield Statistic("bend", CORRELATION, column, hermite(coding.scores, 2), 2.0, control=coding.scores)
 
 
 def fit_affinities(coding: Coding, table: Floats, outcome: Outcome) -> Floats | None:
-    """By contrast, each level's mean score, shrunk by its noise. One correlation with these sees a link
+    """By contrast, each bin's mean score, shrunk by its noise. One correlation with these sees a link
     that is spread too thinly over many levels to show in any one."""
-    if not coding.categorical or len(coding.levels) <= 3:
+    if np.count_nonzero(coding.shares) <= 3:
         return None
-    scores = np.array([contrast.weights for contrast in outcome.contrasts])
+    scores, rows = np.array([contrast.weights for contrast in outcome.contrasts]), table.sum(axis=1)
     centred = scores - (scores @ outcome.shares)[:, None]
-    affinities: Floats = centred @ table.T / (table.sum(axis=1) + 20)
-    affinities[:, RARE:] = 0
-    return affinities
+    affinities: Floats = centred @ table.T / (rows + 20)
+    if coding.categorical:
+        affinities[:, RARE:] = 0
+        return affinities
+    # A number needs them only if its link has more turns than a trend and a bend can follow.
+    deviates = centred @ table.T / np.sqrt(np.maximum(np.outer(centred**2 @ outcome.shares, rows), 1e-12))
+    curves = np.sqrt(rows)[:, None] * np.vander(coding.scores, 3)
+    left = deviates.T - curves @ np.linalg.lstsq(curves, deviates.T)[0]
+    bins = np.count_nonzero(rows)
+    return affinities if (left**2).sum(axis=0).max() > bins + 6 * np.sqrt(2 * bins) else None
 
 
 def measure(plan: Plan, window: Binned) -> tuple[Floats, Floats]:
@@ -88,7 +99,7 @@ def _correlate(
     values, rows = np.zeros(len(columns)), np.zeros(len(columns))
     for index in range(len(columns)):
         n = a = b = c = aa = bb = cc = ab = ac = bc = 0.0
-        for code in range(BINS):
+        for code in range(BINS + (weights[index, MISSING] != 0)):
             count = first = 0.0
             for label in range(counts.shape[2] - 1):
                 cell, score = counts[columns[index], code, label], contrasts[index, label]
@@ -113,6 +124,8 @@ def describe(change: Change) -> str:
     figures = correlations(change.was, change.now)
     if statistic.aspect == "bend":
         name = f"{name}, at its extremes,"
+    elif statistic.aspect == "gap":
+        name = f"{name}, by being missing,"
     elif statistic.aspect == "level":
         figures = f"{figures} for {quoted(change.coding.levels[statistic.level])}"
         if outcome.coding.categorical:

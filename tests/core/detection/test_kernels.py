@@ -71,7 +71,8 @@ def test_every_statistic(measured, labelled):
             bias = (found[kept] / n * (1 - found[kept] / n) / shares[kept]).sum() / (n - 1)
             assert value * abs(value) == pytest.approx(plain - bias)
             continue
-        used = np.all([bins[column] < 32 for column in statistic.columns], axis=0)
+        needed = statistic.columns[statistic.aspect == "gap" :]
+        used = np.all([bins[column] < 32 for column in needed], axis=0)
         scores = statistic.weights[own[used]]
         if statistic.control is not None:
             control = statistic.control[own[used]]

@@ -34,7 +34,8 @@ _DRIFT_STEPS = (
     "earlier than the alert.",
     "Read the kind. `relevance` with an unchanged histogram points to a broken join, a flipped sign or a "
     "leaked label; `missing` to a failed lookup; `distribution` to new units, a new default or a new "
-    "population; `target` to a change in labelling.",
+    "population; `target` to a change in labelling. `performance` is any of these once the model's loss has "
+    "risen too: read its sentence.",
     "If it is a fault, fix it upstream. The incident resolves once the data is back to normal.",
     "If the change is real, consider retraining, and run `driftkeel accept STREAM INCIDENT` to make it the "
     "new normal.",

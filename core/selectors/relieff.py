@@ -87,7 +87,7 @@ class Relief:
         metric, scores = self.metric(train), np.zeros(len(self.discrete))
         neighbours = self._nearest(train, metric)
         loops.add_scores(self.x, train, neighbours, self._worth(train), metric.scale, metric.ramp, scores)
-        return scores / len(train)
+        return np.round(scores / len(train), 12)  # equal scores must tie
 
     def _nearest(self, train: Ints, metric: Metric) -> Ints:
         found, reach = np.full((len(train), self.groups, self.neighbours), -1), self.reach(train)

@@ -5,6 +5,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints, Mask, kernel
 
 DISCRETE_VALUES = 10  # a feature with no more than these is compared for equality
+DROPPED_BITS = 18
 TILE = 16  # rows that stay in cache while the others stream past
 
 
@@ -48,6 +49,13 @@ def describe(x: Floats, rows: Ints, low: Floats, high: Floats, deviation: Floats
 
 
 @kernel
+def _settle(distance: float) -> float:
+    """Round off the last bits, so that equal distances tie in whichever order a processor summed them."""
+    bits = np.float64(distance).view(np.int64) + (1 << (DROPPED_BITS - 1))
+    return float(np.int64(bits & -(1 << DROPPED_BITS)).view(np.float64))
+
+
+@kernel
 def _distance(x: Floats, one: int, other: int, scale: Floats, cap: Floats, gaps: bool) -> float:
     """The sum of differences. With `gaps`, it is scaled up from the features that both rows have."""
     total = present = 0.0
@@ -55,13 +63,13 @@ def _distance(x: Floats, one: int, other: int, scale: Floats, cap: Floats, gaps:
         for feature in range(len(cap)):
             difference = abs(x[one, feature] - x[other, feature]) * scale[feature]
             total += difference if difference < cap[feature] else cap[feature]
-        return total
+        return _settle(total)
     for feature in range(len(cap)):
         difference = abs(x[one, feature] - x[other, feature]) * scale[feature]
         present += 1.0 if difference == difference else 0.0
         difference = difference if difference == difference else 0.0
         total += difference if difference < cap[feature] else cap[feature]
-    return total * len(cap) / present if present else 1e300
+    return _settle(total * len(cap) / present) if present else 1e300
 
 
 @kernel

@@ -31,7 +31,8 @@ profile = 0
 def daemon(tmp_path_factory):
     with Daemon(tmp_path_factory.mktemp("api"), CONFIG) as daemon:
         yield daemon
-        assert [line["event"] for line in daemon.log] == ["started"]
+        # Some tests push rows without the target, which the log points out.
+        assert [line["event"] for line in daemon.log if line.get("part") != "settings"] == ["started"]
 
 
 def at_once(send, items):

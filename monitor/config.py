@@ -19,6 +19,7 @@ from driftkeel.connectors.registry import FolderSettings
 from driftkeel.connectors.secrets import ConfigPath, Secret
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Severity
+from driftkeel.core.names import require
 from driftkeel.monitor.daemon.defaults import LISTEN, READ_TOKEN_VARIABLE, TOKEN_VARIABLE, WATCH_DATA_DIR
 from driftkeel.monitor.scaffold import stream_name
 from driftkeel.monitor.settings import StreamSettings, parse
@@ -111,7 +112,7 @@ def load_config(path: Path | str, **overrides: str) -> Config:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
+        raise InputError(f'{path} is not TOML in UTF-8, where text has quotes, as in "1h": {error}') from None
     return build_config(mapping | overrides, path.absolute().parent)
 
 
@@ -131,13 +132,36 @@ def build_config(mapping: Mapping[str, Any], base: Path) -> Config:
 
 def watch_config(folder: str, name: str | None, stream: Mapping[str, Any], **overrides: str) -> Config:
     """The config of one stream that follows `folder`, and is named after it unless `name` is given."""
-    top = Path(*takewhile(lambda part: not has_magic(part), Path(folder).parts))
-    if "://" not in folder and not (Path(folder).is_dir() or top.is_dir()):
-        raise InputError(f"--watch: there is no folder {folder!r}.")
-    name = name or stream_name([str(top.resolve())], None)
+    name = name or stream_name([str(_top(folder).resolve())], None)
     parse(StreamSettings, stream)  # so that a mistake is named as the option was, not by its place in a file
-    streams = {name: {**stream, "source": {"kind": "folder", "path": folder}}}
+    streams = {name: {**stream, "source": _watched(folder)}}
     return build_config({"data_dir": WATCH_DATA_DIR, "streams": streams} | overrides, Path.cwd())
+
+
+def with_watch(config: Config, folder: str, name: str | None) -> Config:
+    """`config`, with `folder` as the source of its only stream, or of the one named."""
+    if name is None and len(config.streams) > 1:
+        raise InputError(f"--watch: choose the stream with --name: {', '.join(config.streams)}")
+    name = require(name or next(iter(config.streams)), config.streams, "--name", "stream")
+    source = parse(FolderSettings, _watched(folder), Path.cwd())
+    _check_apart(source.path, Path(config.data_dir, name))
+    stream = config.streams[name].model_copy(update={"source": source})
+    return config.model_copy(update={"streams": config.streams | {name: stream}})
+
+
+def is_absent(folder: str) -> bool:
+    """Whether a watched path on this machine leads nowhere."""
+    return "://" not in folder and not (Path(folder).exists() or _top(folder).exists())
+
+
+def _top(folder: str) -> Path:
+    return Path(*takewhile(lambda part: not has_magic(part), Path(folder).parts))
+
+
+def _watched(folder: str) -> dict[str, str]:
+    if is_absent(folder):
+        raise InputError(f"--watch: there is no folder {folder!r}.")
+    return {"kind": "folder", "path": folder}
 
 
 def split_address(address: str) -> tuple[str, int]:

@@ -86,7 +86,7 @@ def _json(document: object, status: int = 200, headers: Mapping[str, str] = {}) 
 def _worker(daemon: Daemon, request: Request) -> Worker:
     workers = daemon.workers
     try:
-        return workers[require(request.path_params["stream"][:100], workers, "The URL", "stream")]
+        return workers[require(request.path_params["stream"][:100], workers, "stream", "stream")]
     except InputError as error:
         raise Refusal(404, str(error)) from None
 

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import NoReturn
 
@@ -22,6 +23,7 @@ from driftkeel.monitor.daemon.daemon import Daemon
 from driftkeel.monitor.daemon.health import start_thread
 from driftkeel.monitor.daemon.preflight import preflight
 from driftkeel.monitor.daemon.worker import SourceFactory
+from driftkeel.monitor.store.catalogue import FILE_NAME
 
 TICK_SECONDS = 0.5
 REQUESTS_GRACE_SECONDS = 10
@@ -59,6 +61,7 @@ def serve(
     logs.info(
         "started", url=f"http://{config.listen}/", data_dir=config.data_dir, streams=list(config.streams)
     )
+    _warn_of_unserved(config)
 
     while (stayed_up := serving.is_alive()) and (received := _next(signals)) != signal.SIGTERM:
         if received:
@@ -76,6 +79,14 @@ def exit_now(stayed_up: bool) -> NoReturn:
         with suppress(OSError):
             stream.flush()
     os._exit(0 if stayed_up else os.EX_SOFTWARE)
+
+
+def _warn_of_unserved(config: Config) -> None:
+    """A stream carries on from stored history only under the same name."""
+    stored = {path.parent.name for path in Path(config.data_dir).glob(f"*/{FILE_NAME}")}
+    if unserved := sorted(stored - config.streams.keys()):
+        remedy = "To carry on from one, give a stream its name: --name, or [streams.NAME]."
+        logs.warning("stored streams are not served", streams=unserved, remedy=remedy)
 
 
 def _tune_process() -> None:

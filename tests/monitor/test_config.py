@@ -117,6 +117,18 @@ def test_watch_names_the_stream_after_the_folder(tmp_path):
         watch_config(str(tmp_path / "absent"), None, {})
 
 
+def test_watch_replaces_the_source_of_the_stream_named(load, tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    config = load(STREAM + "[streams.other]")
+    streams = module.with_watch(config, str(folder), "s").streams
+    assert (streams["s"].source.path, streams["s"].target) == (str(folder), "y")
+    assert streams["other"] == config.streams["other"]
+    with pytest.raises(InputError, match="--name: s, other"):
+        module.with_watch(config, str(folder), None)
+    with pytest.raises(InputError, match="own data"):
+        module.with_watch(config, str(tmp_path), "s")
+
+
 @pytest.mark.parametrize(
     "model", [module.Config, module.Schedule, module.Limits, module.Webhook, StreamSettings]
 )

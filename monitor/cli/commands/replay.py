@@ -88,6 +88,8 @@ def command(
     if store:
         serve = [config, "--data-dir", store] if config else [store / f"{result.report.name}.toml"]
         note(f"Stored in {store}. To carry on from there: driftkeel serve {shlex.join(map(str, serve))}")
+        if result.settings.source.kind == "http":
+            note("It then takes rows over HTTP. Add --watch DIR to follow a folder too.")
     if fail_on and result.reached(fail_on):
         raise Exit(1)
 

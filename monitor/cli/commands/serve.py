@@ -44,21 +44,20 @@ def command(
         numeric=numeric, categorical=categorical, reference=reference, selector=selector, k=k, **reading,
     )  # fmt: skip
     overrides = options.given(listen=listen, data_dir=data_dir and str(data_dir.absolute()))
-    if (config is None) == (watch is None):
-        raise InputError("Give either a config file or --watch DIR.")
-    if config and (stream or name):
+    if config is None and watch is None:
+        raise InputError("Give a config file, which `driftkeel init` writes, or --watch DIR.")
+    if config and (stream or (name and not watch)):
         raise InputError(f"With a config file, set {next(iter(stream), 'name')} under [streams.NAME] in it.")
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload this early would end the process
     with daemon_imports():
-        from driftkeel.monitor.config import Config, load_config, watch_config
+        from driftkeel.monitor.config import Config, load_config, watch_config, with_watch
         from driftkeel.monitor.daemon.server import exit_now, serve
 
     def load() -> Config:
-        return (
-            load_config(config, **overrides)
-            if config
-            else watch_config(str(watch), name, stream, **overrides)
-        )
+        if config is None:
+            return watch_config(str(watch), name, stream, **overrides)
+        loaded = load_config(config, **overrides)
+        return with_watch(loaded, watch, name) if watch else loaded
 
     exit_now(serve(load))

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from driftkeel.monitor.cli.main import application
+from tests.monitor.daemon.harness import Daemon, run
 from tests.monitor.daemon.receiver import Receiver
 from tests.support import free_port, require_program
 
@@ -47,10 +48,31 @@ def test_check_refuses_what_serve_would(tmp_path, text, message):
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
 
 
-@pytest.mark.parametrize("arguments", [[], ["c.toml", "--watch", "."], ["c.toml", "--target", "y"]])
+@pytest.mark.parametrize("arguments", [[], ["c.toml", "--name", "s"], ["c.toml", "--target", "y"]])
 def test_serve_takes_a_config_or_options_but_not_both(arguments):
     result = invoke("serve", *arguments)
     assert (result.exit_code, "config file" in result.stderr) == (2, True)
+
+
+def test_check_remarks_on_a_watched_folder_that_is_absent(tmp_path):
+    (tmp_path / "c.toml").write_text('[streams.s]\nsource = { kind = "folder", path = "in/*.csv" }')
+    result = invoke("check", tmp_path / "c.toml")
+    assert (result.exit_code, "there is no folder" in result.stderr) == (0, True)
+    (tmp_path / "in").mkdir()
+    assert invoke("check", tmp_path / "c.toml").stderr == ""
+
+
+def test_watching_carries_on_from_a_backtest_or_says_that_it_does_not(tmp_path):
+    (tmp_path / "incoming").mkdir()
+    for name in "past.csv", "incoming/new.csv":
+        (tmp_path / name).write_text("x,y\n" + "0.5,1\n1.5,0\n" * 50)
+    assert run("replay", tmp_path / "past.csv", "--store", tmp_path / "data").returncode == 0
+    with Daemon(tmp_path, arguments=["serve", "data/past.toml", "--watch", "incoming"]) as daemon:
+        assert daemon.settled("past", 200)["rows"] == 200
+        assert "not served" not in daemon.stderr
+    with Daemon(tmp_path, arguments=["serve", "--watch", "incoming", "--data-dir", "data"]) as daemon:
+        assert daemon.settled("incoming", 100)["rows"] == 100
+        assert [line["streams"] for line in daemon.log if "not served" in line["event"]] == [["past"]]
 
 
 def test_status_says_when_there_is_no_daemon():

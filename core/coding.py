@@ -165,7 +165,7 @@ def _edges_between(distinct: Floats) -> Floats:
         return np.array([value - room, value + room])
     gaps = np.diff(distinct)
     if 2 * len(distinct) <= INNER_EDGES:
-        slack = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])) / 4
+        slack = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])) / 1000
         return np.sort(np.append(distinct - slack, distinct + slack))
     return np.append(distinct[0] - gaps[0] / 2, distinct + np.append(gaps, gaps[-1]) / 2)
 

@@ -71,6 +71,7 @@ class StreamReport:
     state: Literal["learning", "watching"] = "learning"
     stale: bool = False
     target: str | None = None
+    prediction: str | None = None
     task: Task = "none"
     selector: str | None = None
     k: int | None = None

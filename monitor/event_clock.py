@@ -88,7 +88,7 @@ class EventClock:
         return True
 
     def _median(self, times: Floats) -> int:
-        return math.floor(np.sort(times)[(len(times) - 1) // 2] / self.width)
+        return math.floor(float(np.sort(times)[(len(times) - 1) // 2]) / self.width)
 
     @property
     def _far(self) -> float:

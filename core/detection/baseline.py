@@ -80,8 +80,9 @@ def fit_baseline(panel: Panel, chosen: Ints, values: Floats, rows: Floats, numbe
     wobbles = drifts | (spread.surprise > (1.5 if restless else 3.0))
 
     # The sample autocorrelation is biased low and noisy, and an error on that side would page someone.
-    memory = np.maximum(neighbours, nearby)
-    memory = np.clip(memory + (1 + 3 * np.maximum(memory, 0)) / count + 1 / np.sqrt(count), 0, 1) * wobbles
+    # A link between neighbours alone mostly averages out over a span, so it counts for its square or half.
+    memory = np.maximum.reduce([neighbours / 2, neighbours * np.abs(neighbours), nearby])
+    memory = np.clip(memory + (1 + 3 * np.maximum(memory, 0)) / count + 0.7 / np.sqrt(count), 0, 1) * wobbles
     sampling = spread.row_variance / spread.typical
     lasting = np.minimum(memory * ratio, ratio - 1) * sampling
     wobble = (ratio - 1) * sampling - lasting

@@ -6,8 +6,8 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats
 from driftkeel.core.detection import scan
-from driftkeel.core.detection.casebook import Case
-from driftkeel.core.detection.finding import GROSS, Finding
+from driftkeel.core.detection.casebook import DRAGGED, Case
+from driftkeel.core.detection.finding import GROSS, LARGE, Finding
 from driftkeel.core.detection.lane import Lane
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.incident import Kind
@@ -40,6 +40,12 @@ def rank_culprits(case: Case, layout: Layout, suspicions: Floats) -> list[int]:
             scores[finding.columns[0]] += finding.strength**2
     # The prediction and the loss only pass on what happened to the features or the target.
     scores[[index for index in (layout.prediction, layout.loss) if index is not None]] *= 1e-6
+    if (
+        layout.target is not None
+        and not layout.codings[layout.target].categorical
+        and _took_over(case.findings)
+    ):
+        scores[layout.target] *= 1e-6
     findings = without_echoes(case.findings, layout)
     candidates = {column for finding in findings for column in finding.columns} - {layout.loss}
     chosen: list[int] = []
@@ -66,8 +72,16 @@ def without_echoes(findings: list[Finding], layout: Layout) -> list[Finding]:
 
 
 def _target_moved(findings: list[Finding]) -> bool:
-    return any(
+    gross = any(
         finding.kind == "target" and finding.labelled and finding.effect > GROSS for finding in findings
+    )
+    return gross and not _took_over(findings)
+
+
+def _took_over(findings: list[Finding]) -> bool:
+    """Whether a feature has come to drive the target, which widens a numeric one."""
+    return any(
+        f.kind == "relevance" and f.labelled and f.strengthened and f.effect >= 2 * LARGE for f in findings
     )
 
 
@@ -88,17 +102,14 @@ def outcome_broke(lane: Lane, case: Case) -> bool:
     relevance = [f for f in case.findings if f.kind == "relevance" and lane.owns(f)]
     if not relevance or _target_moved(case.findings):
         return False
-    if any(
-        f.kind in ROOT_FIRST[:3] and f.effect > GROSS and f.columns[:1] != [panel.layout.target]
-        for f in case.findings
-    ):
-        return False
     trends = np.flatnonzero((panel.partners >= 0) & ~np.isin(panel.partners, panel.layout.features))
     levels = watch.baseline[scan.LEVEL, trends]
     floors, since = watch.baseline[scan.FLOOR, trends], max(case.first.onset.window, watch.newest - 23)
     gaps, errors = watch.departures(trends, watch.record.since(since)).mean()
     strong = (np.abs(levels) >= 2 * floors) & (errors < 1)
     faded = strong & (gaps * levels < -0.4 * levels**2)
+    altered = [f.columns[0] for f in case.findings if f.kind in ROOT_FIRST[:3] and f.columns]
+    faded &= ~np.isin(panel.columns[trends], altered)
     # One feature that comes to dominate makes all others fade.
     risen = np.abs(levels + gaps) - np.abs(levels) > np.maximum(3 * floors, 5 * errors)
     return (
@@ -109,6 +120,9 @@ def outcome_broke(lane: Lane, case: Case) -> bool:
 def lead_finding(findings: list[Finding], culprit: int | None) -> Finding:
     """The finding that best tells what happened to the culprit."""
     own = [f for f in findings if culprit in f.columns] or findings
+    # What a long incident gathers later must not replace the change that its onset is that of.
+    begun = min(finding.onset.window for finding in own)
+    own = [finding for finding in own if finding.onset.window <= begun + DRAGGED]
     strongest = max(finding.strength for finding in own)
     clear = [f for f in own if f.strength >= 0.25 * strongest or f.kind in ("schema", "relevance")]
     return min(

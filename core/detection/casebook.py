@@ -91,7 +91,8 @@ class Casebook:
 
     def _explains(self, case: Case, finding: Finding, related: set[int], now: Moment) -> bool:
         opened, first = self.incident(case).opened_at_window, case.first
-        kinds = {finding.kind, *(other.kind for other in case.findings)}
+        kinds_before = {other.kind for other in case.findings}
+        kinds = kinds_before | {finding.kind}
         shared = case.columns.intersection(finding.columns)
         # A change of schema first shows as missing values. It says nothing about other columns' values.
         if "schema" in kinds and not (shared or kinds <= {"schema", "missing"}):
@@ -101,7 +102,12 @@ class Casebook:
             return True
         # When one feature's relevance shifts the others' follow, and weaker shifts take longer to show.
         trailing = finding.kind in ("relevance", "performance") and not finding.sudden
-        if trailing and finding.earliest <= opened + 4:
+        about_target = (
+            finding.kind == "performance"
+            or not related.isdisjoint(case.columns)
+            or not kinds_before.isdisjoint(("relevance", "performance", "target"))
+        )
+        if trailing and about_target and finding.earliest <= opened + 4:
             return True
         if finding.leap or related.isdisjoint(case.columns):
             return False

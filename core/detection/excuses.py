@@ -22,15 +22,10 @@ def young(watch: Watch, panel: Panel, until: Ints | int) -> Mask:
     than a day or, if they already wander, a week."""
     step = usual_step(watch.record.clocks[: watch.record.size]) if watch.timed else 0
     day, week = (1.2 * period / step if step else 0 for period in (DAY, WEEK))
-    windows = np.where(_wanders(watch), np.clip(week, *WANDERING_YOUTH), np.clip(day, *YOUTH))
+    windows = np.where(watch.wanders, np.clip(week, *WANDERING_YOUTH), np.clip(day, *YOUTH))
     # A reference without event times has seen no day.
     born = np.maximum(watch.born, 0) if watch.timed and np.isnan(watch.record.clocks[0]) else watch.born
     return np.asarray((until - born < windows) & (panel.forms != CORRELATION))
-
-
-def _wanders(watch: Watch) -> Mask:
-    normal = watch.baseline
-    return np.asarray(normal[scan.LASTING] * normal[scan.TYPICAL_ROWS] > normal[scan.ROW_VARIANCE])
 
 
 def dragged(watch: Watch, panel: Panel, index: int, span: int) -> bool:
@@ -39,7 +34,7 @@ def dragged(watch: Watch, panel: Panel, index: int, span: int) -> bool:
     location = panel.index.get(f"location {panel.columns[index]} -1 -1 -1")
     if location is None or panel.statistics[index].aspect not in ("spread", "skew", "tails", "shape"):
         return False
-    if not (_wanders(watch)[location] or any(location in cycle.statistics for cycle in watch.cycles)):
+    if not (watch.wanders[location] or any(location in cycle.statistics for cycle in watch.cycles)):
         return False
     windows = watch.record.last(span)
     away = float(np.sqrt(np.mean(watch.record.values[windows, location] ** 2)))

@@ -21,6 +21,7 @@ class Finding:
     strength: float = 0.0  # in standard errors
     effect: float = 0.0  # as a multiple of the least change that matters
     sudden: bool = False  # it was clear within a few windows of its onset
+    strengthened: bool = False  # a correlation grew
     leap: bool = False  # so large and sudden that no earlier change of its column explains it
     active: bool = True
     passive: bool = False  # it describes an incident, but cannot keep one open

@@ -119,7 +119,7 @@ class Lane:
             leap = bool(watch.held[index]) or (sudden and self.panel.statistics[index].aspect == "very far")
             finding = raised.get(subject) or (None if leap else standing.get(subject))
             if finding is None:
-                finding = raised[subject] = self._finding(index, *onsets)
+                finding = raised[subject] = self.finding(index, *onsets)
                 finding.sudden, finding.leap, finding.strength = sudden, leap, float(watch.evidence[index])
             finding.keys.append(self.panel.keys[index])
             if not watch.held[index]:
@@ -136,7 +136,7 @@ class Lane:
         columns = self.panel.statistics[index].columns
         return columns[:1] if self.panel.checks[index].kind == "relevance" else columns
 
-    def _finding(self, index: int, onset: int, earliest: int, latest: int) -> Finding:
+    def finding(self, index: int, onset: int, earliest: int, latest: int) -> Finding:
         columns = self._columns(index)
         names = [self.panel.layout.codings[column].name for column in columns]
         finding = Finding(self._kind(index), columns, names, self.glimpses.moment(onset), earliest, latest)
@@ -198,10 +198,12 @@ class Lane:
         now = float(np.clip(was + gap, -1, 1))
         # A strong correlation that merely grows or shrinks a little has not changed much.
         effect = abs(gap) / max(floor, max(abs(was), abs(now)) / 5 * (statistic.form == CORRELATION))
-        recovering = abs(float(seen.gaps[-2:, best].mean())) < 0.6 * abs(gap) or effect < 0.6 * finding.effect
+        lately, later_half = (abs(float(seen.gaps[-n:, best].mean())) for n in (2, -(-len(seen.gaps) // 2)))
+        recovering = effect < 1 or lately < 0.6 * abs(gap) or later_half < 0.8 * abs(gap)
         if finding.summary and recovering:
             return
         finding.strength, finding.effect = abs(gap) / float(errors[best]), float(effect)
+        finding.strengthened = statistic.form == CORRELATION and abs(now) > 2 * abs(was)
         periods = [cycle.period for cycle in watch.cycles if index in cycle.statistics]
         usual = self._in_phase(finding, max(periods)) if periods else None
         finding.before, finding.after = usual or finding.before, self.after(finding.columns[0], onset)
@@ -228,7 +230,7 @@ class Lane:
         candidates = (self.panel.columns == column) & (effects >= 1.5) & (self.watch.held == 0)
         for index in np.flatnonzero(candidates & (deviates >= SUPPORTING)).tolist():
             if self.panel.statistics[index].aspect == "trend":
-                finding = self._finding(index, like.onset.window, like.earliest, like.latest)
+                finding = self.finding(index, like.onset.window, like.earliest, like.latest)
                 finding.keys, finding.sudden = [self.panel.keys[index]], like.sudden
                 self.watch.hold(index, like.onset.window)
                 return finding

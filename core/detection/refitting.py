@@ -23,9 +23,13 @@ def refit_due(watch: Watch, panel: Panel) -> None:
     ages = seen - watch.born
     due = ages < (max(6 * interval, min(16 * interval, 128)) if 0 < interval < longest else NEVER)
     if due.any() and len(chosen := np.flatnonzero(due & (ages >= FEWEST_WINDOWS) & (watch.held == 0))):
-        # The newest windows wait outside the baseline, so that a slow change cannot seep into it.
-        ends = seen - np.minimum((ages[chosen] - FEWEST_WINDOWS) // 2, LONGEST_SPAN)
-        _refit(watch, panel, chosen, np.maximum(ends, min(seen, 0)))
+        # The newest windows wait outside the baseline, so that a slow change cannot seep into it. Where a
+        # statistic wanders anyway, it is worth more to learn its cycle soon.
+        waiting = np.minimum(
+            (ages[chosen] - FEWEST_WINDOWS) // 2, np.where(watch.wanders[chosen], 8, LONGEST_SPAN)
+        )
+        settled = np.where(watch.judged[chosen] < NEVER, watch.judged[chosen], min(seen, 0))
+        _refit(watch, panel, chosen, np.maximum(seen - waiting, settled))
 
 
 def _refit(watch: Watch, panel: Panel, chosen: Ints, ends: Ints) -> None:

@@ -58,6 +58,12 @@ class Watch:
     def newest(self) -> int:
         return int(self.record.numbers[self.record.size - 1])
 
+    @property
+    def wanders(self) -> Mask:
+        """The statistics that mostly vary slowly."""
+        sampling = self.baseline[scan.ROW_VARIANCE] / self.baseline[scan.TYPICAL_ROWS]
+        return np.asarray(self.baseline[scan.LASTING] > self.baseline[scan.WOBBLE] + sampling)
+
     def adopt(self, panel: Panel, start: int, fitted_until: int, relearn: Mask) -> None:
         """Follow `panel`. What it shares with the last one keeps its past, unless it is to be relearnt."""
         known = {key: index for index, key in enumerate(self.keys)}

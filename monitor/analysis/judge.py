@@ -70,6 +70,7 @@ class Judge:
             findings += state.schema.step(digest, self.layout, excused, active)
         for labelled in sorted(digest.glimpses):
             findings += self.lanes[labelled].step(digest, self._clock(digest), active)
+            findings += state.straying.step(self.lanes[labelled], active + findings)
         if False in digest.glimpses:
             findings += state.stuck.step(digest, self.lanes[False], active, judging=True)
         self.file(findings)
@@ -198,7 +199,10 @@ class Judge:
         state.casebook.close(case, "accepted", state.now)
         still_open = {key for finding in state.casebook.active for key in finding.keys}
         changed = [
-            c for finding in active if finding.source in ("statistics", "stuck") for c in finding.columns
+            c
+            for finding in active
+            if finding.source in ("statistics", "stuck", "straying")
+            for c in finding.columns
         ]
         for lane in self.lanes.values():
             own = {key for finding in active if lane.owns(finding) for key in finding.keys}

@@ -62,6 +62,7 @@ def describe_progress(judge: Judge, recomputed: StreamReport) -> StreamReport:
         windows=state.now.window,
         state="watching" if (state.unlabelled.watch.judged < NEVER).any() else "learning",
         target=settings.target,
+        prediction=settings.prediction,
         columns={
             n: kind for n, kind in recomputed.columns.items() if n not in away and n not in _old_names(judge)
         },

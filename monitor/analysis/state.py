@@ -11,6 +11,7 @@ from driftkeel.core.detection.casebook import Casebook
 from driftkeel.core.detection.digest import Moment
 from driftkeel.core.detection.lane import LaneState
 from driftkeel.core.detection.layout import Layout
+from driftkeel.core.detection.straying import Straying
 from driftkeel.core.detection.stuck import Stuck
 from driftkeel.monitor.analysis.founding import Nursery
 from driftkeel.monitor.analysis.sampling import Samples
@@ -28,6 +29,7 @@ class State:
     unlabelled: LaneState = field(default_factory=LaneState)
     labelled: LaneState = field(default_factory=LaneState)
     stuck: Stuck = field(default_factory=Stuck)
+    straying: Straying = field(default_factory=Straying)
     schema: Schema = field(default_factory=Schema)
     growth: Growth = field(default_factory=Growth)
     samples: Samples = field(default_factory=Samples)

@@ -7,7 +7,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats
 from driftkeel.core.coding import RARE
 from driftkeel.core.detection.layout import Layout
-from driftkeel.core.detection.phrases import percents, quoted
+from driftkeel.core.detection.phrases import percent, quoted
 from driftkeel.core.detection.statistic import SHARE, Binned, Change, Check, Plan, Statistic, indicator
 
 
@@ -31,8 +31,8 @@ def measure(plan: Plan, window: Binned) -> tuple[Floats, Floats]:
 
 def describe(change: Change) -> str:
     value = quoted(change.after.new_levels[0]) if change.after.new_levels else "one value"
-    shares = percents(change.was, change.now)
-    return f"{change.coding.name} is often {value}, which was rare or unseen (at most {shares} of rows)"
+    share = percent(max(change.now**2 - change.was**2, 0) ** 0.5)
+    return f"{change.coding.name} is {value}, which was rare or unseen, in about {share} of rows"
 
 
 CHECK = Check("distribution", 0.02, plan, measure, describe)

@@ -113,7 +113,7 @@ def _describe_moments(coding: Coding, before: Sight, after: Sight) -> str | None
     was, now = before.mean(coding.origin), after.mean(coding.origin)
     moved, widened = (float((after.shares - before.shares) @ hermite(coding.scores, n)) for n in (1, 2))
     widened -= moved**2 / 2**0.5
-    far = abs(now - was) >= before.deviation
+    far = abs(now - was) >= max(before.deviation, 0.15 * after.deviation)
     if (far or abs(moved) >= max(0.08, 0.5 * abs(widened))) and moved * (now - was) > 0:
         return f"{coding.name} {'rose' if now > was else 'fell'} (mean {numbers(was, now)})"
     if abs(widened) >= 0.12 and widened * (after.deviation / (before.deviation or 1) - 1) > 0.015:

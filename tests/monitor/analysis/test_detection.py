@@ -127,6 +127,38 @@ def test_a_slow_creep_does_not_seep_into_the_baseline():
     assert only(analyse(frame)).features[0] == "noise"
 
 
+def test_a_drift_that_begins_before_the_baseline_has_settled():
+    frame = edit(loans(120), "noise", lambda v: v + np.linspace(0, 5, len(v)), start=5 * WINDOW)
+    assert only(analyse(frame)).features[0] == "noise"
+
+
+def test_a_gross_step_in_a_column_whose_cycle_is_not_yet_learnt():
+    frame = loans(24)
+    frame["noise"] += 0.7 * np.sin(np.arange(len(frame)) / WINDOW / 24 * 2 * np.pi)
+    incident = only(analyse(edit(frame, "noise", lambda v: v + 5, start=14 * WINDOW)))
+    assert (incident.features[0], incident.opened_at_window) in (("noise", 15), ("noise", 16))
+
+
+@pytest.mark.parametrize(
+    ("values", "change", "words"),
+    [
+        (lambda z: z, np.round, "more often between"),
+        (
+            lambda z: np.char.add("z", (1e6 * z % 1500).astype(int).astype(str)),
+            sometimes(0.15, "n/k"),
+            '"n/k"',
+        ),
+        (lambda z: np.where(z > 1, 404, 200), sometimes(0.05, 302), "between 200 and 404"),
+    ],
+)
+def test_changes_that_leave_the_moments_as_they_were(values, change, words):
+    frame = loans()
+    frame["extra"] = values(frame["extra"].to_numpy())
+    incident = only(analyse(edit(frame, "extra", change)))
+    assert incident.features[0] == "extra"
+    assert words in incident.summary
+
+
 def test_a_sensor_that_dropped_out_before_and_then_dies():
     frame = edit(loans(), "debt", lambda v: v * 0 - 200, 2 * WINDOW, 5 * WINDOW)
     incident = only(analyse(edit(frame, "debt", lambda v: v * 0 - 200, 12 * WINDOW)))

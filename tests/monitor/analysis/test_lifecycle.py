@@ -161,6 +161,25 @@ def test_a_model_that_gets_worse():
     assert figures["auc"] == pytest.approx(roc_auc_score(recent.default, recent.score), abs=0.01)
 
 
+@pytest.mark.parametrize("words", [("repaid", "default"), ("good", "lost")])
+def test_a_probability_is_matched_to_its_class(words):
+    frame = loans(20)
+    expected = analyse(frame, prediction="score").report().performance
+    frame["default"] = np.array(words)[frame["default"]]
+    assert analyse(frame, prediction="score").report().performance == pytest.approx(expected)
+
+
+def test_a_changed_model_is_not_blamed_on_a_feature():
+    incident = only(analyse(edit(loans(), "score", shuffle), prediction="score"))
+    assert (incident.kind, incident.features[0]) == ("performance", "score")
+
+
+def test_late_labels_do_not_page_again_for_an_incident_that_is_over():
+    frame = edit(loans(100), "debt", lambda v: v * 0, end=48 * WINDOW)
+    frame = edit(frame, "score", lambda v: 1 - v, end=48 * WINDOW)
+    assert story(with_late_labels(frame, lag=25, prediction="score")) == [("debt", "resolved")]
+
+
 def test_a_young_stream_has_stabilities_and_says_that_it_cannot_judge():
     report = finished(analyse(loans(3)))
     assert report.state == "learning"

@@ -53,6 +53,11 @@ def test_another_spelling_is_no_change(change):
     assert analysis.report() == plain.report()
 
 
+def test_an_unrelated_newcomer_is_not_taken_for_a_renamed_column():
+    analysis = analyse(reshaped(lambda f: f.drop(columns="debt").assign(owed=shuffle(f.debt))))
+    assert sorted(changes(analysis)) == [("added", "owed"), ("dropped", "debt")]
+
+
 def test_a_new_order_is_recorded_without_an_incident():
     analysis = analyse(reshaped(lambda f: f[f.columns[::-1]], 40 * WINDOW))
     assert ([change for change, _ in changes(analysis)], analysis.incidents) == (["reordered"], [])

@@ -7,11 +7,11 @@ if TYPE_CHECKING:
     from driftkeel.core.errors import InputError
     from driftkeel.core.incident import Incident
     from driftkeel.monitor.embedded import Monitor
-    from driftkeel.monitor.profile_result import ProfileResult
-    from driftkeel.monitor.profiling import profile
     from driftkeel.monitor.replay.result import ReplayResult
     from driftkeel.monitor.replay.run import replay
-    from driftkeel.monitor.stabilities import StabilityResult, stability
+    from driftkeel.monitor.selection.profile_result import ProfileResult
+    from driftkeel.monitor.selection.profiling import profile
+    from driftkeel.monitor.selection.stabilities import StabilityResult, stability
 
 __version__ = "0.1.0"
 
@@ -20,12 +20,12 @@ _MODULES = {
     "Incident": "core.incident",
     "InputError": "core.errors",
     "Monitor": "monitor.embedded",
-    "ProfileResult": "monitor.profile_result",
+    "ProfileResult": "monitor.selection.profile_result",
     "ReplayResult": "monitor.replay.result",
-    "StabilityResult": "monitor.stabilities",
-    "profile": "monitor.profiling",
+    "StabilityResult": "monitor.selection.stabilities",
+    "profile": "monitor.selection.profiling",
     "replay": "monitor.replay.run",
-    "stability": "monitor.stabilities",
+    "stability": "monitor.selection.stabilities",
 }
 __all__ = [
     "Incident",

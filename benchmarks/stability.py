@@ -24,7 +24,7 @@ from driftkeel.core.stability.departure import departure, movement
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights, shuffled_orders
 from driftkeel.core.stability.streaming import read_stability
 from driftkeel.core.summary import Summary, summarise
-from driftkeel.monitor.stabilities import stability
+from driftkeel.monitor.selection.stabilities import stability
 
 WINDOW, BINS = 1000, 32
 THRESHOLDS = (2.0, 3.0, 3.9)

@@ -8,13 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from driftkeel.connectors import limits
-from driftkeel.connectors.cells import tidy
 from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, Part, damaged, read
 from driftkeel.connectors.locations import SUFFIXES, File, Location, natural_order
-from driftkeel.connectors.numerals import plain_numbers
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Position
 from driftkeel.connectors.tables import join
+from driftkeel.connectors.values.cells import tidy
+from driftkeel.connectors.values.numerals import plain_numbers
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
 

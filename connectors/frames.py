@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.connectors.cells import tidy
 from driftkeel.connectors.formats.records import flat_columns, read_records
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.tables import concat
+from driftkeel.connectors.values.cells import tidy
 from driftkeel.core.errors import InputError
 
 RECORDS_PER_BATCH = 8_192

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
-from driftkeel.connectors.omissions import mark_omitted, marked
 from driftkeel.connectors.source import Batch
+from driftkeel.connectors.values.omissions import mark_omitted, marked
 from driftkeel.core.names import fold
 from driftkeel.core.values import as_text
 

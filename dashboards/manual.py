@@ -2,7 +2,7 @@
 
 from driftkeel.dashboards import catalogue
 from driftkeel.dashboards.alerts import ALERTS, Alert
-from driftkeel.dashboards.pages import render
+from driftkeel.dashboards.web.pages import render
 
 
 def runbook_entry(alert: Alert) -> str:

@@ -18,7 +18,6 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import RecurrenceProfile, StreamReport
 from driftkeel.monitor.analysis.sampling import SampleName
-from driftkeel.monitor.reference import reference_windows
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
@@ -34,6 +33,7 @@ from driftkeel.monitor.store.outbox import Event, Outbox
 from driftkeel.monitor.store.sealer import Sealer
 from driftkeel.monitor.store.steps import last_step
 from driftkeel.monitor.store.upkeep import Upkeep
+from driftkeel.monitor.windows.reference import reference_windows
 
 ROUND_SECONDS = 0.5
 

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from driftkeel.connectors import limits
-from driftkeel.connectors.cells import screen
 from driftkeel.connectors.formats.dialect import (
     Record,
     find_delimiter,
@@ -21,6 +20,7 @@ from driftkeel.connectors.formats.grid import Grid, find_header, has_units_row, 
 from driftkeel.connectors.formats.text import Mark, Text, count_lines
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.values.cells import screen
 
 SEP_LINE = re.compile(rb'"?sep=([ -~\t])"?[\r\n]', re.IGNORECASE)
 EVIDENCE_BYTES = 64 * 1024

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from driftkeel.connectors import limits
-from driftkeel.connectors.cells import Origin, screen, spell
 from driftkeel.connectors.formats.grid import (
     SAMPLE_ROWS,
     Grid,
@@ -22,9 +21,10 @@ from driftkeel.connectors.formats.grid import (
     is_blank,
     without_total,
 )
-from driftkeel.connectors.numerals import EXACT_INTEGERS, plain_numbers
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.values.cells import Origin, screen, spell
+from driftkeel.connectors.values.numerals import EXACT_INTEGERS, plain_numbers
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
 

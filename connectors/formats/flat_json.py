@@ -10,8 +10,8 @@ from pyarrow import json
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats.records import ARROW_TYPES
-from driftkeel.connectors.numerals import EXACT_INTEGERS
-from driftkeel.connectors.omissions import find_omitted, mark_omitted
+from driftkeel.connectors.values.numerals import EXACT_INTEGERS
+from driftkeel.connectors.values.omissions import find_omitted, mark_omitted
 from driftkeel.core.names import fold
 
 SAMPLE = 64

@@ -8,8 +8,10 @@ from statistics import median_high
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.connectors.cells import MISSING, assemble, clean_text, row_text
-from driftkeel.connectors.numerals import (
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.values.cells import MISSING, assemble, clean_text, row_text
+from driftkeel.connectors.values.numerals import (
     DecimalMarks,
     contains,
     decimal_commas,
@@ -17,8 +19,6 @@ from driftkeel.connectors.numerals import (
     plain_numbers,
     respell,
 )
-from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import InputError
 
 Row = Sequence[str]

@@ -11,12 +11,12 @@ from typing import Any
 import msgspec
 
 from driftkeel.connectors import limits
-from driftkeel.connectors.cells import screen, tidy
 from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.formats.records import read_records
 from driftkeel.connectors.formats.text import NOT_UTF8, Mark, Text
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.values.cells import screen, tidy
 from driftkeel.core.errors import InputError, LimitError
 
 WRAPPERS = ("rows", "records", "data", "instances")

@@ -7,10 +7,10 @@ from typing import Literal
 
 import pyarrow as pa
 
-from driftkeel.connectors.cells import screen, tidy
 from driftkeel.connectors.formats.text import Mark, Text
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Position
+from driftkeel.connectors.values.cells import screen, tidy
 from driftkeel.core.errors import InputError
 
 Format = Literal["CSV", "JSON", "JSON Lines", "Parquet", "Arrow", "Excel"]

@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors import limits
-from driftkeel.connectors.cells import Origin, screen, spell, tidy, to_json
-from driftkeel.connectors.omissions import find_omitted, mark_omitted
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.values.cells import Origin, screen, spell, tidy, to_json
+from driftkeel.connectors.values.omissions import find_omitted, mark_omitted
 from driftkeel.core.errors import LimitError
 from driftkeel.core.names import fold
 

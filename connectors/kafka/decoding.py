@@ -6,12 +6,12 @@ from typing import Any
 
 from confluent_kafka import Message
 
-from driftkeel.connectors.cells import screen, tidy
 from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.formats.json import parse, rows_of
 from driftkeel.connectors.formats.records import read_records
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.values.cells import screen, tidy
 from driftkeel.core.errors import InputError
 
 # Gives a message's records. InputError means that the message is at fault, and OSError that the network is.

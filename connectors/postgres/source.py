@@ -6,10 +6,8 @@ from itertools import takewhile
 
 import pyarrow as pa
 
-from driftkeel.connectors.cells import row_text, screen, tidy
 from driftkeel.connectors.formats.json import parse
 from driftkeel.connectors.formats.records import flat_columns
-from driftkeel.connectors.numerals import plain_numbers
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.postgres.catalogue import (
     DECIMALS,
@@ -24,6 +22,8 @@ from driftkeel.connectors.postgres.fence import Fence
 from driftkeel.connectors.registry import PostgresSettings
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.tables import join
+from driftkeel.connectors.values.cells import row_text, screen, tidy
+from driftkeel.connectors.values.numerals import plain_numbers
 from driftkeel.core.errors import InputError
 
 FIRST_PAGE_ROWS = 1_000

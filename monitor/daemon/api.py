@@ -15,9 +15,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
-from driftkeel.dashboards import pages
-from driftkeel.monitor import metrics
-from driftkeel.monitor.daemon import logs
+from driftkeel.dashboards.web import pages
+from driftkeel.monitor.daemon import logs, metrics
 from driftkeel.monitor.daemon.daemon import Daemon
 from driftkeel.monitor.daemon.intake import Push
 from driftkeel.monitor.daemon.refusal import Refusal, refusal_for

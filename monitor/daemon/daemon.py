@@ -12,12 +12,12 @@ from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.access import Access
 from driftkeel.monitor.daemon.health import start_thread
 from driftkeel.monitor.daemon.jobs import Jobs
+from driftkeel.monitor.daemon.metrics import Metrics
 from driftkeel.monitor.daemon.preflight import preflight, under
 from driftkeel.monitor.daemon.status import DaemonStatus, StreamStatus
 from driftkeel.monitor.daemon.uploads import Queue
 from driftkeel.monitor.daemon.webhooks import enrol
 from driftkeel.monitor.daemon.worker import SourceFactory, Worker
-from driftkeel.monitor.metrics import Metrics
 from driftkeel.monitor.store.lock import lock_folder
 
 NEEDS_RESTART = ("data_dir", "listen")

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.backoff import Backoff
+from driftkeel.monitor.daemon.metrics import Metrics
 from driftkeel.monitor.daemon.refusal import Refusal
-from driftkeel.monitor.metrics import Metrics
 
 
 def start_thread(name: str, work: Callable[[], object]) -> threading.Thread:

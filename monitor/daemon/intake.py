@@ -12,14 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from driftkeel.connectors import payloads, times
+from driftkeel.connectors import payloads
 from driftkeel.connectors.limits import MIB
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.values import times
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.daemon.health import start_thread
+from driftkeel.monitor.daemon.metrics import SourceRole
 from driftkeel.monitor.daemon.refusal import unavailable
 from driftkeel.monitor.daemon.turns import Turns
-from driftkeel.monitor.metrics import SourceRole
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.intake import Item, Receipt
 from driftkeel.monitor.stream import Stream

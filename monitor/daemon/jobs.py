@@ -13,7 +13,7 @@ from driftkeel.monitor.daemon.profiler import Profiler
 from driftkeel.monitor.daemon.scheduler import Scheduler
 from driftkeel.monitor.daemon.webhooks import Courier
 from driftkeel.monitor.daemon.worker import Worker, within
-from driftkeel.monitor.profiling import profile_samples
+from driftkeel.monitor.selection.profiling import profile_samples
 
 REST_FACTOR = 4  # a job rests this many times as long as it ran, up to LONGEST_REST seconds
 LONGEST_REST = 5

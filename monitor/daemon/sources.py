@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from driftkeel.connectors.source import Batch, Source
 from driftkeel.monitor.daemon.health import Health
-from driftkeel.monitor.metrics import SourceRole
+from driftkeel.monitor.daemon.metrics import SourceRole
 
 PAUSE_SECONDS = 0.05
 

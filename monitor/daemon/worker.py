@@ -14,11 +14,11 @@ from driftkeel.connectors.source import Batch, Position, Source
 from driftkeel.core.incident import Incident
 from driftkeel.monitor.daemon.health import Health, start_thread
 from driftkeel.monitor.daemon.intake import Intake
+from driftkeel.monitor.daemon.metrics import Metrics, SourceRole
 from driftkeel.monitor.daemon.refusal import overloaded, unavailable
 from driftkeel.monitor.daemon.sources import SourceRunner
 from driftkeel.monitor.daemon.spelling import SpellingCheck
 from driftkeel.monitor.daemon.turns import Turns
-from driftkeel.monitor.metrics import Metrics, SourceRole
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.intake import Item, Receipt
 from driftkeel.monitor.stream import Stream

@@ -11,7 +11,7 @@ import numpy as np
 from driftkeel.connectors import files
 from driftkeel.connectors.frames import river_batches, to_table
 from driftkeel.connectors.source import Batch
-from driftkeel.connectors.times import event_times, is_settled, settle
+from driftkeel.connectors.values.times import event_times, is_settled, settle
 from driftkeel.core.arrays import Floats
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require

@@ -18,7 +18,7 @@ from driftkeel.monitor.replay.judging import HERE, judge
 from driftkeel.monitor.replay.memory import MemoryStream, no_usable_row
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windowing import Windower
+from driftkeel.monitor.windows.windower import Windower
 
 if TYPE_CHECKING:
     from driftkeel.monitor.replay.remote import Index
@@ -74,7 +74,7 @@ class Job:
     def _profiles(self, stream: "Analysis | Stream") -> list[RecurrenceProfile]:
         if not self.profile:
             return []
-        from driftkeel.monitor.profiling import profile_samples
+        from driftkeel.monitor.selection.profiling import profile_samples
 
         return profile_samples(stream.samples(), self.settings, stream.report().windows)
 

@@ -12,9 +12,9 @@ from driftkeel.core.incident import Incident
 from driftkeel.core.report import StreamReport
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.reference import reference_windows
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windowing import Windower
+from driftkeel.monitor.windows.reference import reference_windows
+from driftkeel.monitor.windows.windower import Windower
 
 REJECTS_KEPT = 100
 

@@ -24,7 +24,7 @@ from driftkeel.monitor.cluster import map_ahead
 from driftkeel.monitor.replay.inputs import times_of
 from driftkeel.monitor.replay.judging import Route
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windowing import RowQueue, window_table
+from driftkeel.monitor.windows.windower import RowQueue, window_table
 
 AHEAD = 16
 STRETCH_CELLS = 24_000_000

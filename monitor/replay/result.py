@@ -58,13 +58,13 @@ class ReplayResult:
 
     def plot(self) -> "Figure":
         """The features' relevance and the incidents, window by window."""
-        from driftkeel.dashboards.stream_figure import stream_figure
+        from driftkeel.dashboards.figures.stream import stream_figure
 
         return stream_figure(self.report)
 
     def to_html(self) -> str:
         """The report, as one page that needs no other file."""
-        from driftkeel.dashboards.pages import render_report
+        from driftkeel.dashboards.web.pages import render_report
 
         return render_report(self.report)
 

@@ -16,7 +16,6 @@ import pyarrow as pa
 from driftkeel.core.errors import InputError
 from driftkeel.core.values import as_text
 from driftkeel.monitor.analysis.settings import AnalysisSettings
-from driftkeel.monitor.row_times import RowTimes
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.archive import REBUILDING, WINDOWS, Archive, list_files
@@ -25,6 +24,7 @@ from driftkeel.monitor.store.disk import read_file, sync
 from driftkeel.monitor.store.errors import DamageError, log
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.sealer import OldFile
+from driftkeel.monitor.windows.row_times import RowTimes
 
 TIMING = {"time", "timezone", "day_first", "time_numbers"}
 WATCHED = {*AnalysisSettings.model_fields, *TIMING, "window", "missing"}

@@ -13,7 +13,6 @@ import pyarrow as pa
 from driftkeel.connectors.limits import check_columns
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.row_times import RowTimes, reject_rows
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
@@ -21,7 +20,8 @@ from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.labels import screen_labels
 from driftkeel.monitor.store.parquet import check_storable
 from driftkeel.monitor.store.quarantine import quarantine
-from driftkeel.monitor.windowing import merge_alike
+from driftkeel.monitor.windows.row_times import RowTimes, reject_rows
+from driftkeel.monitor.windows.windower import merge_alike
 
 Role = Literal["rows", "labels"]
 Item = tuple[Batch, Sequence[str]]  # with its idempotency keys

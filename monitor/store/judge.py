@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from driftkeel.connectors.cells import tidy
 from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.values.cells import tidy
 from driftkeel.core.incident import Incident
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis

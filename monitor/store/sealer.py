@@ -10,7 +10,6 @@ import pyarrow as pa
 from driftkeel.connectors.source import Reject
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
-from driftkeel.monitor.row_times import reject_rows
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
@@ -21,7 +20,8 @@ from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.quarantine import quarantine
 from driftkeel.monitor.store.steps import Kind, log_step
-from driftkeel.monitor.windowing import Windower, WindowerState, merge_alike
+from driftkeel.monitor.windows.row_times import reject_rows
+from driftkeel.monitor.windows.windower import Windower, WindowerState, merge_alike
 
 ROUND_WINDOWS = 64
 ROUND_BYTES = 16 * 2**20

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from driftkeel.dashboards.figures import embed, to_bytes
-from driftkeel.dashboards.pages import render
+from driftkeel.dashboards.figures.style import embed, to_bytes
+from driftkeel.dashboards.web.pages import render
 from driftkeel.monitor.studies.findings import Findings
 from driftkeel.monitor.studies.run import Outcome
 

@@ -5,7 +5,7 @@ import pytest
 import xlsxwriter
 
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.times import event_times
+from driftkeel.connectors.values.times import event_times
 from driftkeel.core.errors import InputError, LimitError
 
 TABLE = [["shop", "amount", "ok"], *[["web", n + 0.125, n % 2 == 0] for n in range(1, 9)]]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from driftkeel.connectors.files import read_table
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.times import event_times, is_settled, settle
+from driftkeel.connectors.values.times import event_times, is_settled, settle
 from driftkeel.core.errors import InputError
 
 MOMENT = datetime(2024, 3, 25, 15, 4, tzinfo=UTC)

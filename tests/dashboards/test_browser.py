@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
-from driftkeel.dashboards import figures, pages
+from driftkeel.dashboards.figures import style as figures
+from driftkeel.dashboards.web import pages
 from tests.dashboards.reports import HOSTILE, incident, large_report, report
 from tests.dashboards.stack import serving
 

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from driftkeel.core.incident import Comparison
 from driftkeel.core.report import DEFINITIONS, StabilityPoint, StreamReport, Timeline
-from driftkeel.dashboards import axes, charts, pages, wording
-from driftkeel.dashboards.status import status
-from driftkeel.dashboards.stream_figure import stream_figure
+from driftkeel.dashboards import wording
+from driftkeel.dashboards.figures.stream import stream_figure
+from driftkeel.dashboards.web import axes, charts, pages
+from driftkeel.dashboards.web.status import status
 from tests.dashboards.reports import START, incident, large_report, report
 
 

@@ -55,7 +55,7 @@ def command(
     Runs each selector on repeated splits of the table, and sets its stability beside its held-out score.
     """
     with lean_imports():
-        from driftkeel.monitor.profiling import profile
+        from driftkeel.monitor.selection.profiling import profile
 
     settings = options.given(selector=selector, k=k, resamples=resamples, max_rows=max_rows)
     settings |= options.given(ignore=ignore, numeric=numeric, categorical=categorical, **reading)

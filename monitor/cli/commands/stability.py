@@ -63,7 +63,7 @@ def command(
     Each is the mean similarity of the features selected as rows are added, as features are, and as both are.
     """
     with lean_imports():
-        from driftkeel.monitor.stabilities import stability
+        from driftkeel.monitor.selection.stabilities import stability
 
     method = options.given(k=k, variant=variant, similarity=similarity, noise=noise, shuffles=shuffles)
     columns = options.given(ignore=ignore, numeric=numeric, categorical=categorical, **reading)

@@ -14,7 +14,7 @@ from driftkeel.core.stability.departure import departure
 from driftkeel.core.stability.increasing import increasing_score
 from driftkeel.core.stability.streaming import read_stability
 from driftkeel.core.summary import Summary
-from driftkeel.dashboards.lyapunov_figures import roc_panels
+from driftkeel.dashboards.figures.lyapunov import roc_panels
 from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, shown
 from driftkeel.monitor.studies.lyapunov import PAPER, generators
 from driftkeel.monitor.studies.lyapunov.properties import BATCH, DATA_SETS, QUICK_DATA_SETS, K

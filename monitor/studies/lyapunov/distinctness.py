@@ -17,7 +17,7 @@ from driftkeel.core.names import find
 from driftkeel.core.report import DEFINITIONS
 from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.registry import get_selector
-from driftkeel.dashboards.lyapunov_figures import selector_bars
+from driftkeel.dashboards.figures.lyapunov import selector_bars
 from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, shown
 from driftkeel.monitor.studies.lyapunov import PAPER
 from driftkeel.monitor.studies.lyapunov.real_tables import find_tables

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.stats import f_oneway, tukey_hsd
 
 from driftkeel.core.report import DEFINITIONS
-from driftkeel.dashboards.lyapunov_figures import selector_bars
+from driftkeel.dashboards.figures.lyapunov import selector_bars
 from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, compare
 from driftkeel.monitor.studies.lyapunov import PAPER, generators
 from driftkeel.monitor.studies.lyapunov.scoring import FILTERS, PAIRS, shown_p, three_scores

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from driftkeel.dashboards.figures import ACCENT, CALM, MUTED, WARNING, new_figure
+from driftkeel.dashboards.figures.style import ACCENT, CALM, MUTED, WARNING, new_figure
 
 ROLES = {"core": ACCENT, "proxy": CALM, "weak": WARNING, "noise": "#b9c2ce"}
 SHOWN = 50

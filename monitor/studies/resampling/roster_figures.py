@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from driftkeel.dashboards.figures import ACCENT, HEAT, INK, new_figure
-from driftkeel.dashboards.profile_figures import draw_sweep, tones
+from driftkeel.dashboards.figures.profile import draw_sweep, tones
+from driftkeel.dashboards.figures.style import ACCENT, HEAT, INK, new_figure
 from driftkeel.monitor.studies.resampling.roster_tables import PUBLISHED
 from driftkeel.monitor.studies.resampling.roster_variants import AS_STATED
 

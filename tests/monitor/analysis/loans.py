@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windowing import Windower
+from driftkeel.monitor.windows.windower import Windower
 
 WINDOW = 400
 CHANGE = 40 * WINDOW + 150

@@ -7,7 +7,7 @@ from driftkeel.connectors.formats import parquet
 from driftkeel.connectors.frames import to_table
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.replay import inputs, judging
-from driftkeel.monitor.windowing import Windower
+from driftkeel.monitor.windows.windower import Windower
 from tests.monitor.replay.orders import BREAK, WINDOW, findings, orders
 
 ROWS = orders()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from driftkeel.connectors.cells import tidy
+from driftkeel.connectors.values.cells import tidy
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.store.basis import check_settings
 from driftkeel.monitor.store.verify import verify

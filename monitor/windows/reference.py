@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.connectors.times import event_times, settle
+from driftkeel.connectors.values.times import event_times, settle
 from driftkeel.core.columns import understand
 from driftkeel.core.detection.baseline import FEWEST_WINDOWS
 from driftkeel.core.errors import InputError

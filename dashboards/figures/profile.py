@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from driftkeel.core.profile.result import CUTOFFS, Profile, ProfileReport
-from driftkeel.dashboards.figures import MUTED, SERIES, new_figure
+from driftkeel.dashboards.figures.style import MUTED, SERIES, new_figure
 
 NAMED = 20
 LABEL_LENGTH = 26

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from driftkeel.core.report import StreamReport
-from driftkeel.dashboards.axes import stream_axis
-from driftkeel.dashboards.figures import CRITICAL, HEAT, MUTED, WARNING, new_figure
+from driftkeel.dashboards.figures.style import CRITICAL, HEAT, MUTED, WARNING, new_figure
+from driftkeel.dashboards.web.axes import stream_axis
 from driftkeel.dashboards.wording import count, worst_first
 
 FEATURES_SHOWN, INCIDENTS_SHOWN, LABEL_LENGTH = 16, 12, 32

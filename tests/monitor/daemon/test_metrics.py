@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from driftkeel.core.report import SchemaChange, StreamReport
 from driftkeel.dashboards import catalogue
-from driftkeel.monitor.metrics import Metrics
+from driftkeel.monitor.daemon.metrics import Metrics
 from tests.dashboards.reports import HOSTILE, incident, large_report, report
 from tests.support import require_program
 

@@ -30,7 +30,7 @@ class ProfileResult(ProfileReport):
 
     def plot(self, k: int | None = None) -> "Figure":
         """Frequencies, the cutoff sweep and score beside stability, by default at the budget nearest 10."""
-        from driftkeel.dashboards.profile_figures import summary_figure
+        from driftkeel.dashboards.figures.profile import summary_figure
 
         if k is not None and k not in self.budgets:
             raise InputError(f"k: {k!r} was not profiled. Choose from: {', '.join(map(str, self.budgets))}")
@@ -38,7 +38,7 @@ class ProfileResult(ProfileReport):
 
     def to_html(self) -> str:
         """The report, as one page that needs no other file."""
-        from driftkeel.dashboards.profile_page import render_profile
+        from driftkeel.dashboards.web.profile_page import render_profile
 
         return render_profile(self)
 
@@ -58,7 +58,7 @@ class ProfileResult(ProfileReport):
         return "\n".join([heading, table, *self.remarks])
 
     def _repr_html_(self) -> str:
-        from driftkeel.dashboards.profile_page import render_notebook_view
+        from driftkeel.dashboards.web.profile_page import render_notebook_view
 
         return render_notebook_view(self)
 

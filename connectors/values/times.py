@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.connectors.dates import DAY, MINUTE, read_clock, read_date
 from driftkeel.connectors.options import ReadOptions, TimeNumbers
+from driftkeel.connectors.values.dates import DAY, MINUTE, read_clock, read_date
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find

@@ -12,7 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from driftkeel.core.report import StreamReport
-from driftkeel.dashboards import axes, charts, status, wording
+from driftkeel.dashboards import wording
+from driftkeel.dashboards.web import axes, charts, status
 
 
 def _asset(name: str) -> Markup:

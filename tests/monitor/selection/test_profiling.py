@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.cli.main import application
-from driftkeel.monitor.profiling import profile, profile_samples
+from driftkeel.monitor.selection.profiling import profile, profile_samples
 from tests.core.profile.naive import dataset, table
 
 HOSTILE = "<script>[bold]$a$\x1b"

@@ -8,8 +8,8 @@ from matplotlib.ticker import MaxNLocator
 from driftkeel.core.report import Definition
 from driftkeel.core.stability.report import TITLES, StabilityReport
 from driftkeel.core.stability.trial import Score
-from driftkeel.dashboards.figures import ACCENT, INK, MUTED, embed, new_figure
-from driftkeel.dashboards.pages import render
+from driftkeel.dashboards.figures.style import ACCENT, INK, MUTED, embed, new_figure
+from driftkeel.dashboards.web.pages import render
 
 STEPS: dict[Definition, str] = {"record": "Tenths of the rows", "feature": "Features", "lyapunov": "Features"}
 MOST_POINTS = 100  # a longer chain is drawn as means of runs of steps

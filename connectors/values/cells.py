@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.connectors import limits
-from driftkeel.connectors.numerals import plain_numbers, respell, text_bytes
-from driftkeel.connectors.omissions import mark_omitted, marked
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.values.numerals import plain_numbers, respell, text_bytes
+from driftkeel.connectors.values.omissions import mark_omitted, marked
 from driftkeel.core.errors import LimitError
 from driftkeel.core.values import as_numbers
 

@@ -10,7 +10,7 @@ from prometheus_client import Counter, Gauge, Histogram, Metric, ProcessCollecto
 from driftkeel import __version__
 from driftkeel.core.report import StreamReport
 from driftkeel.dashboards import catalogue as m
-from driftkeel.monitor.series import StreamSeries
+from driftkeel.monitor.daemon.series import StreamSeries
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300)  # seconds

@@ -10,7 +10,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.report import DEFINITIONS
 from driftkeel.core.selectors.registry import NAMES
 from driftkeel.monitor.cli.main import application
-from driftkeel.monitor.stabilities import stability
+from driftkeel.monitor.selection.stabilities import stability
 from tests.core.stability import naive
 from tests.core.stability.tables import dataset
 

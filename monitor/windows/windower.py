@@ -12,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.connectors.omissions import drop_omitted, marked
 from driftkeel.connectors.source import Reject
 from driftkeel.connectors.tables import concat
+from driftkeel.connectors.values.omissions import drop_omitted, marked
 from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.values import as_numbers
 from driftkeel.core.window import Window
-from driftkeel.monitor.event_clock import EventClock
-from driftkeel.monitor.row_times import RowTimes
 from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.windows.event_clock import EventClock
+from driftkeel.monitor.windows.row_times import RowTimes
 
 DAY = 86_400
 WEEK = 7 * DAY

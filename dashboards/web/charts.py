@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeGuard
 
 from driftkeel.core.incident import Comparison, Incident
 from driftkeel.core.report import Definition, StabilityPoint, StreamReport
-from driftkeel.dashboards.axes import Axis, Scale, value_axis
+from driftkeel.dashboards.web.axes import Axis, Scale, value_axis
 from driftkeel.dashboards.wording import worst_first
 
 MAX_LANES = 10

@@ -57,7 +57,7 @@ class StabilityResult(StabilityReport):
 
     def plot(self) -> "Figure":
         """Each score beside its band, and the similarities that it is the mean of."""
-        from driftkeel.dashboards.stability_figure import stability_figure
+        from driftkeel.dashboards.figures.stability import stability_figure
 
         return stability_figure(self)
 
@@ -73,7 +73,7 @@ class StabilityResult(StabilityReport):
         return f"{self.headline}\n{self.method}\n{self.to_frame().round(3)}"
 
     def _repr_html_(self) -> str:
-        from driftkeel.dashboards.stability_figure import render_notebook_view
+        from driftkeel.dashboards.figures.stability import render_notebook_view
 
         return render_notebook_view(self)
 

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from driftkeel.core.stability.report import TITLES
-from driftkeel.dashboards.figures import INK, RULE, SERIES, new_figure
+from driftkeel.dashboards.figures.style import INK, RULE, SERIES, new_figure
 
 BAR = 0.26
 

@@ -1,9 +1,9 @@
 """A resampling profile as a page, and as a notebook shows it."""
 
 from driftkeel.core.profile.result import CUTOFFS, ProfileReport
-from driftkeel.dashboards.figures import embed
-from driftkeel.dashboards.pages import render
-from driftkeel.dashboards.profile_figures import budget_figure, summary_figure
+from driftkeel.dashboards.figures.profile import budget_figure, summary_figure
+from driftkeel.dashboards.figures.style import embed
+from driftkeel.dashboards.web.pages import render
 
 SUMMARY = "The cutoff sweep, score beside stability, and each selector's frequency profile at k = {}"
 

@@ -25,7 +25,7 @@ from driftkeel.core.selectors.sharing import labelled
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.cluster import executor
 from driftkeel.monitor.inputs import as_selector, reject_notes, with_target
-from driftkeel.monitor.profile_result import ProfileResult
+from driftkeel.monitor.selection.profile_result import ProfileResult
 from driftkeel.monitor.settings import Names, parse
 
 MAX_ROWS = 20_000

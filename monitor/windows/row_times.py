@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.connectors.cells import to_json
 from driftkeel.connectors.source import Reject
-from driftkeel.connectors.times import event_times, settle
+from driftkeel.connectors.values.cells import to_json
+from driftkeel.connectors.values.times import event_times, settle
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find

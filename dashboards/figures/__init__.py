@@ -1,0 +1,1 @@
+"""The matplotlib figures of reports, notebooks and studies."""

@@ -1,0 +1,1 @@
+"""The daemon's pages and the HTML reports, filled from dashboards/templates."""

@@ -1,0 +1,1 @@
+"""A table's stabilities and resampling profile, for the commands and for Python."""

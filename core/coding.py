@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.core.arrays import Codes, Floats
+from driftkeel.core.arrays import Codes, Floats, kernel
 from driftkeel.core.report import ColumnKind
 from driftkeel.core.summary import BINS, LARGEST, bin_columns
 from driftkeel.core.values import Column, as_finite, as_numbers, as_text, is_text
@@ -65,12 +65,11 @@ class Coding:
 
     @cached_property
     def _numbered(self) -> tuple[Floats, Floats]:
-        """The spellings that are numbers, as ascending numbers, and their bins. NaN ends both."""
+        """The spellings that are numbers, and their bins."""
         spellings, bins = self._vocabulary
         numbers = as_finite(spellings)
         plain = np.flatnonzero(as_numbers(pc.equal(as_text(pa.array(numbers)), spellings)) == 1)
-        plain = plain[np.argsort(numbers[plain])]
-        return np.append(numbers[plain], np.nan), np.append(bins[plain], np.nan)
+        return numbers[plain], bins[plain]
 
     @cached_property
     def has_only_words(self) -> bool:
@@ -81,17 +80,14 @@ class Coding:
         """Each row's value. That of a category is its bin."""
         if not self.categorical:
             return as_numbers(column)
-        if column.type in (pa.int64(), pa.float64()):
-            cells, (numbers, bins) = as_numbers(column), self._numbered
-            at = np.searchsorted(numbers, cells)
-            if (numbers[at] == cells).all():
-                return bins[at]
+        if column.type in (pa.int64(), pa.float64()) and len(self.levels) <= RARE:
+            values = _look_up(np.array(as_numbers(column)), *self._numbered)
+            if not np.isnan(values).any():
+                return values
         spellings, bins = self._vocabulary
         text = column if self.has_only_words and is_text(column.type) else as_text(column)
         found = pc.index_in(text, spellings, skip_nulls=True)
-        values: Floats = bins.take(
-            (found.fill_null(len(spellings)) if found.null_count else found).to_numpy()
-        )
+        values = bins.take((found.fill_null(len(spellings)) if found.null_count else found).to_numpy())
         if text.null_count:
             values[text.is_null().to_numpy(zero_copy_only=False)] = np.nan
         return values
@@ -102,6 +98,16 @@ class Coding:
 
     def level_name(self, code: int) -> str:
         return {RARE: "other", NEW: "new", MISSING: "missing"}.get(code) or self.levels[code]
+
+
+@kernel
+def _look_up(cells: Floats, numbers: Floats, bins: Floats) -> Floats:
+    found = np.full(len(cells), np.nan)
+    for level in range(len(numbers)):
+        number, code = numbers[level], bins[level]
+        for row in range(len(cells)):
+            found[row] = code if cells[row] == number else found[row]
+    return found
 
 
 def learn_coding(name: str, kind: ColumnKind, column: Column) -> Coding:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Codes, Floats, kernel
 from driftkeel.core.coding import MISSING, NEW, RARE, Coding
-from driftkeel.core.detection.checks.performance import row_losses
+from driftkeel.core.detection.encoding import encode
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import Binned, Tail
 from driftkeel.core.names import fold
-from driftkeel.core.summary import BINS, LARGEST, Summary, bin_columns, summarise
+from driftkeel.core.summary import BINS, LARGEST, Summary, summarise
 from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers
 from driftkeel.core.window import Window
 
@@ -70,24 +70,20 @@ class Summariser:
     _last: tuple[list[str], dict[int, int], list[int]] = field(default_factory=lambda: ([], {}, []))
 
     def __call__(self, window: Window, lanes: tuple[bool, ...] = (False, True)) -> Digest:
-        return self._digest(window, *self._encode(window.table), lanes)
+        return self._digest(window, *self._encode([window.table])[0], lanes)
 
     def ahead(self, windows: Sequence[Window]) -> Iterator[Digest]:
         """The windows' digests. Their rows are binned now and together, mostly outside the interpreter's
         lock. The many small steps that remain are taken by the thread that iterates."""
-        parts = []
-        for _, run in groupby((window.table for window in windows), lambda table: table.schema):
-            tables = list(run)
-            values, codes = self._encode(pa.concat_tables(tables))
-            cuts = pairwise(accumulate(map(len, tables), initial=0))
-            parts += [(values[:, first:end].copy(), codes[:, first:end].copy()) for first, end in cuts]
+        runs = groupby((window.table for window in windows), lambda table: table.schema)
+        parts = [part for _, run in runs for part in self._encode(list(run))]
         return (
             self._digest(window, *part, (False, True)) for window, part in zip(windows, parts, strict=True)
         )
 
-    def _encode(self, table: pa.Table) -> tuple[Floats, Codes]:
-        cells, positions = table.columns, self._arrangement(table)[1]
-        return encode(self.layout, {index: cells[at] for index, at in positions.items()}, table.num_rows)
+    def _encode(self, tables: list[pa.Table]) -> list[tuple[Floats, Codes]]:
+        table = pa.concat_tables(tables) if len(tables) > 1 else tables[0]
+        return encode(self.layout, table, self._arrangement(table)[1], [len(each) for each in tables])
 
     def _digest(self, window: Window, values: Floats, codes: Codes, lanes: tuple[bool, ...]) -> Digest:
         table, layout = window.table, self.layout
@@ -183,20 +179,6 @@ def _draw_rows(values: Floats, size: int, seed: int) -> Floats:
             value = values[column, rows[place]]
             sample[column, place] = min(max(value, -LARGEST), LARGEST) if abs(value) < np.inf else np.nan
     return sample
-
-
-def encode(layout: Layout, columns: dict[int, Column], rows: int) -> tuple[Floats, Codes]:
-    """Every column's values and bins, as columns by rows."""
-    values = np.empty((len(layout.codings), rows))
-    target = layout.outcome(labelled=True)
-    if layout.loss is not None and target and target.index in columns and layout.prediction in columns:
-        losses = row_losses(
-            layout.codings[layout.loss].name, target, columns[target.index], columns[layout.prediction]
-        )
-        columns = columns | {layout.loss: pa.array(losses)}
-    for index, coding in enumerate(layout.codings):
-        values[index] = coding.read(columns[index]) if index in columns else np.nan
-    return values, bin_columns(values, layout.edges)
 
 
 def _tail(column: Column, codes: Codes) -> Tail:

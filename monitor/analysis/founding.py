@@ -13,7 +13,7 @@ from driftkeel.core.detection.baseline import FEWEST_WINDOWS
 from driftkeel.core.detection.checks.dependence import choose_pairs
 from driftkeel.core.detection.checks.performance import loss_name, predicts_commonest, row_losses
 from driftkeel.core.detection.checks.relevance import fit_affinities
-from driftkeel.core.detection.digest import encode
+from driftkeel.core.detection.encoding import encode
 from driftkeel.core.detection.layout import Layout, Outcome, greater_is_commonest
 from driftkeel.core.names import find
 from driftkeel.core.report import ColumnKind
@@ -135,9 +135,7 @@ def _place(codings: list[Coding], index: int | None, coding: Coding) -> int:
 
 
 def _encode(layout: Layout, table: pa.Table) -> Codes:
-    cells = table.columns
-    columns = {index: cells[at] for index, at in layout.locate(table.column_names).items()}
-    return encode(layout, columns, table.num_rows)[1]
+    return encode(layout, table, layout.locate(table.column_names), [table.num_rows])[0][1]
 
 
 def _affinities(layout: Layout, table: pa.Table) -> dict[int, Floats]:

@@ -80,6 +80,7 @@ def application(wanted: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and ours use the cores
     try:
         application(next(iter(sys.argv[1:]), None))(prog_name="driftkeel")
     except KeyboardInterrupt:

@@ -1,7 +1,6 @@
 """Halves a command's start-up. It changes the whole process, so the Python API does without it."""
 
 import gc
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +21,6 @@ def lean_imports() -> Iterator[None]:
     if "numba" in sys.modules:  # called inside another program
         yield
         return
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and ours use the cores
     gc.disable()
     sys.meta_path.insert(0, hide := _Hide())
     try:

@@ -1,8 +1,5 @@
 """A stream's report as tables in a terminal."""
 
-from collections import defaultdict
-from collections.abc import Iterable
-
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
@@ -10,7 +7,8 @@ from rich.text import Text
 from driftkeel.core.incident import Incident
 from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
-from driftkeel.dashboards.wording import count, percent, position, still_open
+from driftkeel.core.wording import count, first_few
+from driftkeel.dashboards.wording import grouped, percent, position, still_open
 from driftkeel.monitor.cli.output import out, printable
 
 COLOURS = {"info": "cyan", "warning": "yellow", "critical": "bold red"}
@@ -67,12 +65,13 @@ def _outcome(incidents: list[Incident]) -> str:
 
 
 def _column_facts(report: StreamReport) -> list[Fact]:
-    target = find(report.target or "", report.columns)
-    watched = [(name, kind) for name, kind in report.columns.items() if kind != "ignored" and name != target]
+    roles = {find(name, report.columns) for name in (report.target, report.prediction) if name}
+    watched = {name: kind for name, kind in report.columns.items() if kind != "ignored" and name not in roles}
     return [
         ("Target", report.target if report.task == "none" else f"{report.target} ({report.task})"),
-        *((kind.capitalize(), _names(names)) for kind, names in _grouped(watched)),
-        *(("Ignored", f"{_names(names)} ({why})") for why, names in _grouped(report.ignored.items())),
+        ("Prediction", report.prediction),
+        *((kind.capitalize(), _names(names)) for kind, names in grouped(watched).items()),
+        *(("Ignored", f"{_names(names)} ({why})") for why, names in grouped(report.ignored).items()),
     ]
 
 
@@ -84,7 +83,7 @@ def _progress_facts(report: StreamReport) -> list[Fact]:
         ("Performance", ", ".join(f"{name} {value:.3g}" for name, value in report.performance.items())),
         *(
             ("Not judged", f"{', '.join(kinds)}: {why}")
-            for why, kinds in _grouped(report.cannot_judge.items())
+            for why, kinds in grouped(report.cannot_judge).items()
             if not why.startswith("no prediction")  # most streams have none
         ),
     ]
@@ -98,16 +97,8 @@ def _grid(facts: list[Fact]) -> Table:
     return grid
 
 
-def _grouped(pairs: Iterable[tuple[str, str]]) -> Iterable[tuple[str, list[str]]]:
-    groups = defaultdict(list)
-    for name, group in pairs:
-        groups[group].append(name)
-    return groups.items()
-
-
 def _names(names: list[str]) -> str:
-    rest = len(names) - NAMES_SHOWN
-    return ", ".join(names[:NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")
+    return first_few(names, NAMES_SHOWN)
 
 
 def _stabilities(report: StreamReport) -> Table:

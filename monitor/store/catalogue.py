@@ -24,7 +24,7 @@ REMEDIES = {
     sqlite3.SQLITE_IOERR: ". The disk may be full",
 }
 PRAGMAS = """
-    PRAGMA page_size = 8192;
+    PRAGMA page_size = 32768;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;

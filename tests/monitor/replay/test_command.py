@@ -120,6 +120,14 @@ def test_init_writes_a_config_that_shows_each_column(tmp_path):
     assert "exists already" in cli(*arguments).stderr
 
 
+def test_the_prediction_is_not_listed_as_a_feature(tmp_path):
+    ROWS.assign(score=ROWS.amount.rank(pct=True)).to_parquet("scored.parquet")
+    shown = cli("replay", "scored.parquet", *OPTIONS, "--prediction", "score", "--report", "r.html").stdout
+    assert re.search(r"Prediction +score", shown)
+    assert not re.search(r"Numeric .*score", shown)
+    assert "The prediction</span>" in (tmp_path / "r.html").read_text("utf-8")
+
+
 def test_any_column_line_of_init_can_be_uncommented(tmp_path):
     names = ['a "b"', "c.d", "e\\f", "größe", "x = 1 # y"]
     ROWS[:30].set_axis([*names, "fraud"], axis=1).to_parquet("odd.parquet")

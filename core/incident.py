@@ -13,6 +13,10 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 
+def is_at_least(severity: Severity, least: str) -> bool:
+    return SEVERITIES.index(severity) >= SEVERITIES.index(least)
+
+
 @dataclass(frozen=True)
 class Symptom:
     """One of the changes that an incident groups."""
@@ -30,9 +34,8 @@ class Comparison:
     bins: list[str]
     before: list[float]  # each bin's share of the rows
     after: list[float]
-    outcome: str | None = (
-        None  # what the next two measure, such as "share of y = 1" or "share of price above 20"
-    )
+    # What the next two measure, such as "share of y = 1" or "share of price above 20".
+    outcome: str | None = None
     outcome_before: list[float | None] = field(default_factory=list)
     outcome_after: list[float | None] = field(default_factory=list)
 

@@ -1,11 +1,15 @@
 """Numbers, times and incidents in the words that pages and alerts share."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import TypeVar
 
 from driftkeel.core.incident import SEVERITIES, Incident
 from driftkeel.core.report import StreamReport
+from driftkeel.core.wording import count
+
+Name = TypeVar("Name", bound=str)
 
 UNKNOWN = "\N{EN DASH}"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -20,10 +24,6 @@ def first_upper(text: str) -> str:
 def measure(name: str) -> str:
     """A measure of performance as a heading: "AUC", "Log loss"."""
     return name.upper() if len(name) <= 4 and name != "loss" else first_upper(name.replace("_", " "))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def decimal(value: float | None, places: int = 2) -> str:
@@ -81,6 +81,14 @@ def sentence_parts(summary: str, features: Sequence[str]) -> tuple[str, str, str
     start, end = found.span() if found else (0, 0)
     clause, *aside = re.split(r"; (?![^()]*\))", summary[end:], maxsplit=1)  # but not within brackets
     return summary[:start], summary[start:end], clause, "".join(aside)
+
+
+def grouped(groups: Mapping[Name, str]) -> dict[str, list[Name]]:
+    """From each name's group, such as the reason why it is left out, to each group's names."""
+    members: dict[str, list[Name]] = {}
+    for name, group in groups.items():
+        members.setdefault(group, []).append(name)
+    return members
 
 
 def worst_first(incidents: Iterable[Incident]) -> list[Incident]:

@@ -1,7 +1,6 @@
-"""A table, its target and a selector, in the forms that a caller may give them."""
+"""A table and its target, in the forms that a caller may give them."""
 
 import os
-import pkgutil
 from dataclasses import replace
 from typing import Any
 
@@ -12,8 +11,6 @@ from driftkeel.connectors.frames import to_table
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch
 from driftkeel.core.errors import InputError
-from driftkeel.core.selectors.base import Selector
-from driftkeel.core.selectors.registry import get_selector
 
 
 def with_target(data: Any, target: Any, options: ReadOptions) -> tuple[Batch, str | None]:
@@ -41,28 +38,3 @@ def _rows(data: Any, options: ReadOptions) -> Batch:
     if isinstance(data, np.ndarray) and data.ndim == 2:
         data = {f"x{index}": column for index, column in enumerate(data.T)}
     return Batch(to_table(data, options))
-
-
-def reject_notes(batch: Batch) -> list[str]:
-    """A sentence on the rows that could not be read, if there are any."""
-    return [
-        f"Rows that cannot be read: {len(batch.rejects):,}. The first is {first.origin}: {first.reason}."
-        for first in batch.rejects[:1]
-    ]
-
-
-def as_selector(given: Any) -> Selector:
-    """From a selector's name, a scikit-learn estimator, or the dotted path of an estimator or its class."""
-    if isinstance(given, Selector):
-        return given
-    if isinstance(given, str) and "." not in given:
-        return get_selector(given)
-    from driftkeel.core.selectors.estimator import from_estimator
-
-    if isinstance(given, str):
-        try:
-            given = pkgutil.resolve_name(given)
-            given = given() if isinstance(given, type) and hasattr(given, "fit") else given
-        except (ImportError, AttributeError, ValueError, TypeError) as error:
-            raise InputError(f"selector: {given!r} cannot be made into an estimator: {error}") from None
-    return from_estimator(given)

@@ -10,6 +10,7 @@ from driftkeel.core.dataset import Dataset, Task
 from driftkeel.core.names import LISTED
 from driftkeel.core.profile import measures
 from driftkeel.core.profile.redundancy import correlated_groups, correlations
+from driftkeel.core.wording import first_few
 
 CUTOFFS = (0.6, 0.8, 1.0)
 PRINCIPAL_K = 10
@@ -106,8 +107,7 @@ class ProfileReport:
         """All that was left out or needs care, as sentences."""
         skipped = [f"k = {each.k} is skipped: it is {each.reason}." for each in self.skipped]
         ignored = [f"{name} ({why})" for name, why in self.ignored.items()]
-        rest = f" and {len(ignored) - LISTED:,} more" if len(ignored) > LISTED else ""
-        columns = [f"Columns left out: {', '.join(ignored[:LISTED])}{rest}."] if ignored else []
+        columns = [f"Columns left out: {first_few(ignored, LISTED)}."] if ignored else []
         return skipped + columns + self.notes
 
     def at(self, k: int) -> list[Profile]:

@@ -6,6 +6,7 @@ from typing import Literal
 from driftkeel.core.dataset import Task
 from driftkeel.core.report import Definition
 from driftkeel.core.stability.trial import Score
+from driftkeel.core.wording import count
 
 Variant = Literal["increasing", "partial", "noisy"]
 
@@ -43,7 +44,7 @@ class StabilityReport:
     @property
     def headline(self) -> str:
         target = f", target {self.target} ({self.task})" if self.target else ""
-        return f"{self.rows:,} rows, {self.features:,} feature{'s' * (self.features != 1)}{target}"
+        return f"{self.rows:,} rows, {count(self.features, 'feature')}{target}"
 
     @property
     def method(self) -> str:

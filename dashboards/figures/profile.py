@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from driftkeel.core.profile.result import CUTOFFS, Profile, ProfileReport
-from driftkeel.dashboards.figures.style import MUTED, SERIES, new_figure
+from driftkeel.dashboards.figures.style import MUTED, SERIES, new_figure, short_label
 
 NAMED = 20
 LABEL_LENGTH = 26
@@ -20,17 +20,11 @@ def tones(shares: Sequence[float], colour: str) -> list[tuple[str, float]]:
     return [(colour, 1.0 if share >= CUTOFFS[0] else 0.35) for share in shares]
 
 
-def _label(name: str) -> str:
-    """A control character would make an SVG invalid."""
-    text = "".join(character if character.isprintable() else " " for character in name)
-    return text if len(text) <= LABEL_LENGTH else text[: LABEL_LENGTH - 1] + "…"
-
-
 def _draw_frequencies(axes: Axes, profile: Profile, colour: str) -> None:
     """The most often selected features, by name."""
     names, shares = list(profile.frequency)[:NAMED], list(profile.frequency.values())[:NAMED]
     axes.barh(range(len(names)), shares, color=tones(shares, colour))
-    axes.set_yticks(range(len(names)), list(map(_label, names)), fontsize=8)
+    axes.set_yticks(range(len(names)), [short_label(name, LABEL_LENGTH) for name in names], fontsize=8)
     for cutoff in CUTOFFS:
         axes.axvline(cutoff, color=MUTED, linewidth=0.8, linestyle=":")
     axes.set(xlim=(0, 1.02), ylim=(len(names) - 0.4, -0.6), xlabel="Share of resamples that select it")

@@ -5,9 +5,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from driftkeel.core.report import StreamReport
-from driftkeel.dashboards.figures.style import CRITICAL, HEAT, MUTED, WARNING, new_figure
+from driftkeel.core.wording import count
+from driftkeel.dashboards.figures.style import CRITICAL, HEAT, MUTED, WARNING, new_figure, short_label
 from driftkeel.dashboards.web.axes import stream_axis
-from driftkeel.dashboards.wording import count, worst_first
+from driftkeel.dashboards.wording import worst_first
 
 FEATURES_SHOWN, INCIDENTS_SHOWN, LABEL_LENGTH = 16, 12, 32
 COLOURS = {"info": MUTED, "warning": WARNING, "critical": CRITICAL}
@@ -72,4 +73,4 @@ def _say(axes: Axes, text: str) -> None:
 
 
 def _short(name: str) -> str:
-    return name if len(name) <= LABEL_LENGTH else name[: LABEL_LENGTH - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    return short_label(name, LABEL_LENGTH)

@@ -64,6 +64,12 @@ def new_figure(width: float = 8, height: float = 4) -> Iterator[Figure]:
             axes.get_yticklabels()
 
 
+def short_label(name: str, length: int) -> str:
+    """A user's name, cut to `length`. A control character would make an SVG invalid."""
+    text = "".join(character if character.isprintable() else " " for character in name)
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 def to_bytes(figure: Figure, kind: Literal["svg", "png"]) -> bytes:
     buffer = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():

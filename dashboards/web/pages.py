@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from driftkeel.core.report import StreamReport
+from driftkeel.core.wording import count
 from driftkeel.dashboards import wording
 from driftkeel.dashboards.web import axes, charts, status
 
@@ -53,7 +54,7 @@ _templates.globals.update(
 _templates.globals.update(axes=axes, charts=charts, status=status, wording=wording)
 _templates.filters.update(
     thousands="{:,}".format,
-    counted=wording.count,
+    counted=count,
     decimal=wording.decimal,
     percent=wording.percent,
     moment=wording.moment,

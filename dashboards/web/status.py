@@ -6,7 +6,8 @@ from heapq import nlargest
 
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import RecurrenceProfile, StreamReport
-from driftkeel.dashboards.wording import count, still_open, worst_first
+from driftkeel.core.wording import count
+from driftkeel.dashboards.wording import still_open, worst_first
 
 TONES = ("critical", "warning", "info", "accent", "calm")  # the most urgent first
 PROFILE_FEATURES = 12
@@ -64,14 +65,6 @@ def gravest(report: StreamReport) -> list[Incident]:
 
 def urgency(report: StreamReport) -> tuple[int, str]:
     return TONES.index(status(report).tone), report.name
-
-
-def blocked_checks(report: StreamReport) -> dict[str, list[str]]:
-    """The checks that cannot judge, by reason."""
-    reasons: dict[str, list[str]] = {}
-    for kind, reason in report.cannot_judge.items():
-        reasons.setdefault(reason, []).append(kind)
-    return reasons
 
 
 def ranked_columns(report: StreamReport) -> list[str]:

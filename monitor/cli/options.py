@@ -30,33 +30,6 @@ Categorical = Annotated[
     list[str] | None, _columns("--categorical", "Watch this column as categories. Repeats.")
 ]
 
-Missing = Annotated[
-    list[str] | None,
-    Option(
-        "--missing",
-        metavar="CODE",
-        help="A value that means missing, such as -200. Repeats.",
-        rich_help_panel=READING,
-    ),
-]
-DayFirst = Annotated[
-    bool | None,
-    Option(
-        "--day-first/--month-first",
-        help="How to read 03/04/2025, where the data cannot settle it.",
-        rich_help_panel=READING,
-    ),
-]
-Timezone = Annotated[
-    str | None,
-    Option(
-        "--timezone",
-        metavar="ZONE",
-        help="The zone of times that state none. Default: UTC.",
-        rich_help_panel=READING,
-    ),
-]
-
 Window = Annotated[
     str | None, Option("--window", metavar="SIZE", help="Rows in a window (500), or its duration (1h, 1d).")
 ]
@@ -104,15 +77,24 @@ def given(
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _reading(kind: Any, flag: str, metavar: str, description: str) -> Any:
+def _reading(kind: Any, flag: str, metavar: str | None, description: str) -> Any:
     return Annotated[kind, Option(flag, metavar=metavar, help=description, rich_help_panel=READING)]
 
 
 READING_OPTIONS = {
-    "missing": Missing,
+    "missing": _reading(
+        list[str] | None, "--missing", "CODE", "A value that means missing, such as -200. Repeats."
+    ),
     "not_missing": _reading(list[str] | None, "--not-missing", "TEXT", "A real value, such as NA. Repeats."),
-    "day_first": DayFirst,
-    "timezone": Timezone,
+    "day_first": _reading(
+        bool | None,
+        "--day-first/--month-first",
+        None,
+        "How to read 03/04/2025, where the data cannot settle it.",
+    ),
+    "timezone": _reading(
+        str | None, "--timezone", "ZONE", "The zone of times that state none. Default: UTC."
+    ),
     "time_numbers": _reading(
         str | None, "--time-numbers", "KIND", "What a time given as a number is: epoch, excel or digits."
     ),

@@ -1,11 +1,13 @@
 """Results go to standard output, progress to standard error."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import msgspec
 from rich.console import Console
+
+from driftkeel.monitor.progress import Progress, no_progress
 
 
 class _Console(Console):
@@ -35,13 +37,13 @@ def print_json(document: object) -> None:
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[int, int | None], None]]:
+def progress_bar(description: str) -> Iterator[Progress]:
     """Yield a function that takes the work done and the total, if known."""
     if not err.is_terminal:
-        yield lambda done, total: None
+        yield no_progress
         return
-    from rich.progress import Progress
+    from rich import progress
 
-    with Progress(console=err, transient=True) as bar:
+    with progress.Progress(console=err, transient=True) as bar:
         task = bar.add_task(description, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from driftkeel.connectors.files import no_usable_row
 from driftkeel.connectors.tables import concat
 from driftkeel.core.columns import TIMESTAMP
 from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
 from driftkeel.core.values import Column, as_text
-from driftkeel.dashboards.wording import count, percent
+from driftkeel.core.wording import count
+from driftkeel.dashboards.wording import percent
+from driftkeel.monitor.progress import no_progress
 from driftkeel.monitor.replay.inputs import HELD_BATCHES, Feed, Files, settle_times
-from driftkeel.monitor.replay.memory import MemoryStream, no_usable_row
+from driftkeel.monitor.replay.memory import MemoryStream
 from driftkeel.monitor.replay.ordering import sort_by_time
 from driftkeel.monitor.replay.setup import configure, named_columns
 from driftkeel.monitor.replay.sizing import choose_window
@@ -25,7 +28,7 @@ def draft_config(paths: Sequence[str], stream: str | None, **given: Any) -> tupl
     source = Files(paths, settings)
     sample = list(islice(source, HELD_BATCHES))
     table = concat(batch.table for batch in sample)
-    feed = Feed(source, source.rows, named_columns(settings, given), lambda done, total: None)
+    feed = Feed(source, source.rows, named_columns(settings, given), no_progress)
     feed.require(table.column_names)
     settings = settle_times(source, settings)
     if "window" not in given:

@@ -1,7 +1,7 @@
 """The rows to replay: files, or what Python holds. Both can be read more than once."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -15,12 +15,11 @@ from driftkeel.connectors.values.times import event_times, is_settled, settle
 from driftkeel.core.arrays import Floats
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
+from driftkeel.monitor.progress import Progress
 from driftkeel.monitor.settings import StreamSettings
 
 HELD_BATCHES = 2
 BATCH_CELLS = 2_000_000
-
-Progress = Callable[[int, int | None], None]
 
 
 class Files:

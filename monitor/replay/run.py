@@ -13,7 +13,8 @@ from driftkeel.connectors.options import ReadOptions
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cluster import executor
 from driftkeel.monitor.inputs import with_target
-from driftkeel.monitor.replay.inputs import Feed, Files, Progress, as_paths, open_input, settle_times
+from driftkeel.monitor.progress import Progress, no_progress
+from driftkeel.monitor.replay.inputs import Feed, Files, as_paths, open_input, settle_times
 from driftkeel.monitor.replay.job import Job
 from driftkeel.monitor.replay.ordering import OutOfOrderError, check_order, sort_by_time
 from driftkeel.monitor.replay.result import ReplayResult
@@ -42,7 +43,7 @@ def replay(
     profile: bool = False,
     store: str | os.PathLike[str] | None = None,
     cluster: str | None = None,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = no_progress,
     **settings: Any,
 ) -> ReplayResult:
     """Run history through the pipeline, and return what a daemon would have reported at its end.

@@ -1,6 +1,6 @@
 """The resampling profile of a table, for the command, for Python and for the daemon's scheduled job."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
 from typing import Annotated, Any, Literal
@@ -8,8 +8,6 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from driftkeel.connectors.options import ReadOptions
-from driftkeel.core.columns import to_dataset
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.profile.notes import caveats
@@ -18,29 +16,28 @@ from driftkeel.core.profile.protocol import RESAMPLES, default_budgets, gate, ob
 from driftkeel.core.profile.result import Profile
 from driftkeel.core.profile.scoring import SCORE_NAMES
 from driftkeel.core.profile.splits import FEWEST_ROWS, draw_resamples
-from driftkeel.core.report import ColumnKind, RecurrenceProfile
+from driftkeel.core.report import RecurrenceProfile
 from driftkeel.core.selectors.base import Selector
 from driftkeel.core.selectors.registry import default_k, default_selector, get_selector
 from driftkeel.core.selectors.sharing import labelled
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.cluster import executor
-from driftkeel.monitor.inputs import as_selector, reject_notes, with_target
+from driftkeel.monitor.progress import Progress, no_progress
 from driftkeel.monitor.selection.profile_result import ProfileResult
-from driftkeel.monitor.settings import Names, parse
+from driftkeel.monitor.selection.table import Loaded, TableSettings, as_selector, check_target, load_table
+from driftkeel.monitor.settings import parse
 
 MAX_ROWS = 20_000
 
 Budgets = Annotated[tuple[PositiveInt, ...], BeforeValidator(lambda k: np.atleast_1d(k).tolist())]
 
 
-class ProfileSettings(ReadOptions):
+class ProfileSettings(TableSettings):
     k: Budgets | None
     resamples: int = Field(ge=2, le=1000)
     max_rows: int = Field(ge=FEWEST_ROWS)
     seed: int = Field(ge=0, lt=2**32)
     paper: bool
-    ignore: Names = ()
-    columns: dict[str, ColumnKind] = Field(default_factory=dict)
 
 
 def profile(
@@ -54,7 +51,7 @@ def profile(
     paper: bool = False,
     max_rows: int = MAX_ROWS,
     cluster: str | None = None,
-    progress: Callable[[int, int | None], None] = lambda done, total: None,
+    progress: Progress = no_progress,
     **settings: Any,
 ) -> ProfileResult:
     """How often each feature is selected over repeated splits, beside the score on the held-out rows.
@@ -98,14 +95,10 @@ def profile(
     )
 
 
-def _load(
-    data: Any, target: Any, options: ProfileSettings
-) -> tuple[Dataset, str | None, dict[str, str], list[str]]:
-    """The rows to profile, the target's name, the ignored columns, and a note on any rows left out."""
-    batch, target = with_target(data, target, options)
-    whole, ignored = to_dataset(batch.table, target, ignore=options.ignore, columns=options.columns)
+def _load(data: Any, target: Any, options: ProfileSettings) -> Loaded:
+    """The labelled rows, sampled if there are too many."""
+    whole, target, ignored, notes = load_table(data, target, options)
     rows = np.flatnonzero(~np.isnan(whole.y) | (whole.task == "none"))
-    notes = reject_notes(batch)
     if len(rows) < whole.rows:
         notes.append(f"Rows left out for having no label: {whole.rows - len(rows):,}.")
     if len(rows) > options.max_rows:
@@ -118,7 +111,7 @@ def _load(
     dataset = labelled(whole)
     if reason := obstacle(dataset):
         raise InputError(reason)
-    return dataset, target, ignored, notes
+    return Loaded(dataset, target, ignored, notes)
 
 
 def _selectors(given: Any, supervised: bool, paper: bool) -> list[Selector]:
@@ -139,10 +132,8 @@ def _selectors(given: Any, supervised: bool, paper: bool) -> list[Selector]:
                 selectors.append(replace(selector, name=free))
     if not selectors:
         raise InputError("selector: the list is empty. Name at least one, or leave it out for the default.")
-    if not supervised and (needy := next((each for each in selectors if each.supervised), None)):
-        raise InputError(
-            f"selector: {needy.name} needs a target. Give one, or choose variance or missing_ratio."
-        )
+    for selector in selectors:
+        check_target(selector, supervised)
     return selectors
 
 

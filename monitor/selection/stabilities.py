@@ -8,11 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from driftkeel.connectors.options import ReadOptions
-from driftkeel.core.columns import to_dataset
-from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
-from driftkeel.core.report import DEFINITIONS, ColumnKind, Definition
+from driftkeel.core.report import DEFINITIONS, Definition
 from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.registry import default_k, default_selector
 from driftkeel.core.similarity import get_similarity
@@ -23,8 +20,9 @@ from driftkeel.core.stability.partial import partial_score
 from driftkeel.core.stability.report import StabilityReport, Variant
 from driftkeel.core.stability.trial import Score, Trial
 from driftkeel.monitor.cluster import cores, executor, map_ahead
-from driftkeel.monitor.inputs import as_selector, reject_notes, with_target
-from driftkeel.monitor.settings import Names, parse
+from driftkeel.monitor.progress import Progress, no_progress
+from driftkeel.monitor.selection.table import TableSettings, as_selector, check_target, load_table
+from driftkeel.monitor.settings import parse
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,15 +31,13 @@ if TYPE_CHECKING:
 STAGE = 1000  # the progress that each of the three scores stands for
 
 
-class StabilitySettings(ReadOptions):
+class StabilitySettings(TableSettings):
     k: int | None = Field(ge=1)
     variant: Variant
     similarity: str
     noise: float = Field(gt=0, le=1)
     shuffles: int | None = Field(ge=0, le=9999)
     seed: int = Field(ge=0)
-    ignore: Names = ()
-    columns: dict[str, ColumnKind] = Field(default_factory=dict)
 
 
 class StabilityResult(StabilityReport):
@@ -89,7 +85,7 @@ def stability(
     noise: float = NOISE,
     shuffles: int | None = None,
     seed: int = 0,
-    progress: Callable[[int, int | None], None] = lambda done, total: None,
+    progress: Progress = no_progress,
     **settings: Any,
 ) -> StabilityResult:
     """How much a selection of `k` features changes as rows are added, as features are, and as both are.
@@ -103,11 +99,11 @@ def stability(
     options = parse(StabilitySettings, given | {"seed": seed} | settings)
     measure = get_similarity(options.similarity)
     chosen = None if selector is None else as_selector(selector)
-    if chosen and chosen.supervised and target is None:
-        raise InputError(
-            f"selector: {chosen.name} needs a target. Give one, or choose variance or missing_ratio."
-        )
-    dataset, target, ignored, notes = _load(data, target, options)
+    if chosen:
+        check_target(chosen, target is not None)
+    dataset, target, ignored, notes = load_table(data, target, options)
+    if dataset.rows < RECORD_STEPS:
+        raise InputError(f"Stability needs at least {RECORD_STEPS} rows, and the table has {dataset.rows}.")
     chosen = chosen or as_selector(default_selector(dataset.task))
     k = options.k or default_k(dataset.width)
     with executor() as pool:
@@ -132,23 +128,12 @@ def stability(
     )
 
 
-def _load(
-    data: Any, target: Any, options: StabilitySettings
-) -> tuple[Dataset, str | None, dict[str, str], list[str]]:
-    """The table as numbers, the target's name, the ignored columns, and a note on any rows not read."""
-    batch, target = with_target(data, target, options)
-    dataset, ignored = to_dataset(batch.table, target, ignore=options.ignore, columns=options.columns)
-    if dataset.rows < RECORD_STEPS:
-        raise InputError(f"Stability needs at least {RECORD_STEPS} rows, and the table has {dataset.rows}.")
-    return dataset, target, ignored, reject_notes(batch)
-
-
 @dataclass
 class _Work:
     """Runs each score's tasks on the pool, and tells how far it has come."""
 
     pool: Executor
-    progress: Callable[[int, int | None], None]
+    progress: Progress
     stage: int = 0
 
     def score(self, trial: Trial, options: StabilitySettings) -> dict[Definition, Score]:

@@ -1,18 +1,17 @@
 """Checks a stream's folder without changing it. A daemon may be using it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from driftkeel.monitor.progress import Progress, no_progress
 from driftkeel.monitor.store.archive import DAMAGED, STAGING, UNKNOWN, WINDOWS, File, list_files
 from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue
 from driftkeel.monitor.store.checkpoints import checkpoint_paths, read_checkpoint
 from driftkeel.monitor.store.disk import read_file, strip_checksum
 from driftkeel.monitor.store.errors import DamageError, StorageError
 from driftkeel.monitor.store.outbox import stored_incidents
-
-Progress = Callable[[int, int | None], None]
 
 RESTORE = f"Copy it from a backup into {WINDOWS}/"
 
@@ -32,7 +31,7 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
 
 
-def verify(folder: Path, progress: Progress = lambda done, total: None) -> Verdict:
+def verify(folder: Path, progress: Progress = no_progress) -> Verdict:
     verdict = Verdict(folder.resolve().name)
     if not (folder / FILE_NAME).exists():
         verdict.problems.append(

@@ -12,6 +12,7 @@ import msgspec
 
 from driftkeel import __version__
 from driftkeel.core.errors import InputError
+from driftkeel.monitor.progress import Progress
 from driftkeel.monitor.studies.findings import Findings
 
 Task = TypeVar("Task")
@@ -28,7 +29,7 @@ class Run:
     seed: int
     pool: Executor
     saved: Path  # the folder of finished tasks
-    progress: Callable[[int, int | None], None]
+    progress: Progress
 
     def map(self, function: Callable[[Task], Any], tasks: Sequence[Task]) -> list[Any]:
         """Each task's result, in order, from an earlier run or from the pool.

@@ -16,12 +16,13 @@ from threadpoolctl import threadpool_limits
 
 from driftkeel.core.errors import InputError, MissingExtraError
 from driftkeel.monitor.cluster import cores, executor
+from driftkeel.monitor.progress import Progress
 from driftkeel.monitor.studies.findings import Findings
 from driftkeel.monitor.studies.output import write_findings, write_page
 from driftkeel.monitor.studies.registry import GROUPS, get_study, resolve
 from driftkeel.monitor.studies.run import NoDataError, Outcome, Run
 
-Progress = Callable[[str], AbstractContextManager[Callable[[int, int | None], None]]]
+ProgressBar = Callable[[str], AbstractContextManager[Progress]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def run_studies(
     seed: int,
     fresh: bool,
     cluster: str | None,
-    progress: Progress,
+    progress: ProgressBar,
 ) -> Results:
     """Run a study, a paper's studies or all. In a group, one that has no data is skipped."""
     name = resolve(name)

@@ -1,3 +1,5 @@
+"""`driftkeel quarantine`: the rows that could not be used."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from driftkeel.core.wording import first_few
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.output import out, print_json, progress_bar
 from driftkeel.monitor.cli.startup import lean_imports
@@ -90,7 +91,6 @@ def _print(report: "StabilityReport") -> None:
         selected.add_row(plain(feature), f"{weight:.4g}")
     out.print(scores, selected)
     if ignored := [f"{name} ({reason})" for name, reason in report.ignored.items()]:
-        more = f" and {len(ignored) - IGNORED_SHOWN:,} more" if len(ignored) > IGNORED_SHOWN else ""
-        out.print(plain(f"Left out: {', '.join(ignored[:IGNORED_SHOWN])}{more}."))
+        out.print(plain(f"Left out: {first_few(ignored, IGNORED_SHOWN)}."))
     for note in report.notes:
         out.print(plain(note))

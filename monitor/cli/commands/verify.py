@@ -1,3 +1,5 @@
+"""`driftkeel verify`: checks a data folder."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -14,6 +14,7 @@ from driftkeel.core.selectors.etree import ETREE
 from driftkeel.core.selectors.lasso import Lasso
 from driftkeel.core.selectors.registry import get_selector
 from driftkeel.core.selectors.relieff import relieff
+from driftkeel.core.wording import count
 
 REPEATS = range(1, 9)
 
@@ -40,7 +41,7 @@ SEARCH = [
     Variant(Lasso(c=0.1).selector(), "ties settled by strength"),
     Variant(Lasso(c=0.1, standardised=False, sorted_ties=True).selector(), "columns centred but not scaled"),
     Variant(PAPER_LASSO, "a new seed for each resample", fixed_seed=False),
-    *(Variant(relieff(count), f"{count} neighbour{'s' * (count > 1)}") for count in (1, 3, 5)),
+    *(Variant(relieff(number), count(number, "neighbour")) for number in (1, 3, 5)),
 ]
 
 

@@ -11,7 +11,7 @@ from driftkeel.connectors import limits
 from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, Part, damaged, read
 from driftkeel.connectors.locations import SUFFIXES, File, Location, natural_order
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.source import Batch, Position
+from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.tables import join
 from driftkeel.connectors.values.cells import tidy
 from driftkeel.connectors.values.numerals import plain_numbers
@@ -57,10 +57,13 @@ def read_table(paths: Sequence[str], options: ReadOptions) -> Batch:
     """All rows of all files as one batch."""
     batch = join(read_batches(paths, options))
     if not batch.table.num_rows:
-        raise InputError(
-            f"No row can be used. The first is {batch.rejects[0].origin}: {batch.rejects[0].reason}."
-        )
+        raise no_usable_row(batch.rejects)
     return batch
+
+
+def no_usable_row(rejects: list[Reject]) -> InputError:
+    example = f" One is {rejects[0].origin}: {rejects[0].reason}." if rejects else ""
+    return InputError(f"No row can be used.{example}")
 
 
 def read_file(

@@ -23,9 +23,8 @@ SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "Excel"),
 }
 COMPRESSED = (".gz", ".bz2", ".zst")
-NOT_DATA = re.compile(
-    r"[._]|~\$|(readme|licen[cs]e)\.txt$", re.IGNORECASE
-)  # hidden, Spark's and Excel's own, notes
+# Hidden files, Spark's and Excel's own, and notes
+NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e)\.txt$", re.IGNORECASE)
 WILDCARD = re.compile(r"[*?\[]")
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

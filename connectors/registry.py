@@ -1,8 +1,9 @@
 """The kinds of source and their settings. A driver is imported only when its source is opened."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -42,9 +43,14 @@ ClientConfig = Annotated[dict[str, str | bool | int | float | Secret], BeforeVal
 class _Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
+    driver: ClassVar[str | None] = None  # the module that comes with the extra named after the kind
+
 
 class HttpSettings(_Settings):
     kind: Literal["http"] = "http"
+
+    def open(self, options: ReadOptions, position: Position | None, stream: str, state: Path) -> None:
+        """Rows are pushed to the daemon."""
 
 
 class FolderSettings(_Settings):
@@ -52,8 +58,15 @@ class FolderSettings(_Settings):
     path: ConfigPath  # a folder, a glob or an s3:// address
     settle: float = Field(2.0, ge=0, le=86_400)  # seconds for which a file must not have changed
 
+    def open(self, options: ReadOptions, position: Position | None, stream: str, state: Path) -> Source:
+        from driftkeel.connectors.folder.source import FolderSource
+
+        return FolderSource(self, options, position, state)
+
 
 class KafkaSettings(_Settings):
+    driver = "confluent_kafka"
+
     kind: Literal["kafka"] = "kafka"
     brokers: Annotated[str, BeforeValidator(_comma_separated), Field(min_length=1)]
     topic: str = Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")
@@ -74,12 +87,24 @@ class KafkaSettings(_Settings):
             raise ValueError("schema_registry needs a url")
         return self
 
+    def open(self, options: ReadOptions, position: Position | None, stream: str, state: Path) -> Source:
+        from driftkeel.connectors.kafka.source import KafkaSource
+
+        return KafkaSource(self, options, position, stream)
+
 
 class PostgresSettings(_Settings):
+    driver = "adbc_driver_postgresql"
+
     kind: Literal["postgres"] = "postgres"
     dsn: Secret
     table: str = Field(min_length=1)  # "orders" or "sales.orders"
     cursor: str | None = None  # by default the serial or identity column
+
+    def open(self, options: ReadOptions, position: Position | None, stream: str, state: Path) -> Source:
+        from driftkeel.connectors.postgres.source import PostgresSource
+
+        return PostgresSource(self, options, position)
 
 
 SourceSettings = Annotated[
@@ -94,19 +119,17 @@ def open_source(
 
     `state` is a folder of the source's own, kept and backed up with the stream's data.
     """
-    if isinstance(settings, HttpSettings):
-        return None
-    if isinstance(settings, FolderSettings):
-        from driftkeel.connectors.folder.source import FolderSource
-
-        return FolderSource(settings, options, position, state)
     try:
-        if isinstance(settings, KafkaSettings):
-            from driftkeel.connectors.kafka.source import KafkaSource
-
-            return KafkaSource(settings, options, position, stream_name)
-        from driftkeel.connectors.postgres.source import PostgresSource
-
-        return PostgresSource(settings, options, position)
+        return settings.open(options, position, stream_name, state)
     except ModuleNotFoundError as error:
-        raise MissingExtraError(f"A {settings.kind} source", settings.kind) from error
+        raise _missing_extra(settings) from error
+
+
+def check_driver(settings: SourceSettings) -> None:
+    """Raise what opening the source would for want of its driver, without importing that."""
+    if settings.driver and find_spec(settings.driver) is None:
+        raise _missing_extra(settings)
+
+
+def _missing_extra(settings: SourceSettings) -> MissingExtraError:
+    return MissingExtraError(f"A {settings.kind} source", settings.kind)

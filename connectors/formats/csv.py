@@ -16,7 +16,14 @@ from driftkeel.connectors.formats.dialect import (
     sample_records,
     split_records,
 )
-from driftkeel.connectors.formats.grid import Grid, find_header, has_units_row, is_blank, without_total
+from driftkeel.connectors.formats.grid import (
+    UNITS_ROW,
+    Grid,
+    find_header,
+    has_units_row,
+    is_blank,
+    without_total,
+)
 from driftkeel.connectors.formats.text import Mark, Text, count_lines
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
@@ -130,7 +137,7 @@ class _Reader:
     def _fault(self, record: Record) -> str | None:
         found = len(record.cells)
         if record.line == self._units_line:
-            return "the row holds units, not values"
+            return UNITS_ROW
         if record.fault or found == self._width:
             return record.fault
         if found < self._needed or not is_blank(record.cells[self._width :]):

@@ -15,6 +15,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats.grid import (
     SAMPLE_ROWS,
+    UNITS_ROW,
     Grid,
     find_header,
     has_units_row,
@@ -117,7 +118,7 @@ def _read_rows(rows: dict[int, list[Any]], name: str, options: ReadOptions) -> B
     numbers, rejects = numbers[header + 1 :], []
     if has_units_row(sample[header + 1 :]):
         origin = f"{name}, row {numbers.pop(0)}"
-        rejects.append(Reject(origin, "the row holds units, not values", ",".join(sample[header + 1])))
+        rejects.append(Reject(origin, UNITS_ROW, ",".join(sample[header + 1])))
     if not numbers:
         return Batch(pa.table({}), rejects)
     batch = _read_body(

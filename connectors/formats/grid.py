@@ -23,6 +23,7 @@ from driftkeel.core.errors import InputError
 
 Row = Sequence[str]
 
+UNITS_ROW = "the row holds units, not values"
 SAMPLE_ROWS = 60
 GROUP = 64
 SHORT_COLUMN = 2_000

@@ -54,9 +54,8 @@ def _read(
         text = Text(stream, name, options.encoding, growing=growing)
         if mark or json.is_lines(text, expected=form == "JSON Lines"):
             batches = json.read_lines(text, options, mark)
-            return (
-                _after(batches, resume) if "rows" in resume else batches
-            )  # one line had passed for a document
+            # A position in rows is from when the file's only line passed for a document.
+            return _after(batches, resume) if "rows" in resume else batches
         return _after(json.read_document(text, options), resume)
     if form == "Excel":
         from driftkeel.connectors.formats.excel import read_excel

@@ -16,7 +16,7 @@ import pyarrow as pa
 from driftkeel.connectors import limits
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.connectors.values.cells import Origin, screen, spell, tidy, to_json
+from driftkeel.connectors.values.cells import Origin, encodable, screen, spell, tidy, to_json
 from driftkeel.connectors.values.omissions import find_omitted, mark_omitted
 from driftkeel.core.errors import LimitError
 from driftkeel.core.names import fold
@@ -64,7 +64,7 @@ def _fault(record: object) -> str | None:
 
 def _describe(record: object) -> str:
     try:
-        return _encodable(to_json(record))
+        return encodable(to_json(record))
     except (RecursionError, ValueError, TypeError):
         return ""
 
@@ -98,7 +98,7 @@ def _add_columns(
     if depth > limits.NESTING:
         raise _TooDeepError
     for key, values in _transpose(records, len(arrays)).items():
-        name = prefix + _encodable(key)
+        name = prefix + encodable(key)
         limits.check_name(name)
         kinds = frozenset(map(type, values)) - {NoneType}
         if any(issubclass(kind, dict) for kind in kinds):
@@ -158,7 +158,7 @@ def _to_array(values: Sequence[Any], kinds: frozenset[type]) -> pa.Array:
                     values, pa.timestamp("us", "UTC" if True in zoned else None), from_pandas=True
                 )
     return pa.array(
-        [None if _is_missing(value) else _encodable(spell(value) or "") for value in values], pa.string()
+        [None if _is_missing(value) else encodable(spell(value) or "") for value in values], pa.string()
     )
 
 
@@ -177,8 +177,3 @@ def _builtin(value: object) -> object:
             else float(value)
         )
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-
-
-def _encodable(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot hold."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()

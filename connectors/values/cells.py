@@ -16,44 +16,15 @@ from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.connectors.values.numerals import plain_numbers, respell, text_bytes
 from driftkeel.connectors.values.omissions import mark_omitted, marked
+from driftkeel.core.arrays import Mask
 from driftkeel.core.errors import LimitError
 from driftkeel.core.values import as_numbers
 
-MISSING = frozenset(
-    {
-        "",
-        "?",
-        "NA",
-        "na",
-        "N/A",
-        "n/a",
-        "N/a",
-        "n.a.",
-        "N.A.",
-        "<NA>",
-        "NaN",
-        "nan",
-        "NAN",
-        "-nan",
-        "NaT",
-        "None",
-    }
-    | {
-        "NULL",
-        "null",
-        "Null",
-        "(null)",
-        "\\N",
-        "#N/A",
-        "#NA",
-        "#DIV/0!",
-        "#VALUE!",
-        "#REF!",
-        "#NUM!",
-        "#NAME?",
-    }
-    | {"#NULL!"}
-)
+MISSING = frozenset({
+    "", "?", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT",
+    "None", "NULL", "null", "Null", "(null)", "\\N",
+    "#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!",
+})  # fmt: skip
 BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 READY = {pa.float64(), pa.float32(), pa.int64(), pa.int32(), pa.int16(), pa.int8(), pa.bool_()}
 PANDAS_INDEX = "__index_level_"
@@ -103,8 +74,18 @@ def _longest(column: pa.ChunkedArray) -> int:
 
 
 def row_text(table: pa.Table, row: int) -> str:
-    cells = [_to_python(column)[0] for column in table.slice(row, 1).columns]
-    return to_json(dict(zip(table.column_names, cells, strict=True)))
+    return _row_texts(table.slice(row, 1))[0]
+
+
+def reject_rows(table: pa.Table, chosen: Mask, reason: str) -> list[Reject]:
+    """The `chosen` rows as JSON, for the quarantine."""
+    texts = zip(np.flatnonzero(chosen), _row_texts(table.filter(chosen)), strict=True)
+    return [Reject(f"row {row + 1} of a batch", reason, text) for row, text in texts]
+
+
+def _row_texts(table: pa.Table) -> list[str]:
+    names, rows = table.column_names, zip(*map(_to_python, table.columns), strict=True)
+    return [to_json(dict(zip(names, cells, strict=True))) for cells in rows]
 
 
 def _to_python(column: pa.ChunkedArray) -> list[object]:
@@ -125,6 +106,11 @@ def _times_as_text(kind: pa.DataType) -> pa.DataType:
 
 def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+def encodable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def clean_text(text: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:

@@ -80,9 +80,8 @@ class Trial:
             return np.zeros(data.width)
         seed = int(np.random.SeedSequence([self.seed, table]).generate_state(1)[0] >> 1)
         usable = data if isinstance(self.selector, Filter) else labelled(data)
-        with np.errstate(
-            divide="ignore", invalid="ignore"
-        ):  # a chain starts with too few rows for a variance
+        # A chain starts with too few rows for a variance.
+        with np.errstate(divide="ignore", invalid="ignore"):
             return self.selector.weigh(usable, min(self.k, data.width), seed)
 
     def weigh_part(self, rows: Ints | slice, features: Ints, table: int) -> Floats:

@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from driftkeel.connectors.files import locate
+from driftkeel.connectors.registry import check_driver
 from driftkeel.connectors.secrets import Secret
-from driftkeel.core.errors import InputError, MissingExtraError
+from driftkeel.core.errors import InputError
 from driftkeel.monitor.config import Config, is_loopback
 from driftkeel.monitor.daemon.defaults import READ_TOKEN_VARIABLE, TOKEN_VARIABLE
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.basis import check_settings
-
-DRIVERS = {"kafka": "confluent_kafka", "postgres": "adbc_driver_postgresql"}
 
 
 def preflight(config: Config) -> None:
@@ -45,8 +43,7 @@ def under(section: str) -> Iterator[None]:
 
 def _check_stream(folder: Path, stream: StreamSettings) -> None:
     for source in filter(None, (stream.source, stream.labels)):
-        if source.kind in DRIVERS and find_spec(DRIVERS[source.kind]) is None:
-            raise MissingExtraError(f"A {source.kind} source", source.kind)
+        check_driver(source)
         _reveal_all(source)
     if stream.reference:
         locate(stream.reference)

@@ -8,7 +8,7 @@ from functools import cache
 import httpx
 import msgspec
 
-from driftkeel.core.incident import SEVERITIES
+from driftkeel.core.incident import is_at_least
 from driftkeel.monitor.config import Config, Webhook
 from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.messages import FORMATS
@@ -40,7 +40,7 @@ class Courier:
         webhook = self._webhooks[name]
         while events := self._waiting(name, worker):
             event = events[0]
-            if SEVERITIES.index(event.incident.severity) >= SEVERITIES.index(webhook.severity):
+            if is_at_least(event.incident.severity, webhook.severity):
                 self._send(name, worker, event)
             with worker.borrow() as stream:
                 stream.mark_delivered(name, event.id)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from driftkeel.connectors.files import no_usable_row
 from driftkeel.connectors.source import Batch
 from driftkeel.core.report import RecurrenceProfile
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.cluster import in_background
 from driftkeel.monitor.replay.judging import HERE, judge
-from driftkeel.monitor.replay.memory import MemoryStream, no_usable_row
+from driftkeel.monitor.replay.memory import MemoryStream
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.windows.windower import Windower

@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import StreamReport
 from driftkeel.core.window import Window
@@ -17,11 +16,6 @@ from driftkeel.monitor.windows.reference import reference_windows
 from driftkeel.monitor.windows.windower import Windower
 
 REJECTS_KEPT = 100
-
-
-def no_usable_row(rejects: list[Reject]) -> InputError:
-    example = f" One is {rejects[0].origin}: {rejects[0].reason}." if rejects else ""
-    return InputError(f"No row can be used.{example}")
 
 
 class MemoryStream:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from driftkeel.connectors.source import Reject
-from driftkeel.core.incident import SEVERITIES, Incident, Severity
+from driftkeel.core.incident import SEVERITIES, Incident, Severity, is_at_least
 from driftkeel.core.names import require
 from driftkeel.core.report import Definition, StreamReport
 from driftkeel.monitor.settings import StreamSettings
@@ -45,8 +45,8 @@ class ReplayResult:
 
     def reached(self, severity: Severity) -> bool:
         """Whether any incident, open or closed, is this severe or worse."""
-        worse = SEVERITIES[SEVERITIES.index(require(severity, SEVERITIES, "severity", "severity")) :]
-        return any(incident.severity in worse for incident in self.incidents)
+        least = require(severity, SEVERITIES, "severity", "severity")
+        return any(is_at_least(incident.severity, least) for incident in self.incidents)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each incident."""

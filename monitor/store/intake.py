@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from driftkeel.connectors.limits import check_columns
 from driftkeel.connectors.source import Batch, Position, Reject
+from driftkeel.connectors.values.cells import reject_rows
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
@@ -20,7 +21,7 @@ from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.labels import screen_labels
 from driftkeel.monitor.store.parquet import check_storable
 from driftkeel.monitor.store.quarantine import quarantine
-from driftkeel.monitor.windows.row_times import RowTimes, reject_rows
+from driftkeel.monitor.windows.row_times import RowTimes
 from driftkeel.monitor.windows.windower import merge_alike
 
 Role = Literal["rows", "labels"]

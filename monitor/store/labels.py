@@ -11,13 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.connectors.source import Reject
+from driftkeel.connectors.values.cells import reject_rows
 from driftkeel.core.names import find, require
 from driftkeel.core.values import as_text
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import LABEL_WAIT, StreamSettings
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.steps import log_step
-from driftkeel.monitor.windows.row_times import reject_rows
 
 TRACKED_WINDOWS = 100  # past their wait, they still count towards the coverage and the usual delay
 

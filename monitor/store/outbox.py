@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from driftkeel.core.incident import SEVERITIES, Incident
+from driftkeel.core.incident import Incident, is_at_least
 from driftkeel.monitor.store.catalogue import Catalogue
 
 Change = Literal["opened", "escalated", "resolved", "accepted"]
@@ -120,7 +120,7 @@ def _status(incident: Incident | None) -> tuple[str, str] | None:
 def _changes(before: Incident | None, now: Incident) -> Iterator[Change]:
     if before is None or (before.state != "open" and now.state == "open"):
         yield "opened"
-    elif now.state == "open" and SEVERITIES.index(now.severity) > SEVERITIES.index(before.severity):
+    elif now.state == "open" and not is_at_least(before.severity, now.severity):
         yield "escalated"
     if now.state != "open" and (before is None or before.state != now.state):
         yield now.state

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from driftkeel.connectors.source import Reject
+from driftkeel.connectors.values.cells import encodable
 from driftkeel.monitor.store.catalogue import Catalogue
 
 
@@ -23,7 +24,7 @@ def quarantine(catalogue: Catalogue, rejects: Sequence[Reject], age: float) -> N
     received = datetime.now(UTC).isoformat(timespec="seconds")
     catalogue.run_many(
         "INSERT INTO quarantine (age, received, origin, reason, text) VALUES (?, ?, ?, ?, ?)",
-        ((age, received, *map(_storable, (each.origin, each.reason, each.text))) for each in rejects),
+        ((age, received, *map(encodable, (each.origin, each.reason, each.text))) for each in rejects),
     )
     catalogue.count("rejected_rows", len(rejects))
 
@@ -36,7 +37,3 @@ def read_quarantine(catalogue: Catalogue, limit: int | None) -> list[Quarantined
 
 def count_reasons(catalogue: Catalogue) -> dict[str, int]:
     return dict(catalogue.run("SELECT reason, count(*) FROM quarantine GROUP BY reason ORDER BY 2 DESC"))
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()

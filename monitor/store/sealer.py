@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.source import Reject
+from driftkeel.connectors.values.cells import reject_rows
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
@@ -20,7 +21,6 @@ from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.quarantine import quarantine
 from driftkeel.monitor.store.steps import Kind, log_step
-from driftkeel.monitor.windows.row_times import reject_rows
 from driftkeel.monitor.windows.windower import Windower, WindowerState, merge_alike
 
 ROUND_WINDOWS = 64

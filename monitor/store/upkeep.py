@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import chain
 
+from driftkeel.connectors.limits import MIB
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive, File, list_files
 from driftkeel.monitor.store.parquet import can_share_file
-
-MIB = 2**20
 
 RECENT_WINDOWS = 512  # always have a file each
 PACK_WINDOWS = 128  # older ones are merged once this many are due

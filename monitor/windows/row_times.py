@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.source import Reject
-from driftkeel.connectors.values.cells import to_json
+from driftkeel.connectors.values.cells import reject_rows
 from driftkeel.connectors.values.times import event_times, settle
-from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.arrays import Floats
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
 from driftkeel.monitor.settings import StreamSettings
@@ -88,16 +88,3 @@ def _first(times: list[float]) -> float | None:
     ):
         return times[1]
     return times[0] if times else None
-
-
-def reject_rows(table: pa.Table, chosen: Mask, reason: str) -> list[Reject]:
-    """The `chosen` rows as JSON, for the quarantine."""
-    rows = table.filter(chosen)
-    for index, field in enumerate(rows.schema):
-        if pa.types.is_temporal(field.type) and not pa.types.is_duration(field.type):
-            # Python's datetime ends at the year 9999.
-            rows = rows.set_column(index, field.name, rows.column(index).cast(pa.string()))
-    return [
-        Reject(f"row {index + 1} of a batch", reason, to_json(row))
-        for index, row in zip(np.flatnonzero(chosen), rows.to_pylist(), strict=True)
-    ]

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.source import Batch
-from driftkeel.core.errors import InputError
 
 BLOCK = 4 * limits.MIB
 BLOCK_LINES = 100_000
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 NOT_UTF8 = "the bytes are not text in the encoding of the rest; set encoding (--encoding)"
 
 
@@ -37,12 +37,14 @@ class Text:
         self.growing = growing
         self._stream = stream
         raw = stream.read(BLOCK)
-        self._encoding = codecs.lookup(encoding or _detect_encoding(raw, name)).name
+        unfinished = growing or len(raw) == BLOCK  # it may then end within a character
+        lines = raw[: _last_line_end(raw) or None] if unfinished else raw
+        self._encoding = codecs.lookup(encoding or _encoding_of(lines)).name
         self._decoder = codecs.getincrementaldecoder(self._encoding)("replace")
         self._first = self._to_utf8(raw)
         self.start = Mark(len(codecs.BOM_UTF8) * self._first.startswith(codecs.BOM_UTF8))
         self.head = self._first[self.start.offset :]
-        if growing or len(raw) == BLOCK:
+        if unfinished:
             self.head = self.head[: _last_line_end(self.head)] or (b"" if growing else self.head)
 
     def _to_utf8(self, raw: bytes) -> bytes:
@@ -90,22 +92,9 @@ def _last_line_end(data: bytes) -> int:
     return (data.rfind(b"\n") + 1) or (data.rfind(b"\r") + 1)
 
 
-def _detect_encoding(head: bytes, name: str) -> str:
-    if b"\0" not in head[:4] and _is_utf8(head):
-        return "utf-8"
-    from charset_normalizer import from_bytes
+def _encoding_of(lines: bytes) -> str:
+    """A file that begins in ASCII goes on in UTF-8. Bytes that are no text cost their own rows."""
+    import chardet  # slow to import, and other formats do without it
 
-    candidates = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if b"\0" in head[:4096] else ["cp1252"]
-    match = from_bytes(head, cp_isolation=candidates, threshold=1.0).best()
-    if match is None:
-        raise InputError(
-            f"{name} is not text in UTF-8, UTF-16 or cp1252. If it is text, set encoding (--encoding)."
-        )
-    return match.encoding
-
-
-def _is_utf8(head: bytes) -> bool:
-    try:
-        return head.isascii() or bool(codecs.utf_8_decode(head, "strict", False))
-    except UnicodeDecodeError:
-        return False
+    found = chardet.detect(lines, max_bytes=BLOCK, include_encodings=ENCODINGS)["encoding"]
+    return "utf-8" if found in (None, "ascii", "UTF-8-SIG") else str(found)

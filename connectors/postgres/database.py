@@ -42,7 +42,11 @@ class Database:
             known = KNOWN_FAILURES.search(str(error))
             reason = re.sub(r' ".*"', "", known[0]) if known else "check the connection string in dsn"
             raise ConnectionError(f"Cannot connect to PostgreSQL: {reason}.") from None
-        self.table(SESSION)
+        try:
+            self.table(SESSION)
+        except ConnectionError:
+            self.close()
+            raise
 
     def table(self, query: str) -> pa.Table:
         try:

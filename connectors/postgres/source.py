@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from driftkeel.connectors.formats.json import parse
 from driftkeel.connectors.formats.records import flat_columns
+from driftkeel.connectors.limits import MIB
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.postgres.catalogue import (
     DECIMALS,
@@ -28,7 +29,7 @@ from driftkeel.core.errors import InputError
 
 FIRST_PAGE_ROWS = 1_000
 PAGE_ROWS = 100_000
-PAGE_BYTES = 16 * 2**20
+PAGE_BYTES = 16 * MIB
 IDLE_SECONDS = 0.5
 LAG_SECONDS = 5.0
 LAG_ROWS = 1_000_000  # counted no further
@@ -89,10 +90,8 @@ class PostgresSource:
         keys = list(takewhile(lambda key: key.name in self._after, self._keys()))
         if not keys:
             return "true"
-        names, values = (
-            ", ".join(f"t.{key.sql}" for key in keys),
-            [literal(self._after[key.name]) for key in keys],
-        )
+        names = ", ".join(f"t.{key.sql}" for key in keys)
+        values = [literal(self._after[key.name]) for key in keys]
         return f"t.{self._cursor.sql} >= {values[0]} AND ({names}) > ({', '.join(values)})"
 
     def _read_page(self, bound: str) -> Batch | None:

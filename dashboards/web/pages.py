@@ -58,7 +58,6 @@ _templates.filters.update(
     decimal=wording.decimal,
     percent=wording.percent,
     moment=wording.moment,
-    duration=wording.duration,
     first_upper=wording.first_upper,
     measure=wording.measure,
     arrows=lambda text: text.replace(" -> ", " \N{RIGHTWARDS ARROW} "),

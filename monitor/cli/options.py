@@ -6,7 +6,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from driftkeel.core.errors import InputError
 
@@ -17,6 +17,9 @@ READING = "Reading values"
 def _columns(flag: str, description: str) -> Any:
     return Option(flag, metavar="COLUMN", help=description, rich_help_panel=COLUMNS)
 
+
+Table = Annotated[str, Argument(metavar="FILE", help="A table, or a folder or glob of them.")]
+DataFolder = Annotated[Path, Argument(help="A data folder, or one stream's folder in it.")]
 
 Target = Annotated[str | None, _columns("--target", "What the model predicts.")]
 Time = Annotated[

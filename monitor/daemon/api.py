@@ -100,10 +100,8 @@ async def _push(daemon: Daemon, request: Request, role: metrics.SourceRole) -> R
             push = Push(role, body, headers.get("content-type", ""), headers.get("content-encoding"), key)
             receipt = await worker.intake.submit(push)
         if receipt["rejected_rows"] and not receipt["rows"]:
-            status, receipt["error"] = (
-                422,
-                "No row could be used. `driftkeel quarantine` shows them, and why.",
-            )
+            status = 422
+            receipt["error"] = "No row could be used. `driftkeel quarantine` shows them, and why."
         return _json(receipt, status)
     except Exception as error:
         refusal = _explain(error)

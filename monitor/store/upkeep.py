@@ -29,12 +29,8 @@ class Upkeep:
 
     def __init__(self, archive: Archive, settings: StreamSettings, age: Age) -> None:
         catalogue = archive.catalogue
-        self._catalogue, self._archive, self._retention, self._age = (
-            catalogue,
-            archive,
-            settings.retention,
-            age,
-        )
+        self._catalogue, self._archive = catalogue, archive
+        self._retention, self._age = settings.retention, age
         # Merging starts at the first of these windows, and no window from the second on has been merged.
         self._start, self._packed = catalogue.get("packed", tuple[int, int]) or (0, 0)
         self._scrubbed = 0

@@ -59,11 +59,8 @@ def _check_catalogue(catalogue: Catalogue, verdict: Verdict) -> list[File]:
             unsealed += catalogue.value(f"SELECT coalesce(sum(row_count), 0) FROM {table} WHERE {kinds}")
         verdict.problems += _check_unsealed(catalogue)
         verdict.incidents = len(stored_incidents(catalogue))
-    verdict.format, verdict.rows, verdict.rejected_rows = (
-        catalogue.format,
-        counters["rows"],
-        counters["rejected_rows"],
-    )
+    verdict.format = catalogue.format
+    verdict.rows, verdict.rejected_rows = counters["rows"], counters["rejected_rows"]
     verdict.files, verdict.bytes = len(files), sum(file.bytes for file in files)
     verdict.expired_windows = counters["expired_windows"]
     verdict.windows = verdict.expired_windows + sum(

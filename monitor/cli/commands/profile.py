@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from rich.text import Text
-from typer import Argument, Option
+from typer import Option
 
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.output import note, out, print_json, progress_bar
@@ -34,7 +34,7 @@ Paper = Annotated[
 
 @options.reads_files
 def command(
-    file: Annotated[str, Argument(metavar="FILE", help="A table, or a folder or glob of them.")],
+    file: options.Table,
     target: options.Target = None,
     selector: Selectors = None,
     k: Budgets = None,

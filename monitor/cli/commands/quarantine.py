@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from driftkeel.monitor.cli.commands.verify import Folder
-from driftkeel.monitor.cli.options import Json
+from driftkeel.monitor.cli.options import DataFolder, Json
 
 SHOWN_ROWS, SHOWN_CHARACTERS, SHOWN_REASONS = 20, 200, 10
 
@@ -18,7 +17,7 @@ Last = Annotated[
 ]
 
 
-def command(folder: Folder = Path("data"), last: Last = None, json: Json = False) -> None:
+def command(folder: DataFolder = Path("data"), last: Last = None, json: Json = False) -> None:
     """Show the rows that could not be used, and why."""
     from contextlib import closing
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from driftkeel.core.wording import first_few
 from driftkeel.monitor.cli import options
@@ -44,7 +44,7 @@ Shuffles = Annotated[
 
 @options.reads_files
 def command(
-    file: Annotated[str, Argument(metavar="FILE", help="A table, or a folder or glob of them.")],
+    file: options.Table,
     target: options.Target = None,
     selector: Selector = None,
     k: Budget = None,

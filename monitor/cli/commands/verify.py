@@ -1,16 +1,13 @@
 """`driftkeel verify`: checks a data folder."""
 
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from driftkeel.monitor.cli.options import Json
-
-Folder = Annotated[Path, typer.Argument(help="A data folder, or one stream's folder in it.")]
+from driftkeel.monitor.cli.options import DataFolder, Json
 
 
-def command(folder: Folder = Path("data"), json: Json = False) -> None:
+def command(folder: DataFolder = Path("data"), json: Json = False) -> None:
     """Check a data folder for damage.
 
     It reads every stored byte and changes nothing, so the daemon may be running. Exits with 1 on damage.

@@ -1,7 +1,5 @@
 """What the paper lacks: how well its scores, raw and calibrated, tell drift from none."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score, roc_curve
@@ -17,7 +15,7 @@ from driftkeel.core.summary import Summary
 from driftkeel.dashboards.figures.lyapunov import roc_panels
 from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, shown
 from driftkeel.monitor.studies.lyapunov import PAPER, generators
-from driftkeel.monitor.studies.lyapunov.properties import BATCH, DATA_SETS, QUICK_DATA_SETS, K
+from driftkeel.monitor.studies.lyapunov.properties import BATCH, DATA_SETS, QUICK_DATA_SETS, Batch, K
 from driftkeel.monitor.studies.lyapunov.scoring import jaccard_trial, three_scores
 from driftkeel.monitor.studies.run import Run, Study
 
@@ -40,24 +38,24 @@ NOTES = [
 ]
 
 
-class Batch(NamedTuple):
-    experiment: str
-    seed: int
-    indices: range
-
-
 def detect_batch(batch: Batch) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     for index in batch.indices:
         data = generators.generate(batch.experiment, batch.seed, index)
         for selector in SELECTORS:
             about = {"experiment": batch.experiment, "data_set": index, "selector": selector}
-            rows.append({**about, **three_scores(data, selector, K), **_calibrated(data, selector, index)})
+            rows.append(
+                {
+                    **about,
+                    **three_scores(data, selector, batch.k),
+                    **_calibrated(data, selector, batch.k, index),
+                }
+            )
     return rows
 
 
-def _calibrated(data: Dataset, selector: str, seed: int) -> dict[str, float]:
-    trial = jaccard_trial(data, selector, K, SHUFFLES)
+def _calibrated(data: Dataset, selector: str, k: int, seed: int) -> dict[str, float]:
+    trial = jaccard_trial(data, selector, k, SHUFFLES)
     lyapunov = increasing_score(trial, "lyapunov")
     stack = trial.tally.blocks(np.arange(0, data.rows + 1, -(-data.rows // MOST_BLOCKS)), slice(None))
     history = History()
@@ -65,7 +63,7 @@ def _calibrated(data: Dataset, selector: str, seed: int) -> dict[str, float]:
         history.add(Summary(*window))
     present = np.ones(data.width, bool)
     stream = read_stability(
-        history, get_filter(selector), data.categorical, data.task, K, "jaccard", present, seed
+        history, get_filter(selector), data.categorical, data.task, k, "jaccard", present, seed
     )
     assert stream.departure is not None
     z = departure(np.append(lyapunov.steps.mean(), lyapunov.shuffled))
@@ -74,7 +72,9 @@ def _calibrated(data: Dataset, selector: str, seed: int) -> dict[str, float]:
 
 def conduct(run: Run) -> Findings:
     starts = range(0, QUICK_DATA_SETS if run.quick else DATA_SETS, BATCH)
-    batches = [Batch(name, run.seed, range(at, at + BATCH)) for name in (*DRIFTS, CONTROL) for at in starts]
+    batches = [
+        Batch(name, run.seed, range(at, at + BATCH), K) for name in (*DRIFTS, CONTROL) for at in starts
+    ]
     scores = pd.DataFrame([row for rows in run.map(detect_batch, batches) for row in rows])
     areas, curves = _roc(scores)
     alarms = scores.assign(share=scores.departure > ALARM).pivot_table(

@@ -13,7 +13,7 @@ from driftkeel.core.coding import MISSING, NEW, RARE, Coding
 from driftkeel.core.detection.encoding import encode
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.panel import Panel
-from driftkeel.core.detection.statistic import Binned, Tail
+from driftkeel.core.detection.statistic import Binned, Names, Tail
 from driftkeel.core.names import fold
 from driftkeel.core.summary import BINS, LARGEST, Summary, summarise
 from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers
@@ -41,7 +41,7 @@ class Glimpse:
     start: Moment
     summary: Summary
     measured: Floats  # the panel's values, and the rows behind each
-    new_levels: dict[int, list[str]]
+    names: dict[int, Names]  # by column
     losses: Floats  # means over consecutive parts of the window
 
 
@@ -105,14 +105,14 @@ class Summariser:
             if layout.codings[i].categorical
         )
         tails = {index: _tail(table[positions[index]], codes[index]) for index in pooled}
-        new_levels = {index: tail.commonest for index, tail in tails.items()}
+        named = {index: tail.names for index, tail in tails.items()}
         glimpses = {}
         for labelled, summary in summaries.items():
             measured = self.panels[labelled].measure(Binned(codes, counts, summary, tails))
             if dropped or retyped:
                 measured[1, self.panels[labelled].touching(dropped + retyped)] = 0
             losses = _in_parts(values[layout.loss]) if labelled and layout.loss is not None else np.empty(0)
-            glimpses[labelled] = Glimpse(start, summary, measured, new_levels, losses)
+            glimpses[labelled] = Glimpse(start, summary, measured, named, losses)
         filled = {names[at]: _filled(table[at]) for at in unknown}
         return Digest(
             layout.version,
@@ -184,18 +184,18 @@ def _draw_rows(values: Floats, size: int, seed: int) -> Floats:
 def _tail(column: Column, codes: Codes) -> Tail:
     stride = -(-len(codes) // TAIL_ROWS)
     codes = codes[::stride]
-    # Where the rare levels are few beside the new ones, it is the new ones that need naming.
-    first = NEW if np.count_nonzero(codes == NEW) > 0.2 * np.count_nonzero(codes == RARE) else RARE
     rows = np.flatnonzero((codes >= RARE) & (codes != MISSING))
     coded = as_text(column.take(rows * stride)).dictionary_encode()
     values = coded.indices.to_numpy()
-    counts, named = np.bincount(values), np.bincount(values[codes[rows] >= first], minlength=1)
-    leading = np.argsort(-named, kind="stable")[: min(int(np.count_nonzero(named)), 3)]
-    return Tail(
-        int(np.count_nonzero(codes != MISSING)),
-        counts.astype(np.float64),
-        [coded.dictionary[at].as_py() for at in leading],
-    )
+
+    def commonest(among: np.ndarray, most: int) -> list[str]:
+        counts = np.bincount(among, minlength=1)
+        return [
+            coded.dictionary[at].as_py() for at in np.argsort(-counts, kind="stable")[:most] if counts[at]
+        ]
+
+    names = Names(commonest(values[codes[rows] == NEW], 3), commonest(values, 1))
+    return Tail(int(np.count_nonzero(codes != MISSING)), np.bincount(values).astype(np.float64), names)
 
 
 def _retyped(coding: Coding, column: Column, counts: Floats) -> bool:

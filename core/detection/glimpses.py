@@ -1,14 +1,14 @@
 """A lane's last few summaries, from which an incident's before and after are told."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from driftkeel.core.coding import MISSING
 from driftkeel.core.detection.digest import Glimpse, Moment
-from driftkeel.core.detection.statistic import Sight
+from driftkeel.core.detection.statistic import Names, Sight
 
 MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 72, 24, 8_000_000
 WILD = 50  # a window's mean square, as a multiple of the median
@@ -46,5 +46,10 @@ class Glimpses:
             squares = moments[:, 1] / np.maximum(tables[:, :MISSING].sum(axis=(1, 2)), 1)
             ordinary = squares <= (WILD * np.median(squares) or np.inf)
             tables, moments = tables[ordinary], moments[ordinary]
-        levels = Counter(level for glimpse in chosen for level in glimpse.new_levels.get(column, ()))
-        return Sight(tables.sum(axis=0), moments.sum(axis=0), [level for level, _ in levels.most_common(3)])
+        named = [glimpse.names[column] for glimpse in chosen if column in glimpse.names]
+        names = Names(_commonest(each.new for each in named), _commonest(each.new_or_rare for each in named))
+        return Sight(tables.sum(axis=0), moments.sum(axis=0), names)
+
+
+def _commonest(lists: Iterable[list[str]]) -> list[str]:
+    return [name for name, _ in Counter(name for names in lists for name in names).most_common(3)]

@@ -16,7 +16,7 @@ from driftkeel.core.detection.glimpses import MOST_WINDOWS, Glimpses
 from driftkeel.core.detection.leaps import leaps
 from driftkeel.core.detection.panel import Panel
 from driftkeel.core.detection.statistic import CORRELATION, Change, Sight
-from driftkeel.core.detection.watch import NEVER, Watch
+from driftkeel.core.detection.watch import NEVER, ONSET_REACH, Watch
 from driftkeel.core.incident import Kind
 
 AFTER_WINDOWS = 24
@@ -141,6 +141,11 @@ class Lane:
         names = [self.panel.layout.codings[column].name for column in columns]
         finding = Finding(self._kind(index), columns, names, self.glimpses.moment(onset), earliest, latest)
         finding.labelled, finding.before = self.panel.labelled, self.before(columns[0], onset)
+        if finding.kind in ("distribution", "target") and earliest <= self.watch.newest - ONSET_REACH:
+            # It may be older than every window that is kept, so those cannot show what came before.
+            finding.before = Sight.at_founding(
+                self.panel.layout.codings[columns[0]], finding.before.table.shape[1]
+            )
         return finding
 
     def before(self, column: int, onset: int) -> Sight:

@@ -1,7 +1,7 @@
 """A bounded number that is measured on every window, and what it takes to add a kind of them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -63,12 +63,20 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Names:
+    """The commonest of the values that have no bin of their own."""
+
+    new: list[str] = field(default_factory=list)
+    new_or_rare: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Tail:
     """The values of a categorical column that have no bin of their own, among a sample of a window's rows."""
 
     rows: int
     counts: Floats  # of each value
-    commonest: list[str]
+    names: Names
 
 
 @dataclass(frozen=True)
@@ -87,7 +95,14 @@ class Sight:
 
     table: Floats  # bins by classes
     moments: Floats  # the sums of x and x² about the origin
-    new_levels: list[str]
+    names: Names = field(default_factory=Names)
+
+    @classmethod
+    def at_founding(cls, coding: Coding, classes: int) -> "Sight":
+        """The windows that a column's bins were learnt from, as far as the bins tell."""
+        table, offsets = np.zeros((BINS + 1, classes)), coding.middles - coding.origin
+        table[:, -1] = coding.counts
+        return cls(table, np.array([offsets, offsets**2]) @ coding.counts[:BINS])
 
     @property
     def counts(self) -> Floats:

@@ -30,7 +30,7 @@ def measure(plan: Plan, window: Binned) -> tuple[Floats, Floats]:
 
 
 def describe(change: Change) -> str:
-    value = quoted(change.after.new_levels[0]) if change.after.new_levels else "one value"
+    value = quoted(change.after.names.new_or_rare[0]) if change.after.names.new_or_rare else "one value"
     share = percent(max(change.now**2 - change.was**2, 0) ** 0.5)
     return f"{change.coding.name} is {value}, which was rare or unseen, in about {share} of rows"
 

@@ -153,9 +153,9 @@ def _describe_categories(coding: Coding, before: Sight, after: Sight) -> str:
     gains = np.arcsin(np.sqrt(after.shares)) - np.arcsin(np.sqrt(before.shares))
     level = int(np.argmax(np.abs(gains) * np.where(gains > 0, 1.2, 1.0)))
     was, now = before.shares[level], after.shares[level]
-    if level == NEW and after.new_levels:
-        noun = "a new category" if len(after.new_levels) == 1 else "new categories"
-        names = ", ".join(quoted(name) for name in after.new_levels[:3])
+    if level == NEW and after.names.new:
+        noun = "a new category" if len(after.names.new) == 1 else "new categories"
+        names = ", ".join(quoted(name) for name in after.names.new)
         return f"{coding.name} has {noun}, {names}, in {percent(now)} of rows"
     name = "one of its rarer values" if level >= RARE else quoted(coding.levels[level])
     return f"{coding.name} is {name} {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"

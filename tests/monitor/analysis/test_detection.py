@@ -159,6 +159,12 @@ def test_changes_that_leave_the_moments_as_they_were(values, change, words):
     assert words in incident.summary
 
 
+def test_a_new_category_is_told_apart_from_the_rare_ones():
+    frame = loans()
+    frame["extra"] = np.char.add("shop ", (1e6 * frame["extra"].to_numpy() % 50).astype(int).astype(str))
+    assert 'a new category, "popup"' in only(analyse(edit(frame, "extra", sometimes(0.04, "popup")))).summary
+
+
 def test_a_sensor_that_dropped_out_before_and_then_dies():
     frame = edit(loans(), "debt", lambda v: v * 0 - 200, 2 * WINDOW, 5 * WINDOW)
     incident = only(analyse(edit(frame, "debt", lambda v: v * 0 - 200, 12 * WINDOW)))

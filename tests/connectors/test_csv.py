@@ -161,6 +161,12 @@ def test_a_file_without_a_table_is_refused(read, content, message):
         read(content)
 
 
+def test_a_block_that_ends_within_the_first_accent_is_still_utf8(read, monkeypatch):
+    before = "shop,n\n" + "web,1\n" * 9 + "caf"
+    monkeypatch.setattr("driftkeel.connectors.formats.text.BLOCK", len(before) + 1)
+    assert read(f"{before}é,2\n".encode()).table["shop"][-1].as_py() == "café"
+
+
 def test_another_encoding_far_into_a_file_names_the_option(read, monkeypatch):
     monkeypatch.setattr("driftkeel.connectors.formats.text.BLOCK", 64)
     content = ("shop,n\n" + "web,1\n" * 50 + "café,2\n").encode("cp1252")

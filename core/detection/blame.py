@@ -126,5 +126,12 @@ def lead_finding(findings: list[Finding], culprit: int | None) -> Finding:
     strongest = max(finding.strength for finding in own)
     clear = [f for f in own if f.strength >= 0.25 * strongest or f.kind in ("schema", "relevance")]
     return min(
-        clear, key=lambda f: (ROOT_FIRST.index(f.kind), f.source != "stuck", not f.labelled, -f.strength)
+        clear,
+        key=lambda f: (
+            ROOT_FIRST.index(f.kind),
+            not f.active,
+            f.source != "stuck",
+            not f.labelled,
+            -f.strength,
+        ),
     )

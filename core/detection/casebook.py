@@ -65,10 +65,10 @@ class Casebook:
         case = case or self._belated(finding) or self._relapse(finding)
         if case is None:
             case = self._open(finding, now)
-        same = (finding.kind, finding.columns, finding.source)
-        case.findings[1:] = [
-            f for f in case.findings[1:] if f.active or (f.kind, f.columns, f.source) != same
-        ]
+        # A symptom that comes and goes is kept twice at most: as it first was, and as it is now.
+        subject = (finding.kind, finding.columns, finding.source)
+        earlier = [f for f in case.findings if not f.active and (f.kind, f.columns, f.source) == subject]
+        case.findings = [f for f in case.findings if not any(f is stale for stale in earlier[1:])]
         case.findings.append(finding)
         case.told_at = -1
 

@@ -90,7 +90,7 @@ class Coding:
         values = bins.take((found.fill_null(len(spellings)) if found.null_count else found).to_numpy())
         if text.null_count:
             values[text.is_null().to_numpy(zero_copy_only=False)] = np.nan
-        return values
+        return np.asarray(values)
 
     def bins(self, column: Column) -> Codes:
         codes: Codes = bin_columns(np.array([self.read(column)]), self.edges[None])[0]

@@ -31,7 +31,7 @@ def young(watch: Watch, panel: Panel, until: Ints | int) -> Mask:
 def dragged(watch: Watch, panel: Panel, index: int, span: int) -> bool:
     """Whether a column's usual wander accounts for a change in its spread or shape. Those are measured about
     the baseline's centre, so they move whenever the column is far from it."""
-    location = panel.index.get(f"location {panel.columns[index]} -1 -1 -1")
+    location = panel.location_of.get(int(panel.columns[index]))
     if location is None or panel.statistics[index].aspect not in ("spread", "skew", "tails", "shape"):
         return False
     if not (watch.wanders[location] or any(location in cycle.statistics for cycle in watch.cycles)):

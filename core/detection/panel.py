@@ -43,6 +43,9 @@ class Panel:
         self.locations = np.flatnonzero(
             [s.aspect == "location" and not layout.codings[s.column].discrete for s in self.statistics]
         )
+        self.location_of = {
+            s.column: index for index, s in enumerate(self.statistics) if s.aspect == "location"
+        }
         self.fitted, self.rises_only = self._gather("fitted", np.bool_), self._gather("rises_only", np.bool_)
 
     def _gather(self, field: str, dtype: type) -> np.ndarray:

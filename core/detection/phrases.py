@@ -28,7 +28,7 @@ def numbers(was: float, now: float) -> str:
 
 def percent(share: float) -> str:
     near_an_end = 0 < min(share, 1 - share) < 0.095
-    return f"{share:.2%}" if 0 < share < 0.001 else f"{share:.{int(near_an_end)}%}"
+    return f"{share:.2%}" if 0 < min(share, 1 - share) < 0.001 else f"{share:.{int(near_an_end)}%}"
 
 
 def percents(was: float, now: float) -> str:

@@ -9,6 +9,7 @@ from driftkeel.core.detection.checks.distribution import describe_stuck
 from driftkeel.core.detection.digest import Digest, Moment
 from driftkeel.core.detection.finding import GROSS, Finding
 from driftkeel.core.detection.lane import Lane
+from driftkeel.core.detection.phrases import quoted
 
 FEWEST_WINDOWS, FEWEST_ROWS = 3, 200
 
@@ -69,7 +70,7 @@ def _finding(column: int, run: Run, lane: Lane) -> Finding:
     if run.value == np.inf:
         summary = f"{coding.name} has had no value for {run.rows:,} rows"
     elif coding.categorical:
-        summary = f'{coding.name} has been "{coding.level_name(int(run.value))}" for {run.rows:,} rows'
+        summary = f"{coding.name} has been {quoted(coding.levels[int(run.value)])} for {run.rows:,} rows"
     else:
         summary = describe_stuck(coding, before, after)
     finding = Finding(

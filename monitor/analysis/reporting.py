@@ -55,7 +55,7 @@ def describe_progress(judge: Judge, recomputed: StreamReport) -> StreamReport:
         recomputed = replace(
             recomputed, columns=recomputed.columns | _columns(judge), ignored=dict(state.ignored)
         )
-    away = {judge.layout.codings[column].name for column in state.schema.away}
+    away = {judge.layout.codings[column].name for column in state.schema.away} | _old_names(judge)
     return replace(
         recomputed,
         rows=state.now.row,
@@ -63,9 +63,7 @@ def describe_progress(judge: Judge, recomputed: StreamReport) -> StreamReport:
         state="watching" if (state.unlabelled.watch.judged < NEVER).any() else "learning",
         target=settings.target,
         prediction=settings.prediction,
-        columns={
-            n: kind for n, kind in recomputed.columns.items() if n not in away and n not in _old_names(judge)
-        },
+        columns={n: kind for n, kind in recomputed.columns.items() if n not in away},
         evidence=_evidence(judge),
         cannot_judge=_obstacles(judge),
         cycles=_cycles(judge),

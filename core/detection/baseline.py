@@ -10,8 +10,8 @@ from driftkeel.core.summary import LARGEST
 
 FEWEST_WINDOWS = 8
 LAGS = 4
-# Real wobble has heavy tails, so one or two odd windows are judged as if by a t with this many degrees.
-HEAVY_TAILS = 10
+# Real wobble has heavy tails, so it is judged by a t of at most these degrees, in short and long spans.
+HEAVY_TAILS, LIGHTER_TAILS = 10, 40
 # How many windows' worth of trust the sampling variance gets, in a stream where it explains everything.
 PRIOR_WINDOWS = 40
 
@@ -91,7 +91,11 @@ def fit_baseline(panel: Panel, chosen: Ints, values: Floats, rows: Floats, numbe
     # A young baseline may sit on the flat of a cycle. Correlations seldom cycle, so they need not wait.
     earned = np.where(panel.forms[chosen] == CORRELATION, PRIOR_WINDOWS, 2 * (count - FEWEST_WINDOWS))
     trusted = ~wobbles & ~restless
-    degrees = np.where(wobbles, independent + 5, count + 1 + trusted * np.clip(earned, 0, PRIOR_WINDOWS))
+    degrees = np.where(
+        wobbles,
+        np.minimum(independent + 5, LIGHTER_TAILS),
+        count + 1 + trusted * np.clip(earned, 0, PRIOR_WINDOWS),
+    )
     thresholds = panel.thresholds[chosen]
 
     baseline = np.empty((scan.FIELDS, len(chosen)))

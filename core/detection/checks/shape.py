@@ -20,7 +20,9 @@ def plan(layout: Layout, labelled: bool) -> Iterator[Statistic]:
         if not coding.categorical and (bins := np.count_nonzero(shares)) > 5:
             # The mean absolute value of a centred chi-square is the variance of its signed root.
             variance = 2 * (bins / np.pi) ** 0.5
-            yield Statistic("shape", MEAN, column, shares, 3.0, variance, fitted=True, rises_only=True)
+            yield Statistic(
+                "shape", MEAN, column, shares, 3.0, variance, 2.0, fitted=True, rises_only=True, clumps=True
+            )
 
 
 def measure(plan: Plan, window: Binned) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from tests.monitor.daemon.harness import wait_until
 from tests.support import require_program
 
 WALK = "docs/getting-started.md"
-TESTED_APART = {WALK, "docs/sources.md"}
+TESTED_APART = {WALK, "docs/sources.md", "docs/folders.md", "docs/kafka-and-postgresql.md"}
 # These install software, need a container engine or measure speed. A block with one is not run.
 NOT_RUN = re.compile(r"^(make|docker|systemctl|python3? benchmarks/)", re.MULTILINE)
 CONFIG = '[streams.payments]\ntarget = "fraud"\nwindow = 200\n[schedule]\nprofile = 0\n'

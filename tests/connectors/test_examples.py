@@ -1,4 +1,4 @@
-"""Runs the examples in docs/sources.md, with only their addresses changed."""
+"""Runs the examples of the pages on sources, with only their addresses changed."""
 
 import json
 import re
@@ -11,25 +11,25 @@ from tests.manual import examples, execute, read
 from tests.monitor.daemon.harness import Daemon
 from tests.support import require_program
 
-PAGE = "docs/sources.md"
+PAGE, FOLDERS, SERVERS = "docs/sources.md", "docs/folders.md", "docs/kafka-and-postgresql.md"
 
 
 def test_each_source_delivers_its_example(tmp_path, kafka_cluster, postgres_server, s3):
     require_program("curl")
-    headings = ["HTTP", "Folder", "S3", "Kafka", "PostgreSQL"]
+    headings = {"HTTP": PAGE, "Folder": FOLDERS, "S3": FOLDERS, "Kafka": SERVERS, "PostgreSQL": SERVERS}
     config = "".join(
-        examples(PAGE, "toml", name)[0].replace("streams.orders", f"streams.{name.lower()}")
-        for name in headings
+        examples(page, "toml", name)[0].replace("streams.orders", f"streams.{name.lower()}")
+        for name, page in headings.items()
     )
     (tmp_path / "inbox").mkdir()
-    execute(examples(PAGE, "sh", "Folder")[0], tmp_path)
+    execute(examples(FOLDERS, "sh", "Folder")[0], tmp_path)
     s3.objects["exports/orders/monday.csv"] = (tmp_path / "inbox/monday.csv").read_bytes()
     execute(
-        examples(PAGE, "python", "Kafka")[0].replace("localhost:9092", kafka_cluster.address),
+        examples(SERVERS, "python", "Kafka")[0].replace("localhost:9092", kafka_cluster.address),
         tmp_path,
         sys.executable,
     )
-    create, add_cursor = (script.strip().splitlines() for script in examples(PAGE, "sql", "PostgreSQL"))
+    create, add_cursor = (script.strip().splitlines() for script in examples(SERVERS, "sql", "PostgreSQL"))
     postgres_server.execute(*create)
     config = config.replace("localhost:9092", kafka_cluster.address)
     with Daemon(tmp_path, config, env={"ORDERS_DSN": postgres_server.dsn}) as daemon:
@@ -47,7 +47,7 @@ def test_each_source_delivers_its_example(tmp_path, kafka_cluster, postgres_serv
 
 
 def test_the_secure_kafka_example_is_valid():
-    stream = tomllib.loads(examples(PAGE, "toml", "Avro, SASL and TLS")[0])["streams"]["orders"]
+    stream = tomllib.loads(examples(SERVERS, "toml", "Avro, SASL and TLS")[0])["streams"]["orders"]
     assert parse(StreamSettings, stream).source.config["sasl.password"].env == "KAFKA_PASSWORD"
 
 

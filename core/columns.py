@@ -26,6 +26,9 @@ DATE = rf"^({DAY}|{MONTH}|\d\d?:\d\d)([ T:].*)?$"
 ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "seq", "sequence", "rownames", "unnamed"}
 TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "epoch", "at"}
 CALENDAR_NAMES = {"year", "yr", "quarter", "season", "month", "mnth", "week", "day", "weekday", "dow"}
+CLOCK_WORDS = {"hour": 24, "hr": 24, "hod": 24, "minute": 1440, "second": 86_400}  # and how high each runs
+# What pandas, Spark, R and our own readers call a saved index
+ROW_LABEL = re.compile(r"column 1|Unnamed: 0(\.\d+|_level_\d)?|index|level_0|_c0|\.\.\.1")
 
 
 @dataclass(frozen=True)
@@ -94,6 +97,10 @@ def _read_numbers(name: str, numbers: Floats, in_time_order: bool) -> Reading:
     whole = bool((numbers == np.floor(numbers)).all())
     rises, falls = np.count_nonzero(numbers[1:] > numbers[:-1]), np.count_nonzero(numbers[1:] < numbers[:-1])
     one_way = min(rises, falls) <= 0.01 * max(rises, falls)
+    if whole and ROW_LABEL.fullmatch(name) and _labels_rows(numbers):
+        return IDENTIFIER
+    if _tells_the_hour(words, numbers) or (one_way and _cycles(words, numbers, bool(rises >= falls))):
+        return Reading("numeric")
     if TIME_WORDS.intersection(words) and (_like_epoch(numbers) or (one_way and rises >= 3)):
         return TIMESTAMP
     if whole and _like_dates(numbers):
@@ -104,11 +111,35 @@ def _read_numbers(name: str, numbers: Floats, in_time_order: bool) -> Reading:
         return Reading("numeric")
     if one_way and rises + falls >= FEWEST_TO_TELL - 1 and _counts(numbers, whole, in_time_order):
         return TIMESTAMP if _like_epoch(numbers) else COUNTER
-    if in_time_order and whole and _climbs(numbers):
+    if in_time_order and whole and _climbs(numbers) and not _cycles(words, numbers, True):
         return TIMESTAMP if _like_epoch(numbers) else COUNTER
     if whole and (reading := _read_codes(words, numbers)):
         return reading
     return Reading("numeric")
+
+
+def _labels_rows(numbers: Floats) -> bool:
+    """A saved index may be sampled, with or without replacement, or start again in each file."""
+    distinct = len(np.unique(numbers))
+    return bool(numbers.min() >= 0) and distinct >= min(len(numbers), max(FEWEST_TO_TELL, len(numbers) // 50))
+
+
+def _tells_the_hour(words: list[str], numbers: Floats) -> bool:
+    """Known by its name, because the first rows may end before it first starts again."""
+    highest = max((CLOCK_WORDS.get(word, 0) for word in words), default=0)
+    highest = 86_400 if words[-3:] == ["time", "of", "day"] else highest
+    return bool(highest and numbers.min() >= 0 and numbers.max() <= highest)
+
+
+def _cycles(words: list[str], numbers: Floats, rising: bool) -> bool:
+    """Whether values that run one way jump back, and pass through the same range again."""
+    if len(numbers) < 6 or ID_WORDS.intersection(words[-1:]) or _like_epoch(numbers) or _like_dates(numbers):
+        return False
+    values = numbers if rising else -numbers
+    runs = np.lib.stride_tricks.sliding_window_view(values, 3)  # so that one stray value is no restart
+    falls = runs[:-3].min(axis=1) - runs[3:].max(axis=1)
+    restart = int(falls.argmax()) + 3
+    return bool(falls.max() > np.ptp(values) / 2 and values[restart:].max() >= values[:restart].min())
 
 
 def _like_epoch(numbers: Floats) -> bool:

@@ -84,3 +84,42 @@ def test_the_user_overrides_in_any_case():
 def test_a_misspelt_column_suggests_the_nearest():
     with pytest.raises(InputError, match=r"target: there is no column 'lable'\. Did you mean 'label'"):
         to_dataset(pa.table({"label": STEPS % 2, "x": STEPS % 7}), "lable")
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("hour", STEPS // 100),  # the first day is not over
+        ("pickupHour", STEPS // 42),
+        ("time_of_day", STEPS * 60),
+        ("h", np.arange(20_000) // 8 % 1440),
+        ("dep_time", np.arange(5000) % 2400),
+        ("phase", np.arange(3000) % 700 / 700),
+        ("seats_left", 500 - np.arange(3000) % 500),
+    ],
+)
+def test_a_cyclic_column_is_a_feature(name, cells):
+    assert understand(name, pa.array(cells), in_time_order=True).kind == "numeric"
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("n", np.where(STEPS == 900, 0, STEPS)),
+        ("n", np.roll(3 * STEPS, 400)),  # two files in the wrong order
+        ("seq", STEPS % 400),
+        ("hour", 480_000 + STEPS // 10),
+        ("batch", STEPS // 100),
+    ],
+)
+def test_a_counter_is_still_left_out(name, cells):
+    assert understand(name, pa.array(cells), in_time_order=True).reason == "a counter"
+
+
+@pytest.mark.parametrize("name", ["column 1", "Unnamed: 0", "Unnamed: 0.1", "index", "level_0", "_c0"])
+@pytest.mark.parametrize(
+    "cells", [RNG.permutation(5 * ROWS)[:ROWS], RNG.integers(0, ROWS, ROWS), STEPS % 90, [7, 2, 40]]
+)
+def test_a_saved_index_is_left_out(name, cells):
+    assert understand(name, pa.array(cells)).reason == "an identifier"
+    assert understand(name, pa.array(RNG.normal(size=ROWS))).kind == "numeric"

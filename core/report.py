@@ -45,6 +45,29 @@ class Timeline:
 
 
 @dataclass(frozen=True)
+class Rebaseline:
+    """A new baseline, which holds for what follows `row` rows and `window` windows."""
+
+    row: int
+    window: int
+    time: float | None = None
+    reference: str | None = None  # the fingerprint of the training data, if it was learnt from any
+
+
+@dataclass(frozen=True)
+class MutedPeriod:
+    """Windows that raise no incident and stay out of the baseline. Times are seconds since the epoch."""
+
+    column: str | None  # None for the whole stream
+    from_row: int
+    to_row: int | None = None  # None while it lasts
+    until: float | None = None
+    holiday: str | None = None  # its date and name, unless the period was asked for with `mute`
+    from_window: int | None = None  # None until it has met a window
+    to_window: int | None = None
+
+
+@dataclass(frozen=True)
 class RecurrenceProfile:
     """The headline figures of a resampling profile on a sample of the stream."""
 
@@ -91,3 +114,6 @@ class StreamReport:
     performance: dict[str, float] = field(default_factory=dict)  # recent, realised; by measure
     profiles: list[RecurrenceProfile] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
+    rebaselines: list[Rebaseline] = field(default_factory=list)
+    mutes: list[MutedPeriod] = field(default_factory=list)
+    erased_rows: int = 0  # they still count in `rows`, so that no row number changes

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from driftkeel.core.names import find
+
 
 @dataclass(frozen=True)
 class Window:
@@ -11,6 +13,8 @@ class Window:
 
     `start` and `end` are event times in seconds since the epoch: the bounds of a time window, or the
     times of a counted window's first and last rows. Without a time column they are None.
+
+    A muted column is to be treated as not observed: it raises no finding and stays out of the baseline.
     """
 
     number: int
@@ -18,3 +22,8 @@ class Window:
     table: pa.Table
     start: float | None = None
     end: float | None = None
+    muted: bool = False  # every column, and what has no column, such as the row count
+    muted_columns: tuple[str, ...] = ()
+
+    def is_muted(self, column: str) -> bool:
+        return self.muted or find(column, self.muted_columns) is not None

@@ -106,11 +106,16 @@ class Summariser:
         )
         tails = {index: _tail(table[positions[index]], codes[index]) for index in pooled}
         named = {index: tail.names for index, tail in tails.items()}
+        muted = [index for index, coding in enumerate(layout.codings) if window.is_muted(coding.name)]
+        constants = _constants(values, counts)
+        constants[muted] = np.nan
         glimpses = {}
         for labelled, summary in summaries.items():
             measured = self.panels[labelled].measure(Binned(codes, counts, summary, tails))
             if dropped or retyped:
                 measured[1, self.panels[labelled].touching(dropped + retyped)] = 0
+            if muted:
+                measured[:, self.panels[labelled].touching(muted)] = 0
             losses = _in_parts(values[layout.loss]) if labelled and layout.loss is not None else np.empty(0)
             glimpses[labelled] = Glimpse(start, summary, measured, named, losses)
         filled = {names[at]: _filled(table[at]) for at in unknown}
@@ -122,7 +127,7 @@ class Summariser:
             {name: share for name, share in filled.items() if share},
             dropped,
             retyped,
-            _constants(values, counts),
+            constants,
             glimpses,
             self._sample(values, window.number),
         )

@@ -23,7 +23,7 @@ from driftkeel.monitor.analysis.roles import Roles
 from driftkeel.monitor.analysis.sampling import SampleName, Samples
 from driftkeel.monitor.analysis.schema import end_findings
 from driftkeel.monitor.analysis.selection import Growth
-from driftkeel.monitor.analysis.state import State, dump_state, load_state
+from driftkeel.monitor.analysis.state import State, dump_state, load_state, load_summaries
 from driftkeel.monitor.settings import StreamSettings
 
 
@@ -42,6 +42,31 @@ class Analysis:
     @classmethod
     def load(cls, settings: StreamSettings, data: bytes) -> "Analysis":
         return cls(settings, load_state(data))
+
+    @classmethod
+    def relearning(
+        cls, settings: StreamSettings, data: bytes, start: int, reference: Sequence[Window] = ()
+    ) -> "Analysis":
+        """Keep only the `Summaries` in a dump of any detector version, and go back to window `start`.
+
+        The baseline is then `reference`, or empty, and there is no incident. The windows from `start` on
+        are to be given to `observe` and `observe_labels` again. They are judged as any others, but those
+        that the summaries hold already add nothing to the stabilities, the schema changes or the columns.
+        """
+        state = State(**vars(load_summaries(data)))
+        labelled = state.now.window - state.awaiting_labels
+        state.counted = max(state.counted[0], state.now.window), max(state.counted[1], labelled)
+        state.now, state.awaiting_labels = replace(state.now, window=start), 0
+        analysis = cls(settings, state)
+        if state.layout.codings:
+            first = -len(reference) if reference else start
+            for lane in analysis._judge.lanes.values():
+                lane.adopt(list(range(len(state.layout.codings))), first, first, [])
+            for number, window in enumerate(reference, first):
+                lanes = (False, True) if analysis._has_labels(window) else (False,)
+                analysis._judge.learn(analysis._summarise(replace(window, number=number, first_row=0), lanes))
+            analysis._judge.settle(analysis._judge.lanes if reference else ())
+        return analysis
 
     @property
     def windows(self) -> int:
@@ -72,6 +97,8 @@ class Analysis:
         digest = self._summarise(window, lanes) if state.layout.codings else None
         if digest is not None:
             self._judge.judge(digest, excused=state.layout.target if labels_pending else None)
+            if window.number < state.counted[0]:
+                return
         if (
             digest is None
             or digest.strangers

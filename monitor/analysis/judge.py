@@ -66,7 +66,7 @@ class Judge:
     def judge(self, digest: Digest, excused: int | None = None) -> None:
         state, active = self.state, self.state.casebook.active
         findings = []
-        if False in digest.glimpses:
+        if False in digest.glimpses and digest.start.window >= state.counted[0]:
             findings += state.schema.step(digest, self.layout, excused, active)
         for labelled in sorted(digest.glimpses):
             findings += self.lanes[labelled].step(digest, self._clock(digest), active)
@@ -117,6 +117,8 @@ class Judge:
 
     def _grow(self, digest: Digest) -> None:
         state, growth = self.state, self.state.growth
+        if digest.start.window < state.counted[self.layout.target is not None]:
+            return
         glimpse = digest.glimpses.get(self.settings.target is not None)
         if glimpse is not None or self.layout.target is None:
             state.samples.add(digest)

@@ -1,6 +1,7 @@
 """All that an analysis knows, and its stored form: MessagePack, with arrays as bytes and tables as Arrow."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -13,36 +14,72 @@ from driftkeel.core.detection.lane import LaneState
 from driftkeel.core.detection.layout import Layout
 from driftkeel.core.detection.straying import Straying
 from driftkeel.core.detection.stuck import Stuck
+from driftkeel.core.names import fold
 from driftkeel.monitor.analysis.founding import Nursery
 from driftkeel.monitor.analysis.sampling import Samples
 from driftkeel.monitor.analysis.schema import Schema
 from driftkeel.monitor.analysis.selection import Growth
 
+# Raise it whenever a stored State would be misread, or the same windows would give other incidents.
+DETECTOR_VERSION = 2
+
 
 @dataclass
-class State:
+class Summaries:
+    """What outlasts the detector. It must stay decodable from the dump of every released version."""
+
     now: Moment = field(default_factory=lambda: Moment(0, 0, None))
     layout: Layout = field(default_factory=Layout)
     ignored: dict[str, str] = field(default_factory=dict)  # why each is left out
+    schema: Schema = field(default_factory=Schema)
+    growth: Growth = field(default_factory=Growth)
+    samples: Samples = field(default_factory=Samples)
+    awaiting_labels: int = 0  # windows
+    # While a baseline is relearnt: the windows that are in these summaries already, and those with labels.
+    counted: tuple[int, int] = (0, 0)
+
+
+@dataclass
+class State(Summaries):
     features_nursery: Nursery = field(default_factory=Nursery)
     target_nursery: Nursery = field(default_factory=Nursery)
     unlabelled: LaneState = field(default_factory=LaneState)
     labelled: LaneState = field(default_factory=LaneState)
     stuck: Stuck = field(default_factory=Stuck)
     straying: Straying = field(default_factory=Straying)
-    schema: Schema = field(default_factory=Schema)
-    growth: Growth = field(default_factory=Growth)
-    samples: Samples = field(default_factory=Samples)
     casebook: Casebook = field(default_factory=Casebook)
-    awaiting_labels: int = 0  # windows
 
 
-def dump_state(state: State) -> bytes:
+def dump_state(state: Summaries) -> bytes:
     return msgspec.msgpack.encode(state, enc_hook=_pack)
 
 
 def load_state(data: bytes) -> State:
     return msgspec.msgpack.decode(data, type=State, dec_hook=_unpack)
+
+
+def load_summaries(data: bytes) -> Summaries:
+    """From the dump of any detector version."""
+    return msgspec.msgpack.decode(data, type=Summaries, dec_hook=_unpack)
+
+
+def erase_values(summaries: Summaries, values: Mapping[str, Collection[str] | None]) -> Summaries:
+    """`summaries` without the sampled rows, and without the names of these categories.
+
+    `values` is keyed by folded column name. None stands for a column that is dropped from now on.
+    """
+    codings, away = list(summaries.layout.codings), dict(summaries.schema.away)
+    for index, coding in enumerate(codings):
+        erased = values.get(fold(coding.name), ())
+        if erased is None:
+            away.setdefault(index, summaries.now)
+        levels = [
+            f"(erased {at})" if erased is None or level in erased else level
+            for at, level in enumerate(coding.levels)
+        ]
+        codings[index] = replace(coding, levels=levels)
+    layout, schema = replace(summaries.layout, codings=codings), replace(summaries.schema, away=away)
+    return replace(summaries, layout=layout, schema=schema, samples=Samples())
 
 
 def _pack(value: Any) -> Any:

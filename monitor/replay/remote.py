@@ -116,7 +116,7 @@ class Index:
             self._starts = np.array([piece.first_row for piece in self._pieces])
         rows = window.table[ROW].to_numpy()
         numbers = np.unique(np.searchsorted(self._starts, rows, "right") - 1).tolist()
-        bare = Window(window.number, window.first_row, pa.table({}), window.start, window.end)
+        bare = replace(window, table=pa.table({}))
         compact = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
         return Plan(bare, len(rows), compact, {number: self._pieces[number] for number in numbers})
 

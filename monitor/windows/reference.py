@@ -36,7 +36,7 @@ def reference_windows(table: pa.Table, settings: StreamSettings) -> list[Window]
         for time in times[np.stack([cuts[:-1], cuts[1:] - 1], 1).ravel()]
     ]
     return [
-        Window(number, int(first), table[first:end], *spans[2 * number : 2 * number + 2])
+        Window(number, int(first), table[first:end], spans[2 * number], spans[2 * number + 1])
         for number, (first, end) in enumerate(pairwise(cuts))
     ]
 

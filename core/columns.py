@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,17 +13,22 @@ from driftkeel.core.arrays import Floats
 from driftkeel.core.dataset import Dataset, Task
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
+from driftkeel.core.quantities import read_quantities, split_quantities
 from driftkeel.core.report import ColumnKind
-from driftkeel.core.values import TRUTHS, Column, as_finite, as_text, holds_numbers
+from driftkeel.core.values import TRUTHS, Column, as_finite, as_numbers, as_text, holds_numbers, is_list
 
 SAMPLE_ROWS = 20_000
 FEWEST_TO_TELL = 30  # with fewer values, all being different says little
 MOSTLY = 0.95
+FEWEST_MEASURED = 12  # distinct values, up to which text is as well watched as categories
 MOST_INTEGER_CLASSES = 20
 
 DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d{2,4}|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
 MONTH = r"(19|20)\d\d-[01]\d|\d\d?[ -][A-Za-z]{3,9}[ -]\d{4}|[A-Za-z]{3,9} \d\d?, \d{4}"
 DATE = rf"^({DAY}|{MONTH}|\d\d?:\d\d)([ T:].*)?$"
+LIST_TEXT = r"^\[\s*([-\d\"'\[{][\s\S]*)?\]$|^\{[-\d][-+\d.eE, ]*\}$"  # JSON, Python, numpy and PostgreSQL
+PROSE = r"(\S+\s+){3}\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{6}"  # some scripts have no spaces
+REQUEST_ID = re.compile(r"(request|event|inference|trace)[ _.]?id$", re.IGNORECASE)  # one may hold many rows
 ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "seq", "sequence", "rownames", "unnamed"}
 TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "epoch", "at"}
 CALENDAR_NAMES = {"year", "yr", "quarter", "season", "month", "mnth", "week", "day", "weekday", "dow"}
@@ -44,6 +50,9 @@ COUNTER = Reading("ignored", "a counter")
 TIMESTAMP = Reading("ignored", "a timestamp")
 CALENDAR = Reading("ignored", "a part of the date")
 FREE_TEXT = Reading("ignored", "free text")
+LIST = Reading("ignored", "a list")
+MIXED_UNITS = Reading("ignored", "numbers in several units")
+DOUBTFUL_COMMAS = Reading("ignored", "numbers such as 1,234, which need the setting decimal")
 
 
 def understand(name: str, column: Column, *, in_time_order: bool = False) -> Reading:
@@ -52,6 +61,10 @@ def understand(name: str, column: Column, *, in_time_order: bool = False) -> Rea
         return TIMESTAMP
     if pa.types.is_boolean(column.type):
         return Reading("boolean") if column.null_count < len(column) else EMPTY
+    if column.null_count < len(column) and is_list(column.type):
+        return LIST
+    if column.null_count < len(column) and REQUEST_ID.search(name):
+        return IDENTIFIER
     if len(column) - column.null_count > SAMPLE_ROWS:
         column = column.drop_null()
         column = column.take(np.linspace(0, len(column) - 1, SAMPLE_ROWS).astype(np.int64))
@@ -65,23 +78,66 @@ def _read_text(text: pa.Array, in_time_order: bool) -> Reading | None:
     """None if the text spells numbers."""
     if not len(text):
         return EMPTY
-
-    def share(pattern: str) -> float:
-        return float(pc.mean(pc.match_substring_regex(text, pattern).cast(pa.int8())).as_py())
-
+    share = partial(_share, text)
     levels = text.unique()
     if len(levels) <= 2 and set(levels.to_pylist()) <= set(TRUTHS):
         return Reading("boolean")
-    if np.isfinite(as_finite(text)).mean() >= MOSTLY and share(r"^0\d") < 0.01:
-        return None
     if share(DATE) >= MOSTLY:
         return TIMESTAMP
+    if _spells_numbers(text):
+        return None
+    if len(levels) > MOST_INTEGER_CLASSES and share(LIST_TEXT) >= MOSTLY:
+        return LIST
+    if len(levels) > MOST_INTEGER_CLASSES and (reading := _read_quantities(text)):
+        return reading
     distinct = len(levels) / len(text)
-    if len(levels) >= FEWEST_TO_TELL and distinct > 0.2 and share(r"(\S+\s+){3}\S") > 0.5:
+    if len(levels) >= FEWEST_TO_TELL and distinct > 0.2 and share(PROSE) > 0.5:
         return FREE_TEXT
     if len(levels) >= FEWEST_TO_TELL and distinct > (0.5 if len(levels) > 5000 else 0.9):
-        return IDENTIFIER
+        return FREE_TEXT if share(r"\pL\pL \pL\pL") > 0.5 else IDENTIFIER  # such as searches
     return IDENTIFIER if in_time_order and len(levels) >= 8 and _passing(text) else Reading("categorical")
+
+
+def _share(text: pa.Array, pattern: str) -> float:
+    return float(pc.match_substring_regex(text, pattern).true_count / max(len(text), 1))
+
+
+def _spells_numbers(text: pa.Array) -> bool:
+    """Whether the cells are numbers, in one unit at most, among which words such as "unknown" may stand.
+
+    A few values with text around or among them are better watched as categories, and 01234 is a code.
+    """
+    if _share(text, r"^0\d") >= 0.01:
+        return False
+    numbers = as_numbers(text)
+    read = ~np.isnan(numbers)
+    if (~np.isnan(as_numbers(text, bare=True))).mean() >= MOSTLY:
+        return not _share(text.filter(~read), r"^[1-9]\d{0,2},\d{3}$")
+    distinct, words = len(np.unique(numbers[read])), text.filter(~read)
+    units = read_quantities(text)[1].drop_null()
+    units = pc.utf8_rtrim(pc.utf8_lower(units.filter(pc.not_equal(units, ""))), "s.")  # 1 year, 2 years
+    commonest = pc.max(units.value_counts().field("counts")).as_py() or 0
+    codes = words.filter(pc.match_substring_regex(words, r"\d"))
+    return (
+        distinct > FEWEST_MEASURED
+        and len(units) - commonest <= 0.01 * len(text)
+        and (len(codes.unique()) <= 3 or len(codes) <= (1 - MOSTLY) * read.sum())
+        and len(words.unique()) < distinct / 2
+    )
+
+
+def _read_quantities(text: pa.Array) -> Reading | None:
+    """Tells measurements that `as_numbers` cannot put on one scale from codes such as 12A and "store 17"."""
+    numbers, units = read_quantities(text)
+    unread = text.filter(pc.and_(numbers.is_null(), units.is_valid()))
+    if units.null_count < len(text) / 2 and _share(unread, r"^\D*\d{1,3},\d{3}\D*$") > 0.5:
+        return DOUBTFUL_COMMAS
+    numerals, forms = (part.drop_null() for part in split_quantities(text))
+    coded = _share(numerals, r"^0\d") >= 0.01 or _share(forms, r"\pL#") >= 0.01
+    if coded or len(numerals) < len(text) / 2 or len(forms.unique()) > FEWEST_MEASURED:
+        return None
+    measured = _share(numerals, r"^-?[\d,]+[.,]\d+$") > 0.05 or _share(forms, r"#( \S|\S\S)") > 0.5
+    return MIXED_UNITS if measured else None
 
 
 def _passing(text: pa.Array) -> bool:
@@ -189,7 +245,7 @@ def understand_target(column: Column, kind: ColumnKind | None = None) -> Task:
     numbers = as_finite(column)
     numbers = numbers[~np.isnan(numbers)]
     text = None if holds_numbers(column.type) else as_text(column).drop_null()
-    if text is not None and len(numbers) < MOSTLY * len(text) and kind != "numeric":
+    if text is not None and len(text) and kind != "numeric" and not _numeric_labels(text):
         return "binary" if len(text.unique()) <= 2 else "multiclass"
     values, counts = np.unique(numbers, return_counts=True)
     if not len(values):
@@ -204,9 +260,13 @@ def understand_target(column: Column, kind: ColumnKind | None = None) -> Task:
     return "multiclass" if classes or kind == "categorical" else "numeric"
 
 
+def _numeric_labels(text: pa.Array) -> bool:
+    return bool(np.isfinite(as_numbers(text, bare=True)).mean() >= MOSTLY) or _spells_numbers(text)
+
+
 def sort_levels(levels: list[str]) -> list[str]:
     """Numbers by value, then text."""
-    numbers = np.nan_to_num(as_finite(pa.array(levels, pa.string())), nan=np.inf)
+    numbers = np.nan_to_num(as_numbers(pa.array(levels, pa.string()), bare=True), nan=np.inf)
     return [level for _, level in sorted(zip(numbers.tolist(), levels, strict=True))]
 
 

@@ -1,5 +1,6 @@
 """Reads a cell the same way whatever type it arrived in: 7, 7.0 and "7" are one value."""
 
+import json
 from typing import TypeAlias
 
 import numpy as np
@@ -7,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats
+from driftkeel.core.quantities import read_quantities
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
-NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[iI]nf(inity)?)$"
 # Digits alone are already canonical, and may be a code such as 01234 or an id too long for a float.
 FRACTION = r"^[+-]?((0|[1-9]\d*)\.\d*|\.\d+)([eE][+-]\d+)?$"
 TRUTHS = ["false", "true"]
@@ -27,22 +29,41 @@ def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
-def as_numbers(column: Column) -> Floats:
-    """The column as floats. True is 1, and whatever is not a number is NaN. The result may be read-only."""
-    numbers: Floats = (column if column.type.id in PLAIN else _to_floats(column)).to_numpy(
-        zero_copy_only=False
-    )
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(
+        kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
+    ) and not pa.types.is_map(kind)
+
+
+def as_numbers(column: Column, *, bare: bool = False) -> Floats:
+    """The column as floats. True is 1, and whatever is not a number is NaN. The result may be read-only.
+
+    A number may have a unit, a currency or separators, as in "1,234.5 kg", unless it has to be `bare`.
+    """
+    floats = column if column.type.id in PLAIN else _to_floats(column, bare)
+    numbers: Floats = floats.to_numpy(zero_copy_only=False)
     return numbers.astype(np.float64, copy=False)
 
 
-def _to_floats(column: Column) -> Column:
+def _to_floats(column: Column, bare: bool) -> Column:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    if not (holds_numbers(column.type) or pa.types.is_boolean(column.type)):
-        text = _plain_text(column)
-        truth = pc.index_in(pc.ascii_lower(text), pa.array(TRUTHS)).cast(pa.float64())
-        column = pc.coalesce(_parse(text, NUMBER), truth)
-    return column.cast(pa.float64(), safe=False)
+    if holds_numbers(column.type) or pa.types.is_boolean(column.type):
+        return column.cast(pa.float64(), safe=False)
+    coded = _plain_text(one_array(column)).dictionary_encode()
+    levels = coded.dictionary
+    truth = pc.index_in(pc.ascii_lower(levels), pa.array(TRUTHS)).cast(pa.float64())
+    numbers = pc.coalesce(_parse(levels, NUMBER), truth)
+    if not bare and pc.match_substring_regex(levels.filter(numbers.is_null()), r"\d").true_count:
+        numbers = pc.coalesce(read_quantities(levels)[0], numbers)
+    return numbers.take(coded.indices)
+
+
+def one_array(column: Column) -> pa.Array:
+    """The column as one array."""
+    if isinstance(column, pa.ChunkedArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column
 
 
 def as_finite(column: Column) -> Floats:
@@ -53,8 +74,7 @@ def as_finite(column: Column) -> Floats:
 
 def as_text(column: Column) -> pa.Array:
     """The column as text, with one spelling for each number and truth value."""
-    if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    column = one_array(column)
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_floating(column.type):
@@ -72,7 +92,13 @@ def _plain_text(column: Column) -> Column:
     try:
         return column.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs and raw bytes
-        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
+        spell = _spell_list if is_list(column.type) else str
+        return pa.array([None if cell is None else spell(cell) for cell in column.to_pylist()], pa.string())
+
+
+def _spell_list(items: list[object]) -> str:
+    items = [int(item) if isinstance(item, float) and item.is_integer() else item for item in items]
+    return json.dumps(items, ensure_ascii=False, separators=(",", ":"), default=str)
 
 
 def _parse(text: Column, pattern: str) -> Column:
@@ -81,6 +107,6 @@ def _parse(text: Column, pattern: str) -> Column:
 
 def _spell(floats: pa.Array) -> pa.Array:
     wide = floats.cast(pa.float64())
-    whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), EXACT_INTEGERS))
-    integers = pc.if_else(whole, wide, None).cast(pa.int64(), safe=False).cast(pa.string())
+    integral = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), EXACT_INTEGERS))
+    integers = pc.if_else(integral, wide, None).cast(pa.int64(), safe=False).cast(pa.string())
     return pc.if_else(pc.is_finite(wide), pc.coalesce(integers, floats.cast(pa.string())), None)

@@ -61,7 +61,7 @@ def settle(table: pa.Table, columns: Sequence[str], options: Options) -> Options
     arrays = _find_columns(table, columns)
     if not 0 < len(arrays) < 3 or pa.types.is_temporal(arrays[0].type) or _is_iso(arrays[0]):
         return options
-    numbers = as_numbers(arrays[0])
+    numbers = as_numbers(arrays[0], bare=True)
     if 2 * np.isfinite(numbers).sum() > len(numbers) - arrays[0].null_count:
         return options.model_copy(update={"time_numbers": _kind_of_numbers(numbers)})
     return options.model_copy(update={"day_first": _proven_order(_read_spelled(arrays[0].cast(pa.string())))})
@@ -114,7 +114,7 @@ def _read_column(array: pa.Array, kind: TimeNumbers | None, name: str) -> Moment
     if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
         return _read_numbers(as_numbers(array), kind, name)
     spelled = _read_spelled(array.cast(pa.string()))
-    numbers = as_numbers(array)
+    numbers = as_numbers(array, bare=True)
     numeric = np.isfinite(numbers)
     if not numeric.any():
         return spelled

@@ -1,6 +1,7 @@
 """The kinds of source and their settings. A driver is imported only when its source is opened."""
 
 import re
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
@@ -98,8 +99,10 @@ class PostgresSettings(_Settings):
 
     kind: Literal["postgres"] = "postgres"
     dsn: Secret
-    table: str = Field(min_length=1)  # "orders" or "sales.orders"
-    cursor: str | None = None  # by default the serial or identity column
+    table: str = Field(min_length=1)  # a table or view: "orders" or "sales.orders"
+    cursor: str | None = None  # by default the xid8, serial or identity column
+    # A value of the cursor, which replaces the stored position once
+    resume_after: int | str | datetime | None = None
 
     def open(self, options: ReadOptions, position: Position | None, stream: str, state: Path) -> Source:
         from driftkeel.connectors.postgres.source import PostgresSource

@@ -1,6 +1,7 @@
-"""What the database says about the followed table, and how to select its columns."""
+"""What the database says about the followed table or view, and how to select its columns."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from driftkeel.connectors.postgres.database import Database, identifier, literal
 from driftkeel.core.errors import InputError
@@ -15,35 +16,60 @@ JSON = ("json", "jsonb")
 TABLES = """
 SELECT n.nspname::text AS schema, c.relname::text AS name, pg_table_is_visible(c.oid) AS visible
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
+WHERE c.relkind IN ('r', 'p', 'v') AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
 ORDER BY 2, 3
 """
 COLUMNS = """
 SELECT a.attname::text AS name, coalesce(base.typname, t.typname)::text AS type,
+       a.attnum::int8 AS number, c.oid::int8 AS origin,
        EXISTS (SELECT FROM pg_index i
                WHERE i.indrelid = c.oid AND i.indisprimary AND a.attnum = ANY (i.indkey)) AS in_key,
-       coalesce(pg_get_serial_sequence(c.oid::regclass::text, a.attname)::regclass::oid, (
+       coalesce((
+           SELECT min(d.objid) FROM pg_depend d JOIN pg_sequence s ON s.seqrelid = d.objid
+           WHERE d.classid = 'pg_class'::regclass AND d.refclassid = 'pg_class'::regclass
+                 AND d.refobjid = c.oid AND d.refobjsubid = a.attnum
+       ), (
            SELECT min(d.refobjid) FROM pg_attrdef e JOIN pg_depend d ON d.objid = e.oid
            JOIN pg_sequence s ON s.seqrelid = d.refobjid
            WHERE d.classid = 'pg_attrdef'::regclass AND e.adrelid = c.oid AND e.adnum = a.attnum
        ), 0)::int8 AS sequence,
-       c.relfilenode::int8 AS storage
+       has_column_privilege(c.oid, a.attnum, 'SELECT') AS readable
 FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
 LEFT JOIN pg_type base ON base.oid = t.typbasetype
-WHERE c.oid = {table}::regclass AND a.attnum > 0 AND NOT a.attisdropped
-      AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+WHERE c.oid = {relation}::regclass AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum
 """
-ADD_CURSOR = "ALTER TABLE {table} ADD COLUMN tx xid8 NOT NULL DEFAULT pg_current_xact_id();"
+# A relation, and all that its rows come from: partitions, children, and what a view selects from.
+PARTS = """
+WITH RECURSIVE parts (oid) AS (
+    SELECT {relation}::regclass::oid
+    UNION
+    SELECT below.oid FROM parts, LATERAL (
+        SELECT inhrelid FROM pg_inherits WHERE inhparent = parts.oid
+        UNION ALL
+        SELECT d.refobjid FROM pg_rewrite r JOIN pg_depend d ON d.objid = r.oid
+        WHERE r.ev_class = parts.oid AND r.rulename = '_RETURN'
+              AND d.classid = 'pg_rewrite'::regclass AND d.refclassid = 'pg_class'::regclass
+    ) below (oid)
+) SELECT oid FROM parts
+"""
+VIEW_TREE = "SELECT ev_action::text AS tree FROM pg_rewrite WHERE ev_class = {} AND rulename = '_RETURN'"
+TREE_TOKENS = re.compile(
+    r"\\.|[{}]|:resno (\d+) :resname (?:\\.|\S)+ :ressortgroupref \d+ :resorigtbl (\d+) :resorigcol (\d+)"
+)
 
 
 @dataclass(frozen=True)
 class Column:
+    """Of a view's column, `origin`, `in_key` and `sequence` are those of the table's column that it shows."""
+
     name: str
     type: str
+    number: int
+    origin: int  # the object id of its table
     in_key: bool
     sequence: int  # the object id of the sequence that numbers it, or 0
-    storage: int  # the table's file, which changes when it is truncated or made anew
+    readable: bool
 
     @property
     def sql(self) -> str:
@@ -72,45 +98,51 @@ def find_table(database: Database, wanted: str) -> str:
     return identifier(row["schema"], row["name"])
 
 
+def parts(relation: str | int) -> str:
+    """A query for the object ids of a relation, given by its name or id, and of all beneath it."""
+    return PARTS.format(relation=literal(str(relation)))
+
+
+def is_view(database: Database, table: str) -> bool:
+    return database.exists(f"SELECT FROM pg_class WHERE oid = {literal(table)}::regclass AND relkind = 'v'")
+
+
+def shows_xmin(database: Database, table: str) -> bool:
+    """Whether this role can see which transaction wrote each row. A view does not show it."""
+    may_read = f"SELECT WHERE has_table_privilege({literal(table)}::regclass, 'SELECT')"
+    return not is_view(database, table) and database.exists(may_read)
+
+
 def read_columns(database: Database, table: str) -> list[Column]:
-    columns = [Column(**row) for row in database.rows(COLUMNS.format(table=literal(table)))]
+    columns = [column for column in _all_columns(database, table) if column.readable]
     if not columns:
         raise InputError(f"This role may not read {table}. Grant it SELECT.")
     return columns
 
 
-def choose_cursor(database: Database, table: str, columns: list[Column], wanted: str | None) -> Column:
-    """The column that orders the rows, if following it can miss none."""
-    advice = f"Name a suitable cursor, or add one: {ADD_CURSOR.format(table=table)}"
-    if wanted is None:
-        candidates = [column for column in columns if column.type == "xid8"]
-        candidates += [column for column in columns if column.sequence and column.type in INTEGERS]
-        if not candidates:
-            raise InputError(f"{table} has no serial, identity or xid8 column to follow. {advice}")
-        cursor = candidates[0]
-    else:
-        by_name = {column.name: column for column in columns}
-        cursor = by_name[require(wanted, by_name, "cursor")]
-    if fault := _fault(database, table, cursor):
-        raise InputError(f"Following {cursor.name!r} could miss rows, because {fault}. {advice}")
-    return cursor
+def _all_columns(database: Database, relation: str | int) -> list[Column]:
+    columns = [Column(**row) for row in database.rows(COLUMNS.format(relation=literal(str(relation))))]
+    views = database.rows(VIEW_TREE.format(columns[0].origin)) if columns else []
+    if not views:
+        return columns
+    shown = _shown_columns(views[0]["tree"])
+    beneath = {
+        (relation, column.number): column
+        for relation in {relation for relation, _ in shown.values()}
+        for column in _all_columns(database, relation)
+    }
+    bases = [beneath.get(shown.get(column.number, (0, 0)), column) for column in columns]
+    return [
+        replace(column, origin=base.origin, in_key=base.in_key, sequence=base.sequence)
+        for column, base in zip(columns, bases, strict=True)
+    ]
 
 
-def _fault(database: Database, table: str, cursor: Column) -> str | None:
-    if cursor.type not in (*INTEGERS, *TIMES, "xid8"):
-        return f"its type is {cursor.type}, not an integer or a timestamp"
-    (facts,) = database.rows(
-        f"SELECT pg_is_in_recovery() AS standby,"
-        f" EXISTS (SELECT FROM {table} WHERE {cursor.sql} IS NULL) AS nulls,"
-        f" EXISTS (SELECT FROM pg_sequence WHERE seqrelid = {cursor.sequence}"
-        " AND (seqcache > 1 OR seqincrement < 0 OR seqcycle)) AS unordered"
-    )
-    if facts["nulls"]:
-        return "it is null in some rows"
-    if facts["unordered"]:
-        return "its sequence is cached, cycles or counts down"
-    return (
-        "a standby does not show the open transactions"
-        if facts["standby"] and cursor.type != "xid8"
-        else None
-    )
+def _shown_columns(tree: str) -> dict[int, tuple[int, int]]:
+    """The relation and column number behind each plain column of a view. Only its parse tree has these."""
+    shown, depth = {}, 0
+    for token in TREE_TOKENS.finditer(tree):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if token[1] and depth == 2 and int(token[2]):  # the deeper ones are of subqueries
+            shown[int(token[1])] = int(token[2]), int(token[3])
+    return shown

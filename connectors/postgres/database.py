@@ -1,6 +1,11 @@
-"""A read-only connection whose errors hold no secret."""
+"""A connection that reads in read-only transactions, and whose errors hold no secret.
+
+Nothing is set for the session: behind a pooler, the next transaction of that session is another client's.
+"""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
@@ -11,10 +16,11 @@ from driftkeel.connectors.secrets import Secret
 
 # Without these, a server that vanishes would leave a call waiting for hours.
 TIMEOUTS = {"connect_timeout": 5, "keepalives_idle": 30, "keepalives_interval": 5, "tcp_user_timeout": 60_000}
-SESSION = """
-SELECT set_config('default_transaction_read_only', 'on', false), set_config('lock_timeout', '10s', false),
-       set_config('DateStyle', 'ISO', false), set_config('TimeZone', 'UTC', false),
-       set_config('standard_conforming_strings', 'on', false), set_config('client_encoding', 'UTF8', false)
+# Each statement must see what was committed before it, whatever the role's default isolation.
+BEGIN = """
+BEGIN ISOLATION LEVEL READ COMMITTED, READ ONLY;
+SET LOCAL lock_timeout = '10s'; SET LOCAL DateStyle = 'ISO'; SET LOCAL TimeZone = 'UTC';
+SET LOCAL standard_conforming_strings = on; SET LOCAL client_encoding = 'UTF8'; SET LOCAL jit = off
 """
 KNOWN_FAILURES = re.compile(
     r"connection refused|timeout expired|could not translate host name|password authentication failed"
@@ -42,21 +48,42 @@ class Database:
             known = KNOWN_FAILURES.search(str(error))
             reason = re.sub(r' ".*"', "", known[0]) if known else "check the connection string in dsn"
             raise ConnectionError(f"Cannot connect to PostgreSQL: {reason}.") from None
-        try:
-            self.table(SESSION)
-        except ConnectionError:
-            self.close()
-            raise
 
-    def table(self, query: str) -> pa.Table:
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Every query belongs in one, which also keeps a pooler from moving it between its round trips."""
+        self._run(BEGIN)
+        try:
+            yield
+        except BaseException:
+            with suppress(ConnectionError):
+                self._run("ROLLBACK")
+            raise
+        self._run("COMMIT")
+
+    @contextmanager
+    def _cursor(self) -> Iterator[Any]:
         try:
             with self._connection.cursor() as cursor:
-                cursor.execute(query)
-                return cursor.fetch_arrow_table()
+                yield cursor
         except (Error, pa.ArrowException, OSError) as error:
             # The driver appends the query, which holds the cursor's value.
             reason = re.split(r"\n|Query was", str(error))[0]
             raise ConnectionError(f"A PostgreSQL query failed: {reason}") from None
+
+    def _run(self, script: str) -> None:
+        """Sent as one message, without being prepared."""
+        with self._cursor() as cursor:
+            cursor.adbc_statement.set_sql_query(script)
+            cursor.adbc_statement.execute_update()
+
+    def table(self, query: str) -> pa.Table:
+        with self._cursor() as cursor:
+            cursor.execute(query)
+            return cursor.fetch_arrow_table()
+
+    def exists(self, query: str) -> bool:
+        return bool(self.rows(f"SELECT EXISTS ({query}) AS found")[0]["found"])
 
     def rows(self, query: str) -> list[dict[str, Any]]:
         return list(self.table(query).to_pylist())

@@ -7,8 +7,8 @@ Once those have ended, every row up to that value is visible.
 
 from collections import deque
 
-from driftkeel.connectors.postgres.catalogue import INTEGERS, Column
-from driftkeel.connectors.postgres.database import Database, literal
+from driftkeel.connectors.postgres.catalogue import INTEGERS, Column, parts
+from driftkeel.connectors.postgres.database import Database
 
 PENDING_MARKS = 100
 
@@ -17,8 +17,7 @@ WRITERS = """
 SELECT DISTINCT virtualtransaction AS id FROM pg_locks
 WHERE mode = 'RowExclusiveLock'
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-      AND relation IN (SELECT relid FROM pg_partition_tree({table}::regclass)
-                       UNION SELECT {table}::regclass UNION SELECT {sequence}::oid::regclass)
+      AND (relation IN ({parts}) OR relation = {sequence})
 """
 # now() is a transaction's start, which may be long before its first lock on the table.
 EVERYONE = """
@@ -60,7 +59,7 @@ class Fence:
         return rows[0]["value"] if rows else None
 
     def _open_transactions(self) -> set[str]:
-        writers = WRITERS.format(table=literal(self._table), sequence=self._cursor.sequence)
+        writers = WRITERS.format(parts=parts(self._table), sequence=self._cursor.sequence)
         is_counter = self._cursor.type in INTEGERS
         return {
             row["id"] for row in self._database.rows(writers if is_counter else f"{writers} UNION {EVERYONE}")

@@ -1,8 +1,8 @@
-"""Follows the rows that are inserted into a table."""
+"""Follows the rows that are inserted into a table, or that appear in a view."""
 
+import math
 import time
 from dataclasses import replace
-from itertools import takewhile
 
 import pyarrow as pa
 
@@ -10,16 +10,13 @@ from driftkeel.connectors.formats.json import parse
 from driftkeel.connectors.formats.records import flat_columns
 from driftkeel.connectors.limits import MIB
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.postgres.catalogue import (
-    DECIMALS,
-    JSON,
-    Column,
-    choose_cursor,
-    find_table,
-    read_columns,
-)
-from driftkeel.connectors.postgres.database import Database, literal
+from driftkeel.connectors.postgres.catalogue import DECIMALS, JSON, Column, find_table, is_view, read_columns
+from driftkeel.connectors.postgres.cursor import check_cursor, choose_cursor, named_cursor
+from driftkeel.connectors.postgres.database import Database
 from driftkeel.connectors.postgres.fence import Fence
+from driftkeel.connectors.postgres.fingerprint import Storage, observe
+from driftkeel.connectors.postgres.keyset import Keyset
+from driftkeel.connectors.postgres.progress import Progress
 from driftkeel.connectors.registry import PostgresSettings
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.tables import join
@@ -32,6 +29,8 @@ PAGE_ROWS = 100_000
 PAGE_BYTES = 16 * MIB
 IDLE_SECONDS = 0.5
 LAG_SECONDS = 5.0
+RECOUNT_SECONDS = 5.0
+RECOUNT_REST = 50  # times as long as counting took
 LAG_ROWS = 1_000_000  # counted no further
 
 
@@ -42,99 +41,103 @@ class PostgresSource:
         self._options = options
         self._database = Database(settings.dsn)
         try:
-            self._table = find_table(self._database, settings.table)
-            self._columns = read_columns(self._database, self._table)
-            followed = position if position and position.get("table") == self._table else {}
-            self._after: dict[str, str] = dict(followed.get("after", []))
-            earlier = next(iter(self._after), None)
-            self._cursor = choose_cursor(
-                self._database, self._table, self._columns, settings.cursor or earlier
-            )
-            if earlier not in (None, self._cursor.name):
-                raise InputError(
-                    f"cursor: this stream has followed {earlier!r}. Start a new stream to follow another."
-                )
+            with self._database.transaction():
+                self._resume(settings, position or {})
         except BaseException:
             self._database.close()
             raise
-        self._storage = followed.get("storage", self._cursor.storage)
-        self._fence = Fence(self._database, self._table, self._cursor)
-        self._bound: str | None = None  # rows up to this value of the cursor are safe to read
+        self._storage: Storage | None = None
+        self._reset_fence()
         self._page_rows = FIRST_PAGE_ROWS
         self._lag, self._lag_due = 0, 0.0
 
+    def _resume(self, settings: PostgresSettings, position: Position) -> None:
+        table = find_table(self._database, settings.table)
+        columns = read_columns(self._database, table)
+        progress = self._progress = Progress(position if position.get("table") == table else {})
+        self._recount_due = 0.0 if is_view(self._database, table) else math.inf
+        self._reported = progress.position(table)
+        cursor = choose_cursor(self._database, table, columns, settings.cursor or progress.cursor)
+        self._keyset = Keyset(self._database, table, columns, cursor)
+        progress.resume_after(self._keyset, settings.resume_after)
+        if progress.cursor not in (None, cursor.name):
+            earlier = next((column for column in columns if column.name == progress.cursor), None)
+            if earlier is None:
+                raise InputError(
+                    f"cursor: this stream has followed {progress.cursor!r}, which is gone. "
+                    f"Set resume_after to the value of {cursor.name!r} to go on after."
+                )
+            old = replace(self._keyset, cursor=earlier)
+            progress.verify(old, observe(old))
+            progress.change_cursor(old, self._keyset)
+
+    def _reset_fence(self) -> None:
+        self._fence = Fence(self._database, self._keyset.table, self._keyset.cursor)
+        self._bound: str | None = None  # rows up to this value of the cursor are safe to read
+
     def poll(self) -> Batch | None:
-        self._columns = read_columns(self._database, self._table)
-        if self._columns[0].storage != self._storage:
-            self._notice_new_storage()
+        with self._database.transaction():
+            page = self._next_page()
+            self._recount()
+        table = self._keyset.table
+        position = self._progress.position(table)
+        if page is None and position == self._reported:
+            time.sleep(IDLE_SECONDS)
+            return None
+        self._reported = position
+        batch = Batch(pa.table({})) if page is None else self._convert(page)
+        return replace(batch, position=position, origin=f"table {table}")
+
+    def _next_page(self) -> pa.Table | None:
+        keyset = self._keyset = self._describe()
+        now = observe(keyset)
+        if now.storage != self._storage:
+            self._storage = now.storage
+            self._reset_fence()
+        # The bound comes first, so that all rows up to it are there to be seen by the checks.
         if self._bound is None:
             self._bound = self._fence.advance()
-        batch = None if self._bound is None else self._read_page(self._bound)
-        if batch is None:
-            time.sleep(IDLE_SECONDS)
-        return batch
-
-    def _notice_new_storage(self) -> None:
-        """A rewrite keeps the rows, but a truncation may have started the numbering again."""
-        self._fence, self._bound = Fence(self._database, self._table, self._cursor), None
-        if self._after and not self._count(
-            f"t.{self._cursor.sql} >= {literal(self._after[self._cursor.name])}", 1
-        ):
-            self._after = {}
-        self._storage = self._columns[0].storage
-
-    def _keys(self) -> list[Column]:
-        return [self._cursor, *(c for c in self._columns if c.in_key and c.name != self._cursor.name)]
-
-    def _unread(self) -> str:
-        keys = list(takewhile(lambda key: key.name in self._after, self._keys()))
-        if not keys:
-            return "true"
-        names = ", ".join(f"t.{key.sql}" for key in keys)
-        values = [literal(self._after[key.name]) for key in keys]
-        return f"t.{self._cursor.sql} >= {values[0]} AND ({names}) > ({', '.join(values)})"
-
-    def _read_page(self, bound: str) -> Batch | None:
-        columns = [column for column in self._columns if column.type != "xid8"]
-        keys = self._keys()
-        page = self._database.table(self._page_query(columns, keys, bound))
+            was_read = self._progress.has_read(now)
+            check_cursor(self._database, keyset.table, keyset.columns, keyset.cursor, was_read=was_read)
+        if not self._progress.verify(keyset, now, self._bound):
+            self._reset_fence()
+        if self._bound is None:
+            return None
+        unread = f"{keyset.after(self._progress.last)} AND {keyset.cursor_is('<=', self._bound)}"
+        page = keyset.page(unread, self._page_rows, ties=True)  # rows of equal keys must share a page
         if page.num_rows < self._page_rows:
             self._bound, self._lag_due = None, min(self._lag_due, time.monotonic() + IDLE_SECONDS)
         if not page.num_rows:
             return None
         self._page_rows = max(min(PAGE_ROWS, PAGE_BYTES * page.num_rows // page.nbytes), 1)
-        batch = self._convert(page, columns)
-        self._after = {key.name: page[len(columns) + n][-1].as_py() for n, key in enumerate(keys)}
+        self._progress.advance(keyset, now, page)
         self._lag = max(self._lag - page.num_rows, 0)
-        position = {
-            "table": self._table,
-            "storage": self._storage,
-            "after": list(map(list, self._after.items())),
-        }
-        return replace(batch, position=position, origin=f"table {self._table}")
+        return page
 
-    def _page_query(self, columns: list[Column], keys: list[Column], bound: str) -> str:
-        """The next rows, with their keys as text after their columns. Rows of equal keys share a page."""
-        selections = [column.selection for column in columns] + [f"{key.sql}::text" for key in keys]
-        selected = ", ".join(f"{selection} AS c{n}" for n, selection in enumerate(selections))
-        order = ", ".join(f"t.{key.sql}" for key in keys)
-        return (
-            f"SELECT {selected} FROM {self._table} t"
-            f" WHERE {self._unread()} AND t.{self._cursor.sql} <= {literal(bound)}"
-            f" ORDER BY {order} FETCH FIRST {self._page_rows} ROWS WITH TIES"
-        )
+    def _recount(self) -> None:
+        if self._progress.last and (started := time.monotonic()) >= self._recount_due:
+            self._progress.check_for_late_rows(self._keyset)
+            self._recount_due = started + max(RECOUNT_SECONDS, RECOUNT_REST * (time.monotonic() - started))
 
-    def _convert(self, page: pa.Table, columns: list[Column]) -> Batch:
+    def _describe(self) -> Keyset:
+        """The table as it is now. Selecting from it keeps TRUNCATE and ALTER out of this transaction."""
+        table, name = self._keyset.table, self._keyset.cursor.name
+        self._database.table(f"SELECT 1 AS locked FROM {table} LIMIT 0")
+        columns = read_columns(self._database, table)
+        return Keyset(self._database, table, columns, named_cursor(columns, name))
+
+    def _convert(self, page: pa.Table) -> Batch:
         """The page's rows. One whose JSON is past a limit is found by halving, and rejected."""
+        keyset, columns = self._keyset, self._keyset.values
 
         def origin(row: int) -> str:
-            return f"{self._table}, {self._cursor.name} {page[len(columns)][row]}"
+            return f"{keyset.table}, {keyset.cursor.name} {page[len(columns)][row]}"
 
         try:
             arrays = [pair for n, column in enumerate(columns) for pair in _arrays(column, page[n])]
         except InputError as error:
             if (half := page.num_rows // 2) > 0:
-                return join(self._convert(part, columns) for part in (page[:half], page[half:]))
+                return join(self._convert(part) for part in (page[:half], page[half:]))
             row = pa.table(page.columns[: len(columns)], [column.name for column in columns])
             return Batch(pa.table({}), [Reject(origin(0), str(error), row_text(row, 0))])
         table = tidy(
@@ -142,18 +145,14 @@ class PostgresSource:
         )
         return screen(table, origin)
 
-    def _count(self, condition: str, most: int) -> int:
-        query = (
-            f"SELECT count(*) AS n FROM (SELECT FROM {self._table} t WHERE {condition} LIMIT {most}) found"
-        )
-        return int(self._database.rows(query)[0]["n"])
-
     def acknowledge(self, position: Position) -> None:
         """The database keeps nothing for us."""
 
     def lag(self) -> float:
         if time.monotonic() >= self._lag_due:
-            self._lag, self._lag_due = self._count(self._unread(), LAG_ROWS), time.monotonic() + LAG_SECONDS
+            with self._database.transaction():
+                self._lag = self._keyset.count(self._keyset.after(self._progress.last), LAG_ROWS)
+            self._lag_due = time.monotonic() + LAG_SECONDS
         return self._lag
 
     def close(self) -> None:

@@ -19,6 +19,7 @@ from pydantic import TypeAdapter
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.registry import SourceSettings, open_source
 from driftkeel.connectors.tables import concat
+from tests.monitor.daemon.harness import wait_until
 from tests.support import free_port, require_program
 
 KAFKA_HOST = """
@@ -72,6 +73,7 @@ class PostgresServer:
 
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -F"
+        options += " -c wal_level=logical -c wal_retrieve_retry_interval=50"
         self._run("pg_ctl", "start", "--wait", "--log", self.folder / "log", "-o", options)
 
     def stop(self):
@@ -87,9 +89,42 @@ class PostgresServer:
             for statement in statements:
                 cursor.execute(statement)
 
+    def restore(self, other, table):
+        """Copies a table from another cluster with pg_dump."""
+        login = ["-h", "127.0.0.1", "-U", "admin", "-d", "postgres", "-p"]
+        dump = subprocess.check_output([self.programs / "pg_dump", *login, str(other.port), "-t", table])
+        psql = [self.programs / "psql", "-v", "ON_ERROR_STOP=1", *login, str(self.port)]
+        subprocess.run(psql, input=dump, check=True, stdout=subprocess.DEVNULL)
+
     def close(self):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+class PgBouncer:
+    """Transaction pooling. All its clients log in to the server as admin, and share its connections."""
+
+    def __init__(self, server, connections):
+        program = require_program("pgbouncer", os.pathsep.join(["/usr/sbin", os.environ["PATH"]]))
+        port = free_port()
+        self.dsn = f"postgresql://admin@127.0.0.1:{port}/postgres"
+        self.psql = [server.programs / "psql", "-At", "-v", "ON_ERROR_STOP=1", self.dsn, "-c"]
+        config = server.folder / f"pgbouncer-{port}.ini"
+        config.write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={server.port} user=admin\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = any\npool_mode = transaction\ndefault_pool_size = {connections}\n"
+            "server_round_robin = 1\n"
+        )
+        self.process = subprocess.Popen([program, "--quiet", config], user=server.user, cwd=server.folder)
+        wait_until(lambda: subprocess.run([*self.psql, "SELECT 1"], capture_output=True).returncode == 0)
+
+    def execute(self, script):
+        return subprocess.check_output([*self.psql, script], text=True).strip()
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
 
 
 class FolderRig:

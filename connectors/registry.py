@@ -74,7 +74,7 @@ class KafkaSettings(_Settings):
     group: str | None = None
     start: Literal["earliest", "latest"] = "earliest"
     config: ClientConfig = {}
-    schema_registry: ClientConfig | None = None  # with one, messages are Avro
+    schema_registry: ClientConfig | None = None  # with one, messages are Avro or JSON Schema
 
     @model_validator(mode="after")
     def _check_config(self) -> Self:

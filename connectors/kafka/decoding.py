@@ -9,19 +9,46 @@ from confluent_kafka import Message
 from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.formats.json import parse, rows_of
 from driftkeel.connectors.formats.records import read_records
+from driftkeel.connectors.kafka.connect import inserted_rows, payload
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.connectors.values.cells import screen, tidy
 from driftkeel.core.errors import InputError
 
+GUID_HEADER = "__value_schema_id"
+ID_BYTES = {0: 4, 1: 16}  # after the byte that says which follows: a number or a GUID
+
 # Gives a message's records. InputError means that the message is at fault, and OSError that the network is.
 Decoder = Callable[[Message, bytes], list[Any]]
 
 
-def json_records(_message: Message, value: bytes) -> list[Any]:
-    if value[0] == 0:
-        raise InputError("the message is not JSON; for Avro, set schema_registry")
-    return rows_of(parse(value))
+class SchemaPendingError(Exception):
+    """The registry does not have a message's schema, but may have it soon."""
+
+
+def split_schema_id(message: Message, value: bytes) -> tuple[bytes | None, bytes]:
+    """A schema registry's id, with the byte that gives its kind, and the rest of the message."""
+    header = dict(message.headers() or ()).get(GUID_HEADER)
+    framing = header if isinstance(header, bytes) and header else value
+    if framing[0] not in ID_BYTES or len(framing) <= ID_BYTES[framing[0]]:
+        return None, value
+    key = framing[: 1 + ID_BYTES[framing[0]]]
+    return key, value if header else value[len(key) :]
+
+
+def json_rows(body: bytes) -> list[Any]:
+    document = payload(parse(body))
+    rows = inserted_rows(document)
+    return rows_of(document) if rows is None else rows
+
+
+def json_records(message: Message, value: bytes) -> list[Any]:
+    """JSON after a schema's id can be read without the schema."""
+    if value[0] in ID_BYTES:
+        _, value = split_schema_id(message, value)
+        if not value.startswith((b"{", b"[")):
+            raise InputError("the message is not JSON; for Avro, set schema_registry")
+    return json_rows(value)
 
 
 def read_messages(messages: Sequence[Message], decode: Decoder, options: ReadOptions) -> Batch:

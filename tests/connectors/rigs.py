@@ -22,14 +22,7 @@ from driftkeel.connectors.tables import concat
 from tests.monitor.daemon.harness import wait_until
 from tests.support import free_port, require_program
 
-KAFKA_HOST = """
-import sys
-from confluent_kafka import Producer
-host = Producer({"test.mock.num.brokers": 1, "enable.metrics.push": False, "log_level": 0})
-broker = next(iter(host.list_topics(timeout=20).brokers.values()))
-print(f"{broker.host}:{broker.port}", flush=True)
-sys.stdin.read()
-"""
+KAFKA_HOST = Path(__file__).with_name("kafka_host.py")
 SQL_TYPES = {int: "bigint", float: "float8", str: "text", bool: "boolean"}
 
 
@@ -39,8 +32,13 @@ class KafkaCluster:
     def __init__(self):
         pytest.importorskip("confluent_kafka")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen([sys.executable, "-c", KAFKA_HOST], text=True, **pipes)
+        self.process = subprocess.Popen([sys.executable, "-P", KAFKA_HOST], text=True, **pipes)
         self.address = self.process.stdout.readline().strip()
+
+    def call(self, *command):
+        """One of the rd_kafka_mock_ functions, with its arguments."""
+        print(json.dumps(command), file=self.process.stdin, flush=True)
+        return int(self.process.stdout.readline())
 
     def close(self):
         self.process.kill()
@@ -147,15 +145,23 @@ class FolderRig:
 
 class KafkaRig:
     def __init__(self, cluster):
-        from confluent_kafka import Producer
-
         self.cluster = cluster
         self.topic = f"topic-{uuid.uuid4().hex}"
         self.settings = {"kind": "kafka", "brokers": cluster.address, "topic": self.topic}
+        self._connect()
+
+    def _connect(self):
+        from confluent_kafka import Producer
+
         # The built-in cluster keeps 5 MiB of each partition.
         config = {"compression.type": "zstd", "enable.idempotence": True, "enable.metrics.push": False}
-        self.producer = Producer({"bootstrap.servers": cluster.address, "log_level": 0, **config})
+        self.producer = Producer({"bootstrap.servers": self.cluster.address, "log_level": 0, **config})
         self.producer.list_topics(self.topic, timeout=20)
+
+    def recreate(self, partitions=4):
+        assert self.cluster.call("topic_delete", self.topic) == 0
+        assert self.cluster.call("topic_create", self.topic, partitions, 1) == 0
+        self._connect()
 
     def send(self, *values, partition=0, **details):
         for value in values:

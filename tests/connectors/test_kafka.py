@@ -3,7 +3,7 @@ import json
 import os
 import threading
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -41,6 +41,7 @@ class Registry(BaseHTTPRequestHandler):
             "/schemas/ids/1": order,
             f"/schemas/guids/{GUID}": order,
             "/subjects/place/versions/1": place,
+            **self.server.schemas,
         }
         answer = known.get(self.path.partition("?")[0])
         status = 503 if self.server.down else 200 if answer else 404
@@ -54,9 +55,10 @@ class Registry(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def registry(kafka):
+def registry(kafka, monkeypatch):
+    monkeypatch.setattr("driftkeel.connectors.kafka.schemas.WAIT_SECONDS", 0.3)
     with HTTPServer(("127.0.0.1", 0), Registry) as server:
-        server.down = False
+        server.down, server.schemas = False, {}
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         kafka.settings["schema_registry"] = {"url": f"http://127.0.0.1:{server.server_port}"}
         yield server
@@ -69,6 +71,34 @@ def avro(n, framing=b"\0\0\0\0\1"):
     order = {"n": n, "at": NOON, "price": Decimal("1.50"), "place": {"city": "Oslo"}}
     fastavro.schemaless_writer(body, fastavro.parse_schema(ORDER, named), order)
     return framing + body.getvalue()
+
+
+def register(registry, schema, **details):
+    """Returns a function that encodes a record of that Avro schema."""
+    number = 100 + len(registry.schemas)
+    registry.schemas[f"/schemas/ids/{number}"] = {"schema": json.dumps(schema), **details}
+
+    def encode(record, writer_schema=schema):
+        body = io.BytesIO()
+        fastavro.schemaless_writer(body, writer_schema, record)
+        return encode.framing + body.getvalue()
+
+    encode.framing = b"\0" + number.to_bytes(4)
+    return encode
+
+
+def record(name, **fields):
+    return {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}
+
+
+def change(op, row):
+    source = {"connector": "postgresql", "table": "orders"}
+    return {
+        "before": None if op in "cr" else row,
+        "after": None if op in "dt" else row,
+        "source": source,
+        "op": op,
+    }
 
 
 def consumer(kafka, group):
@@ -172,6 +202,102 @@ def test_avro_with_ids_guids_references_and_logical_types(kafka, registry, reade
     rows = reader.open(kafka.settings).read(3).to_pylist()
     assert rows == [{"n": n, "at": NOON, "price": 1.5, "place.city": "Oslo"} for n in range(3)]
     assert len(reader.rejects) == 3
+
+
+def test_a_schema_that_the_registry_does_not_have_yet_costs_no_message(kafka, registry, reader, monkeypatch):
+    monkeypatch.setattr("driftkeel.connectors.kafka.schemas.WAIT_SECONDS", 60)
+    encode = register(registry, record("Row", n="long"))
+    schemas, registry.schemas = registry.schemas, {}
+    kafka.send(encode({"n": 0}))
+    reader.open(kafka.settings).idle(1)
+    registry.schemas = schemas
+    assert (reader.read(1)["n"].to_pylist(), reader.rejects) == ([0], [])
+
+
+def test_a_schema_that_was_given_up_on_is_asked_for_again(kafka, registry, reader):
+    encode = register(registry, record("Row", n="long"))
+    schemas, registry.schemas = registry.schemas, {}
+    kafka.send(encode({"n": 0}))
+    reader.open(kafka.settings).until(lambda: reader.rejects)
+    registry.schemas = schemas
+    reader.idle(0.5)
+    kafka.send(encode({"n": 1}))
+    assert (reader.read(1)["n"].to_pylist(), len(reader.rejects)) == ([1], 1)
+
+
+def test_no_schema_blocks_the_stream(kafka, registry, reader):
+    plain = record("Row", n="long", default="string")
+    fields = [field | {"default": None} for field in plain["fields"]]
+    with_null_defaults = register(registry, plain | {"fields": fields})
+    invalid = register(registry, record("Row", n="no such type"))
+    protobuf = register(registry, "message Row {}", schemaType="PROTOBUF")
+    kafka.send(invalid.framing + b"\2", protobuf.framing + b"\2")
+    kafka.send(with_null_defaults({"n": 0, "default": "x"}, plain))
+    assert reader.open(kafka.settings).read(1).to_pylist() == [{"n": 0, "default": "x"}]
+    assert [reject.reason[21:] for reject in reader.rejects] == ["is not valid Avro", "is not Avro or JSON"]
+
+
+@pytest.mark.parametrize("has_registry", [True, False])
+def test_json_schema_messages(kafka, registry, reader, has_registry):
+    framing = register(registry, {"type": "object"}, schemaType="JSON").framing
+    kafka.send(framing + b'{"n": 0}', framing + json.dumps(change("c", {"n": 1})).encode())
+    kafka.send(b'{"n": 2}', headers={"__value_schema_id": framing})
+    if not has_registry:
+        del kafka.settings["schema_registry"]
+    assert reader.open(kafka.settings).read(3).to_pydict() == {"n": [0, 1, 2]}
+
+
+def test_debezium_gives_its_inserts_and_nothing_else(kafka, reader):
+    kafka.write([change(op, {"n": n}) for n, op in enumerate("rcudt")] + [change("c", '{"n": 5}')])
+    kafka.send(None, json.dumps({"n": 6, "op": "u", "source": {"app": "shop"}}))  # no change event
+    assert reader.open(kafka.settings).read(4)["n"].to_pylist() == [0, 1, 5, 6]
+    assert reader.rejects == []
+
+
+DEBEZIUM_ROW = {"price": -1.5, "rate": 2.57, "day": date(2024, 1, 1), "at": NOON.replace(tzinfo=None)}
+
+
+def test_debezium_json_with_its_schema(kafka, reader):
+    fields = [
+        {"field": "price", "type": "bytes", "name": "org.apache.kafka.connect.data.Decimal"}
+        | {"parameters": {"scale": "2"}},
+        {"field": "rate", "type": "struct", "name": "io.debezium.data.VariableScaleDecimal"}
+        | {"fields": [{"field": "scale", "type": "int32"}, {"field": "value", "type": "bytes"}]},
+        {"field": "day", "type": "int32", "name": "io.debezium.time.Date"},
+        {"field": "at", "type": "int64", "name": "io.debezium.time.MicroTimestamp"},
+    ]
+    row = {"price": "/2o=", "rate": {"scale": 2, "value": "AQE="}, "day": 19723, "at": 1704110400_000000}
+    value = {"type": "struct", "fields": fields}
+    envelope = {"type": "struct", "fields": [value | {"field": "before"}, value | {"field": "after"}]}
+    kafka.write([{"schema": envelope, "payload": change(op, row)} for op in "cd"])
+    kafka.write([{"schema": value, "payload": each} for each in (row | {"price": "?"}, row)])  # unwrapped
+    assert reader.open(kafka.settings).read(2).to_pylist() == [DEBEZIUM_ROW] * 2
+    assert [reject.reason for reject in reader.rejects] == [
+        "the message does not follow its Kafka Connect schema"
+    ]
+
+
+def test_debezium_avro(kafka, registry, reader):
+    value = record(
+        "Value",
+        price={"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+        rate=record("VariableScaleDecimal", scale="int", value="bytes"),
+        day={"type": "int", "connect.name": "io.debezium.time.Date"},
+        at={"type": "long", "connect.name": "io.debezium.time.MicroTimestamp"},
+    )
+    source = record("Source", connector="string", table="string")
+    encode = register(
+        registry,
+        record("Envelope", before=["null", value], after=["null", "Value"], source=source, op="string"),
+    )
+    row = {
+        "price": Decimal("-1.5"),
+        "rate": {"scale": 2, "value": b"\1\1"},
+        "day": 19723,
+        "at": 1704110400_000000,
+    }
+    kafka.send(*(encode(change(op, row)) for op in "udc"))
+    assert reader.open(kafka.settings).read(1).to_pylist() == [DEBEZIUM_ROW]
 
 
 def test_a_registry_outage_costs_no_message(kafka, registry, reader):

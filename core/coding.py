@@ -39,6 +39,7 @@ class Coding:
     middles: Floats  # the mean of the baseline's values in each bin, or in the nearest that has any
     discrete: bool = False  # numbers: each of the baseline's values has a bin to itself
     clump: float = 1.0  # how many rows in a run carry the news of one
+    bare: bool = True  # numbers: the baseline's have no unit or currency, so one that appears is a change
 
     @property
     def categorical(self) -> bool:
@@ -74,12 +75,12 @@ class Coding:
     @cached_property
     def has_only_words(self) -> bool:
         """Whether no level has another spelling, as numbers and truth values do."""
-        return bool(np.isnan(as_numbers(self._vocabulary[0])).all())
+        return bool(np.isnan(as_numbers(self._vocabulary[0], bare=True)).all())
 
     def read(self, column: Column) -> Floats:
         """Each row's value. That of a category is its bin."""
         if not self.categorical:
-            return as_numbers(column)
+            return as_numbers(column, bare=self.bare)
         if column.type in (pa.int64(), pa.float64()) and len(self.levels) <= RARE:
             values = _look_up(np.array(as_numbers(column)), *self._numbered)
             if not np.isnan(values).any():
@@ -132,7 +133,10 @@ def _unmeasured(name: str, kind: ColumnKind, column: Column) -> Coding:
     numbers = as_finite(column)
     ordered = np.sort(np.clip(numbers[~np.isnan(numbers)], -LARGEST, LARGEST))
     ordered = ordered if len(ordered) else np.zeros(1)
-    return Coding(name, kind, _edges(ordered), [], float(ordered[len(ordered) // 2]), nothing, nothing)
+    bare = np.array_equal(as_numbers(column), as_numbers(column, bare=True), equal_nan=True)
+    return Coding(
+        name, kind, _edges(ordered), [], float(ordered[len(ordered) // 2]), nothing, nothing, bare=bare
+    )
 
 
 def _clump(codes: Codes) -> float:

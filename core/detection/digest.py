@@ -208,11 +208,12 @@ def _retyped(coding: Coding, column: Column, counts: Floats) -> bool:
     if not coding.categorical:
         if holds_numbers(column.type) or pa.types.is_boolean(column.type):
             return False
-        unreadable = np.count_nonzero(np.isnan(as_numbers(column))) - as_text(column).null_count
-        return bool(unreadable >= max(FEWEST_TO_RETYPE, counts[:MISSING].sum()))
+        unreadable = np.count_nonzero(np.isnan(coding.read(column))) - as_text(column).null_count
+        unusual = counts[MISSING] - len(column) * coding.counts[MISSING] / coding.counts.sum()
+        return bool(min(unreadable, unusual) >= max(FEWEST_TO_RETYPE, counts[:MISSING].sum()))
     if not np.isfinite(as_numbers(column[:64])).any():
         return False
-    numbers = np.count_nonzero(np.isfinite(as_numbers(column)))
+    numbers = np.count_nonzero(np.isfinite(as_numbers(column, bare=True)))
     return bool(coding.has_only_words and numbers >= max(FEWEST_TO_RETYPE, 0.9 * counts[:MISSING].sum()))
 
 

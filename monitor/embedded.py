@@ -1,7 +1,7 @@
 """The daemon's pipeline inside a Python program."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self
@@ -10,15 +10,21 @@ import numpy as np
 
 from driftkeel.connectors.frames import river_batches
 from driftkeel.connectors.source import Batch
+from driftkeel.connectors.tables import concat
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.names import require
+from driftkeel.core.report import MutedPeriod, Rebaseline
+from driftkeel.monitor.export_files import format_of, replacing
 from driftkeel.monitor.inputs import with_target
-from driftkeel.monitor.replay.inputs import to_batches
+from driftkeel.monitor.pipeline.moments import Moment, Period
+from driftkeel.monitor.receipts import Erased
+from driftkeel.monitor.replay.inputs import as_paths, to_batches
 from driftkeel.monitor.replay.memory import MemoryStream
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.replay.setup import configure, named_columns, read_reference, stated
 from driftkeel.monitor.replay.stored import StoredStream
+from driftkeel.monitor.store.export import write_tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,16 +111,57 @@ class Monitor:
 
     def add_labels(self, labels: Any) -> list[Incident]:
         """Join late labels, as rows with the `id` and the target. Returns the incidents that they open."""
-        if not isinstance(self._stream, StoredStream):
-            raise InputError("Late labels are joined to stored rows. Give the Monitor a `store`.")
+        stream = self._stored("Late labels are joined to stored rows")
         for batch in to_batches(labels, self.settings):
-            self._stream.add_labels(batch)
+            stream.add_labels(batch)
         return self._note_opened()
 
     def accept(self, incident_id: int | None = None) -> list[Incident]:
         """Take an open incident, or all of them, as the new normal."""
         self._release()
         return self._stream.accept(incident_id)
+
+    def rebaseline(self, reference: Any = None, *, start: Moment | None = None) -> Rebaseline | None:
+        """Begin a new baseline, as after retraining. Open incidents are accepted, and the past stays.
+
+        It is learnt from `reference` (paths or rows), or else from the rows that follow. It holds from the
+        next row, or from the event time `start`. Returns where it began, or None if that is yet to come.
+        """
+        self._release()
+        settings = self.settings.model_copy(update={"reference": tuple(as_paths(reference))})
+        mark = self._stream.rebaseline(read_reference(reference, settings), start)
+        self._note_opened()
+        return mark
+
+    def mute(
+        self, column: str | None = None, *, until: Moment | None = None, duration: Period | None = None
+    ) -> MutedPeriod:
+        """Keep the coming rows of a column, or of all, from opening incidents and out of the baseline."""
+        self._release()
+        return self._stream.mute(column, until, duration)
+
+    def erase(self, ids: Any) -> Erased:
+        """Remove the rows and labels with this id, or these ids, from the store."""
+        stream = self._stored("Only stored rows can be erased")
+        return stream.erase(ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids])
+
+    def export(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        incident: int | None = None,
+        start: Moment | int | None = None,
+        end: Moment | int | None = None,
+    ) -> "pd.DataFrame | int":
+        """The stored rows with their late labels: all, an incident's, or those from `start` up to `end`.
+
+        With `path`, they are written there as Parquet or CSV and counted. Without, they are returned.
+        """
+        tables = self._stored("Only stored rows can be exported").stream.export(incident, start, end)
+        if path is None:
+            return concat(tables).to_pandas()
+        with replacing(Path(path)) as file:
+            return write_tables(tables, file, format_of(Path(path)))
 
     def result(self) -> ReplayResult:
         """What is known now."""
@@ -139,6 +186,11 @@ class Monitor:
 
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
+
+    def _stored(self, reason: str) -> StoredStream:
+        if not isinstance(self._stream, StoredStream):
+            raise InputError(f"{reason}. Give the Monitor a `store`.")
+        return self._stream
 
     def _target(self) -> str:
         if self.settings.target is None:

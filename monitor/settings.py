@@ -1,7 +1,7 @@
 """A stream's settings, and the one way in which a wrong setting is reported."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args
@@ -21,8 +21,9 @@ from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.registry import HttpSettings, SourceSettings
 from driftkeel.connectors.secrets import ConfigPath
 from driftkeel.core.errors import InputError
-from driftkeel.core.names import find, require
+from driftkeel.core.names import find, fold, require
 from driftkeel.monitor.analysis.settings import AnalysisSettings
+from driftkeel.monitor.pipeline.holidays import check_holiday
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -43,7 +44,7 @@ LONGEST = timedelta(days=36_500)
 SECRET = re.compile(r"dsn|password|secret|token|url|config|://", re.IGNORECASE)
 
 
-def _duration(value: object) -> timedelta:
+def read_duration(value: object) -> timedelta:
     if isinstance(value, timedelta) and timedelta(0) <= value <= LONGEST:
         return value
     spelt = re.fullmatch(r"(\d{1,10}(?:\.\d+)?) *([a-zA-Z]+)", str(value).strip())
@@ -57,7 +58,7 @@ def _duration(value: object) -> timedelta:
 
 def _span(value: object) -> int | timedelta:
     try:
-        span = int(str(value)) if re.fullmatch(r"[\d_]+", str(value)) else _duration(value)
+        span = int(str(value)) if re.fullmatch(r"[\d_]+", str(value)) else read_duration(value)
     except ValueError:
         span = 0
     if not span:
@@ -74,21 +75,30 @@ def _spell(span: int | timedelta) -> int | str:
     return f"{seconds / UNITS[unit]:.15g}{unit}"
 
 
+def is_within(name: str, names: Collection[str]) -> bool:
+    """Whether a column is one of `names`, or is nested in one, as `user.email` is in `user`."""
+    folded = fold(name)
+    return any(folded == each or folded.startswith(f"{each}.") for each in map(fold, names))
+
+
 def _one_or_more(value: object) -> object:
     if isinstance(value, list | tuple):
         return value
     return () if value is None else (str(value),)
 
 
-Duration = Annotated[timedelta, PlainValidator(_duration), PlainSerializer(_spell)]
+Duration = Annotated[timedelta, PlainValidator(read_duration), PlainSerializer(_spell)]
 Span = Annotated[int | timedelta, PlainValidator(_span), PlainSerializer(_spell)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
+Holiday = Annotated[str, BeforeValidator(check_holiday)]
 
 
 class StreamSettings(AnalysisSettings, ReadOptions):
     """Everything under `[streams.NAME]`."""
 
     ignore: Names = ()
+    drop: Names = ()  # columns that are never stored
+    holidays: Annotated[tuple[Holiday, ...], BeforeValidator(_one_or_more)] = ()  # dates and countries
     time: Names = ()  # one column, or a date and a time of day
     window: Span = 1000  # rows, or event time
     lateness: Duration = timedelta(0)  # how long a time window stays open past its end
@@ -115,6 +125,13 @@ class StreamSettings(AnalysisSettings, ReadOptions):
             raise ValueError(f"lateness = {_spell(self.lateness)!r} needs a `window` that is a duration")
         if self.labels is not None and not self.joins_labels:
             raise ValueError("`labels` needs `id` and `target`: they name the columns that a label has")
+        if self.holidays and not self.time:
+            raise ValueError("`holidays` are days of event time, so `time` must name a column")
+        for name in filter(None, (self.target, self.prediction, self.id, *self.time)):
+            if is_within(name, self.drop):
+                raise ValueError(
+                    f"drop: {name!r} is the target, prediction, id or time, so it must be stored"
+                )
         return self
 
     @property

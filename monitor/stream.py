@@ -16,24 +16,32 @@ from driftkeel.connectors.source import Position
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
-from driftkeel.core.report import RecurrenceProfile, StreamReport
+from driftkeel.core.report import MutedPeriod, Rebaseline, RecurrenceProfile, StreamReport
 from driftkeel.monitor.analysis.sampling import SampleName
+from driftkeel.monitor.pipeline.baselines import PendingBaseline
+from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
+from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive
-from driftkeel.monitor.store.basis import establish
+from driftkeel.monitor.store.baselines import Baselines
 from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.erasure import Eraser, canonical_ids
+from driftkeel.monitor.store.export import RowReader, select
 from driftkeel.monitor.store.health import Health
 from driftkeel.monitor.store.intake import Intake, Item, Receipt, Role
-from driftkeel.monitor.store.judge import Judge
 from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.lock import lock_folder
+from driftkeel.monitor.store.migrations import migrate
+from driftkeel.monitor.store.mutes import StoredMutes
 from driftkeel.monitor.store.outbox import Event, Outbox
+from driftkeel.monitor.store.rebuilds import record_settings
+from driftkeel.monitor.store.runner import Runner
 from driftkeel.monitor.store.sealer import Sealer
 from driftkeel.monitor.store.steps import last_step
 from driftkeel.monitor.store.upkeep import Upkeep
-from driftkeel.monitor.windows.reference import reference_windows
+from driftkeel.monitor.windows.reference import check_reference, reference_windows
 
 ROUND_SECONDS = 0.5
 
@@ -49,21 +57,26 @@ class Stream:
     ) -> None:
         """Open or create the stream. `advance` then catches up, or rebuilds under changed settings."""
         self.name, self.folder, self.settings = name, folder, settings
-        baseline = [] if reference is None else reference_windows(reference, settings)
+        if reference is not None:
+            reference_windows(reference, settings)  # refuses one that cannot be used
         self._health = Health(folder)
         with self._health.watching(), ExitStack() as stack:
             stack.enter_context(lock_folder(folder))
             self._catalogue = catalogue = stack.enter_context(closing(Catalogue(folder)))
+            migrate(catalogue)
             self._archive = archive = Archive(catalogue)
-            basis = establish(catalogue, archive, settings, reference)
+            generation = record_settings(archive, settings)
             archive.take_stock()
             self._age = Age(catalogue)
             self._intake = Intake(catalogue, settings, self._age)
             self._sealer = Sealer(archive, settings, self._age)
             self._outbox = Outbox(catalogue)
-            self._judge = Judge(archive, settings, basis.generation, baseline, self._outbox)
+            self._baselines = Baselines(archive, settings, reference)
+            self._mutes = StoredMutes(catalogue, settings)
+            self._runner = Runner(archive, settings, generation, self._baselines, self._mutes)
+            self._eraser = Eraser(archive, settings, self._sealer, self._runner)
+            self._undropped = self._eraser.note_drop()
             self._upkeep = Upkeep(archive, settings, self._age)
-            self._profiles = catalogue.get("profiles", list[RecurrenceProfile]) or []
             self._work, self._turnstile = threading.Lock(), threading.Lock()
             self._reporting = threading.Lock()
             self._heard_at = time.monotonic()
@@ -71,8 +84,10 @@ class Stream:
             self._stale = self._closed = False
             self._round_began = 0  # the last step before the latest round of sealing
             # Going over these again, in a rebuild, is no reason to turn new rows away.
-            self._old_rows = catalogue.counters["rows"] - journal.count_rows(catalogue)
-            self._report = StreamReport()
+            self._old_rows = journal.arrived_rows(catalogue) - journal.count_rows(catalogue)
+            self._analysed = self._shown = self._report = StreamReport()
+            self._shown_with: object = None  # what `_shown` was combined with, to make `_report`
+            self._baseline: int | None = None  # the number of the one that was last published
             self._publish()
             self._resources = stack.pop_all()
 
@@ -88,10 +103,11 @@ class Stream:
     @property
     def backlog(self) -> int:
         """Rows and labels that are stored and wait for `advance`. It is 0 only if nothing does."""
-        counters = self._catalogue.counters
-        settled = max(self._sealer.open_rows + self._judge.rows, self._old_rows)
+        settled = max(self._sealer.open_rows + self._runner.rows, self._old_rows)
         least = 0 if self._sealer.idle and self._judged_all else 1
-        return max(counters["rows"] - settled + counters["labels"], least)
+        return max(
+            journal.arrived_rows(self._catalogue) - settled + self._catalogue.counters["labels"], least
+        )
 
     def append(self, items: Sequence[Item]) -> list[Receipt]:
         """Store batches, each with its idempotency keys. On return they and their positions are durable."""
@@ -133,6 +149,8 @@ class Stream:
         heard_at, settings = self._heard_at, self.settings
         silence = timedelta(seconds=(time.monotonic() if now is None else now) - heard_at)
         self._stale = silence >= settings.silence
+        with self._health.watching():
+            self._mutes.expire()
         if isinstance(settings.window, int) or self._flushed_since == heard_at:
             return
         if self._stale or silence >= settings.window + settings.lateness:
@@ -142,39 +160,100 @@ class Stream:
     def recompute(self) -> None:
         """Refresh the three stabilities, if anything has been analysed since."""
         with self._working():
-            if self._judge.recompute():
+            if self._runner.recompute():
                 self._publish()
 
     def accept(self, incident_id: int | None) -> list[Incident]:
         """Take one incident, or all that are open, as the new normal from the last row that has arrived."""
         with self._working():
-            arrived = self._catalogue.counters["journal_entries"]
-            while not self._sealer.has_taken(arrived):
-                self._advance()
-            while not self._judge.idle:
-                self._judge.advance(ROUND_SECONDS)
-            self._publish()
-            accepted = self._judge.accept(incident_id)
+            self._catch_up()
+            accepted = self._runner.accept(incident_id)
             self._publish()
             return accepted
 
+    def rebaseline(self, reference: pa.Table | None = None, start: Moment | None = None) -> Rebaseline | None:
+        """Learn a new baseline, from `reference` or else from the rows, and accept the open incidents.
+
+        It holds from the event time `start`, or else from the next row. None means that no window has reached
+        `start` yet, and that the baseline begins when one does.
+        """
+        since = None if start is None else to_event_time(start, self.settings, "from")
+        if reference is not None:
+            check_reference(reference, self.settings, self.report().columns)
+        with self._working():
+            self._catch_up()
+            pending = PendingBaseline(self._baselines.keep(reference), time=since)
+            mark = (
+                self._runner.mark_now(pending.reference)
+                if since is None
+                else self._baselines.look_back(pending)
+            )
+            if mark is None:
+                self._baselines.schedule(pending)
+            else:
+                self._runner.rebaseline(mark)
+                self._catch_up()
+            return mark
+
+    def mute(
+        self, column: str | None = None, until: Moment | None = None, duration: Period | None = None
+    ) -> MutedPeriod:
+        """Leave a column, or all of them, unjudged and unlearnt from the next row on."""
+        with self._working():
+            self._catch_up()
+            return self._mutes.add(column, until, duration, self._runner.progress)
+
+    def erase(self, ids: Iterable[object]) -> Erased:
+        """Remove the rows and labels with these ids, and whatever else holds their values."""
+        if self.settings.id is None:
+            raise InputError(f"The stream {self.name!r} cannot tell its rows apart: set its `id`.")
+        wanted = canonical_ids(ids)
+        with self._working():
+            self._catch_up()
+            try:
+                return self._eraser.erase(wanted)
+            finally:
+                self._old_rows = journal.arrived_rows(self._catalogue) - journal.count_rows(self._catalogue)
+                self._publish()
+
+    def export(
+        self,
+        incident_id: int | None = None,
+        start: Moment | int | None = None,
+        end: Moment | int | None = None,
+    ) -> Iterator[pa.Table]:
+        """The stored rows with their late labels, window by window: all, an incident's, or a period's."""
+        selection = select(self.settings, self.report().incidents, incident_id, start, end)
+        with self._working():
+            self._seal_arrived()
+            reader = RowReader(self._archive, self.settings, self._sealer, selection)
+        while True:
+            with self._working():
+                tables = reader.read()
+            if tables is None:
+                return
+            yield from tables
+
     def samples(self) -> dict[SampleName, Dataset]:
         with self._working():
-            return self._judge.analysis.samples()
+            return self._runner.analysis.samples()
 
     def store_profiles(self, profiles: list[RecurrenceProfile]) -> None:
         with self._health.watching():
             self._catalogue.put("profiles", profiles)
-        self._profiles = profiles
+        with self._reporting:
+            self._analysed = replace(self._analysed, profiles=profiles)
 
     def maintain(self) -> None:
         """Save the analysis, apply the retention and look for damage. Call it about once a minute."""
         with self._working():
             # Deleting comes first, since it is what makes room on a full disk.
-            self._upkeep.expire(self._sealer.windows, self._judge.safe_step)
+            self._upkeep.expire(self._sealer.windows, self._runner.safe_step)
             self._upkeep.scrub()
             self._upkeep.prune()
-            self._judge.save()
+            self._runner.save()
+            if self.settings.retention is not None:
+                self._runner.save_summaries()
             self._age.save()
 
     def probe(self) -> None:
@@ -193,11 +272,12 @@ class Stream:
     def report(self) -> StreamReport:
         """The same object for as long as nothing changes."""
         with self._reporting:
-            counters = self._catalogue.counters
-            now: dict[str, Any] = {name: counters[name] for name in ("rows", "rejected_rows")}
-            now |= {"stale": self._stale, "profiles": self._profiles}
-            if any(getattr(self._report, name) != value for name, value in now.items()):
-                self._report = replace(self._report, **now)
+            counters, mutes = self._catalogue.counters, self._mutes.mutes
+            now: dict[str, Any] = {name: counters[name] for name in ("rows", "rejected_rows", "erased_rows")}
+            now |= {"stale": self._stale}
+            if self._shown is not self._analysed or self._shown_with != (now, mutes.entries):
+                self._shown, self._shown_with = self._analysed, (now, mutes.entries)
+                self._report = mutes.add_to(replace(self._analysed, **now))
             return self._report
 
     def close(self) -> None:
@@ -206,21 +286,55 @@ class Stream:
             if not self._closed:
                 self._closed = True
                 with self._resources, suppress(OSError):  # saving only shortens the next start
-                    self._judge.save()
+                    self._runner.save()
                     self._age.save()
 
     def _append(self, items: Sequence[Item], role: Role) -> list[Receipt]:
         with self._health.watching(lambda: sum(batch.table.nbytes for batch, _ in items)):
+            self._mutes.expire()
             return self._intake.append(items, role)
+
+    def _seal_arrived(self) -> None:
+        arrived = self._catalogue.counters["journal_entries"]
+        while not self._sealer.has_taken(arrived):
+            self._judged_all = False
+            self._sealer.advance()
+
+    def _catch_up(self) -> None:
+        """Analyse all that has arrived by now."""
+        arrived = self._catalogue.counters["journal_entries"]
+        while self._undropped or not self._sealer.has_taken(arrived):
+            self._advance()
+        self._analyse_sealed()
+
+    def _analyse_sealed(self) -> None:
+        while not self._runner.idle:
+            self._runner.advance(ROUND_SECONDS)
+        if self._baseline_due and (pending := self._baselines.pending):
+            self._runner.rebaseline(self._runner.mark_now(pending.reference, pending.row))
+            self._analyse_sealed()
+        self._publish()
+
+    @property
+    def _baseline_due(self) -> bool:
+        """Whether the configured reference has changed. Its baseline waits only for the rows before it."""
+        return self._baselines.pending is not None and self._baselines.pending.time is None
 
     def _advance(self) -> bool:
         sealer, upkeep = self._sealer, self._upkeep
-        if not (sealer.idle and self._judge.idle):
+        if self._undropped:
+            self._seal_arrived()
+            self._eraser.drop_stored()
+            self._undropped = False
+            self._publish()
+        if self._baseline_due and sealer.idle and self._runner.idle:
+            self._analyse_sealed()
+        if not (sealer.idle and self._runner.idle):
             self._judged_all = False
             try:
                 self._seal_and_judge()
             finally:
-                if not self._judge.failed:
+                if not self._runner.failed:
                     self._publish()
         busy = not (sealer.idle and self._judged_all)
         if upkeep.packing_due(sealer.windows, busy=busy):
@@ -229,36 +343,31 @@ class Stream:
 
     def _seal_and_judge(self) -> None:
         """Under load, each round is sealed while the one before is judged."""
-        sealer, judge = self._sealer, self._judge
-        if sealer.idle or (judge.step < self._round_began and not judge.failed):
-            judge.advance(ROUND_SECONDS)
+        sealer, runner = self._sealer, self._runner
+        if sealer.idle or (runner.step < self._round_began and not runner.failed):
+            runner.advance(ROUND_SECONDS)
             return
         self._round_began = last_step(self._catalogue)
-        if judge.idle:
-            judge.offer(sealer.advance())
+        if runner.idle:
+            runner.offer(sealer.advance())
             if sealer.idle:
-                judge.advance(ROUND_SECONDS)
+                runner.advance(ROUND_SECONDS)
             return
         with ThreadPoolExecutor(1, f"seal {self.name}") as helper:
             sealing = helper.submit(sealer.advance)
-            judge.advance(ROUND_SECONDS, until=self._round_began)
-        judge.offer(sealing.result())
+            runner.advance(ROUND_SECONDS, until=self._round_began)
+        runner.offer(sealing.result())
 
     def _publish(self) -> None:
         coverage = Labels(self._catalogue, self.settings).coverage() if self.settings.joins_labels else None
-        report = self._judge.analysis.report()
-        report = replace(
-            report,
-            name=self.name,
-            windows=report.windows + self._judge.skipped,
-            label_coverage=coverage,
-            noticed_at=self._outbox.noticed_at,
-        )
-        if (announced := self._outbox.incidents_ahead_of(self._judge.step)) is not None:
-            report = replace(report, incidents=announced)  # or an alert would resolve, and then page again
+        report = self._runner.report()
         with self._reporting:
-            self._report = report
-        self._judged_all = self._judge.idle
+            profiles = self._analysed.profiles
+            if self._baseline != self._baselines.current.number:
+                self._baseline = self._baselines.current.number
+                profiles = self._catalogue.get("profiles", list[RecurrenceProfile]) or []
+            self._analysed = replace(report, name=self.name, label_coverage=coverage, profiles=profiles)
+        self._judged_all = self._runner.idle and not (self._baseline_due or self._undropped)
 
     @contextmanager
     def _working(self) -> Iterator[None]:

@@ -23,6 +23,7 @@ CONFIG = '[streams.payments]\ntarget = "fraud"\nwindow = 200\n[schedule]\nprofil
 STORED = ["cp payments.toml driftkeel.toml", "cp -r stored data"]
 BEFORE = {
     "docs/incidents.md": [*STORED, "driftkeel serve driftkeel.toml"],
+    "docs/retraining.md": [*STORED, "driftkeel serve driftkeel.toml"],
     "docs/operations.md": STORED,
     "docs/storage.md": STORED,
 }

@@ -1,11 +1,14 @@
 """The geometry of a stream's charts. The macros in templates/charts.html.j2 draw it as inline SVG."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple, TypeGuard
+
+import numpy as np
 
 from driftkeel.core.incident import Comparison, Incident
 from driftkeel.core.report import Definition, StabilityPoint, StreamReport
@@ -38,6 +41,30 @@ def incident_lanes(incidents: Sequence[Incident]) -> list[tuple[str, list[Incide
         rest = lanes[MAX_LANES - 1 :]
         lanes[MAX_LANES - 1 :] = [(f"{len(rest):,} others", [one for _, group in rest for one in group])]
     return lanes
+
+
+def placed(incidents: Sequence[Incident], report: StreamReport) -> list[Incident]:
+    """An incident keeps its window numbers when the rows are cut anew. Such a one is placed by its rows."""
+    rows, windows = [0, *report.timeline.rows], [0, *report.timeline.windows]
+
+    def window(row: int, number: int) -> int:
+        after = bisect_left(rows, row)
+        if after == len(rows):
+            return number if number >= windows[-1] else windows[-1]
+        fits = (
+            windows[max(after - 1, 0)] <= number <= windows[min(after + (rows[after] == row), len(rows) - 1)]
+        )
+        return number if fits else round(float(np.interp(row, rows, windows)))
+
+    return [
+        replace(
+            each,
+            onset_window=window(each.onset_row, each.onset_window),
+            opened_at_window=window(each.opened_at_row, each.opened_at_window),
+            closed_at_window=each.closed_at_window and window(each.closed_at_row or 0, each.closed_at_window),
+        )
+        for each in incidents
+    ]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 import shlex
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from urllib.parse import quote
@@ -72,10 +72,13 @@ def render(template: str, **context: object) -> str:
     return _templates.get_template(template).render(context)
 
 
-def render_overview(reports: Sequence[StreamReport]) -> str:
-    """The daemon's front page."""
-    troubled = sum(status.status(report).tone in ("critical", "warning") for report in reports)
-    return render("overview.html.j2", reports=sorted(reports, key=status.urgency), troubled=troubled)
+def render_overview(reports: Sequence[StreamReport], unopened: Mapping[str, str] = {}) -> str:
+    """The daemon's front page. `unopened` says why each stream that has no report cannot be opened."""
+    troubled = len(unopened) + sum(
+        status.status(report).tone in ("critical", "warning") for report in reports
+    )
+    ordered = sorted(reports, key=status.urgency)
+    return render("overview.html.j2", reports=ordered, troubled=troubled, unopened=unopened)
 
 
 def render_stream(report: StreamReport) -> str:

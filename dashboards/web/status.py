@@ -26,10 +26,12 @@ def status(report: StreamReport) -> Status:
         return Status("warning", "Silent", "No rows are arriving, so a change would go unseen.")
     if incidents:
         return _status_of(incidents, "open incident")
+    if any(period.column is None and period.to_row is None for period in report.mutes):
+        return Status("accent", "Muted", "The stream is muted, so a change would go unseen.")
     if report.rows == 0:
         return Status("accent", "Waiting", "No rows have been stored.")
     if report.state == "learning":
-        seen = count(report.windows, "window")
+        seen = count(report.windows - sum(mark.window for mark in report.rebaselines[-1:]), "window")
         return Status("accent", "Learning", f"Learning what is normal: too early to judge after {seen}.")
     if report.incidents:
         return Status("calm", "Quiet", "No incident is open.")

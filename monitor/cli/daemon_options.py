@@ -3,14 +3,23 @@
 import os
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from driftkeel.monitor.cli.startup import lean_imports
 from driftkeel.monitor.daemon.defaults import LISTEN
 
+if TYPE_CHECKING:
+    from driftkeel.monitor.cli.offline import Offline
+    from driftkeel.monitor.daemon.client import Client
+
 Url = Annotated[str, Option("--url", metavar="URL", envvar="DRIFTKEEL_URL", help="Where the daemon listens.")]
+StreamName = Annotated[str, Argument(help="The stream's name.")]
+Stopped = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", help="Work on this config's data folder, while no daemon is running."),
+]
 Listen = Annotated[
     str | None,
     Option("--listen", metavar="HOST:PORT", help=f"Default: {LISTEN}. Beyond loopback it needs a token."),
@@ -25,3 +34,13 @@ def daemon_imports() -> AbstractContextManager[None]:
     # With huge pages, Arrow's allocator holds megabytes for each thread, and each stream has several threads.
     os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
     return lean_imports()
+
+
+def connect(url: str, config: Path | None) -> "Client | Offline":
+    if config is None:
+        from driftkeel.monitor.daemon.client import Client
+
+        return Client(url)
+    from driftkeel.monitor.cli.offline import Offline
+
+    return Offline(config)

@@ -19,7 +19,8 @@ BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 PANELS = {
     "Get started": ("demo", "init"),
     "Analyse files": ("replay", "stability", "profile", "study"),
-    "Run the daemon": ("serve", "check", "status", "accept", "dashboards"),
+    "Run the daemon": ("serve", "check", "status", "dashboards"),
+    "Act on a stream": ("accept", "rebaseline", "mute", "export", "erase"),
     "Look into a data folder": ("verify", "quarantine"),
 }
 
@@ -69,6 +70,8 @@ def application(wanted: str | None = None) -> typer.Typer:
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
+        # Rich would wrap a usage error in a box, even in a log.
+        rich_markup_mode="rich" if wanted is None or sys.stderr.isatty() or "--help" in sys.argv else None,
     )
     found = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     panels = {name: panel for panel, names in PANELS.items() for name in names if name in found}

@@ -9,20 +9,33 @@ from rich.console import Console
 
 from driftkeel.monitor.progress import Progress, no_progress
 
+UNWRAPPED = 100_000  # only a terminal has a width. In a pipe or a file, no message is broken over lines
+
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
 
 
-# Column names are users' text, never markup.
-out = _Console(markup=False, highlight=False, emoji=False)
-err = _Console(markup=False, highlight=False, emoji=False, stderr=True)
+def _console(stderr: bool) -> Console:
+    console = _Console(
+        markup=False, highlight=False, emoji=False, stderr=stderr
+    )  # users' text is never markup
+    if not console.is_terminal:
+        console.width = UNWRAPPED
+    return console
+
+
+out, err = _console(stderr=False), _console(stderr=True)
 
 
 def printable(text: object) -> str:
     """Users' text with its control characters spelt out, so that it cannot steer the terminal."""
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in str(text))
+
+
+def say(text: str) -> None:
+    out.print(printable(text))
 
 
 def note(text: str) -> None:

@@ -78,6 +78,8 @@ def _column_facts(report: StreamReport) -> list[Fact]:
 def _progress_facts(report: StreamReport) -> list[Fact]:
     return [
         ("Selected", report.selected and f"{_names(report.selected)} ({report.selector}, k = {report.k})"),
+        ("Rebaselined", ", ".join(position(mark.time, mark.row) for mark in report.rebaselines[-3:])),
+        ("Erased", report.erased_rows and count(report.erased_rows, "row")),
         ("Cycles", ", ".join(report.cycles)),
         ("Labelled", report.label_coverage is not None and f"{percent(report.label_coverage)} of rows"),
         ("Performance", ", ".join(f"{name} {value:.3g}" for name, value in report.performance.items())),

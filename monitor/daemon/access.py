@@ -2,6 +2,7 @@
 
 import binascii
 import hmac
+import re
 from base64 import b64decode
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -14,6 +15,7 @@ from driftkeel.monitor.daemon.refusal import Refusal
 
 PROBES = ("/healthz", "/readyz")
 READS = ("GET", "HEAD")
+EXPORT = re.compile(r"/v1/streams/[^/]+/export\W*")
 # Basic makes a browser ask for the token, as the password.
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="Driftkeel: any user name, and the token as the password"'}
 
@@ -35,7 +37,7 @@ class Access:
         if not (self.token or self.read_token):
             self._check_host(headers.get("host", "localhost"))
         elif path not in PROBES:
-            self._check_token(method, _presented(headers.get("authorization", "")))
+            self._check_token(method, path, _presented(headers.get("authorization", "")))
 
     def _check_host(self, host: str) -> None:
         """A site that points its own name at 127.0.0.1 still sends that name as the Host."""
@@ -44,13 +46,15 @@ class Access:
             message = "Use localhost or a loopback address, or list this host name under allowed_hosts."
             raise Refusal(403, message)
 
-    def _check_token(self, method: str, presented: bytes) -> None:
+    def _check_token(self, method: str, path: str, presented: bytes) -> None:
         may_write, may_read = _matches(presented, self.token), _matches(presented, self.read_token)
         if not (may_write or may_read):
             message = "Send the daemon's token as 'Authorization: Bearer TOKEN'."
             raise Refusal(401, message, CHALLENGE)
         if not may_write and method not in READS:
             raise Refusal(403, "This token may only read.")
+        if not may_write and EXPORT.fullmatch(path):
+            raise Refusal(403, "This token may read pages, documents and metrics, but no rows.")
 
 
 def _from_another_site(headers: Headers) -> bool:

@@ -4,19 +4,21 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
+from typing import Any
 
 import msgspec
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from driftkeel.connectors.limits import MIB, check_bytes
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
 from driftkeel.dashboards.web import pages
-from driftkeel.monitor.daemon import logs, metrics
+from driftkeel.monitor.daemon import commands, logs, metrics
 from driftkeel.monitor.daemon.daemon import Daemon
 from driftkeel.monitor.daemon.intake import Push
 from driftkeel.monitor.daemon.refusal import Refusal, refusal_for
@@ -24,6 +26,7 @@ from driftkeel.monitor.daemon.uploads import Body, idempotency_key, upload
 from driftkeel.monitor.daemon.worker import Worker
 
 SETTLE_SECONDS = 2
+ARGUMENT_BYTES = 8 * MIB
 PRIVATE = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -46,6 +49,10 @@ def application(daemon: Daemon) -> ASGIApp:
         route("/v1/streams/{stream}", _document),
         route("/v1/streams/{stream}/accept", _accept, "POST"),
         route("/v1/streams/{stream}/incidents/{incident:int}/accept", _accept, "POST"),
+        route("/v1/streams/{stream}/rebaseline", _rebaseline, "POST"),
+        route("/v1/streams/{stream}/mute", _mute, "POST"),
+        route("/v1/streams/{stream}/erase", _erase, "POST"),
+        route("/v1/streams/{stream}/export", _export),
         route("/", _overview),
         route("/streams/{stream}", _page),
     ]
@@ -83,11 +90,14 @@ def _json(document: object, status: int = 200, headers: Mapping[str, str] = {}) 
 
 
 def _worker(daemon: Daemon, request: Request) -> Worker:
-    workers = daemon.workers
+    workers, unopened = daemon.workers, daemon.unopened
     try:
-        return workers[require(request.path_params["stream"][:100], workers, "stream", "stream")]
+        name = require(request.path_params["stream"][:100], [*workers, *unopened], "stream", "stream")
     except InputError as error:
         raise Refusal(404, str(error)) from None
+    if name not in workers:
+        raise Refusal(503, f"The stream cannot be opened: {unopened[name]}", {"Retry-After": "30"})
+    return workers[name]
 
 
 async def _push(daemon: Daemon, request: Request, role: metrics.SourceRole) -> Response:
@@ -122,7 +132,70 @@ async def _status(daemon: Daemon, _: Request) -> Response:
 
 
 async def _accept(daemon: Daemon, request: Request) -> Response:
-    return _json(await _worker(daemon, request).accept(request.path_params.get("incident")))
+    incident = request.path_params.get("incident")
+    return _json(await _worker(daemon, request).command(lambda stream: stream.accept(incident)))
+
+
+async def _rebaseline(daemon: Daemon, request: Request) -> Response:
+    """The body is the training data, if there is any. The daemon opens no path that a request names."""
+    worker, asked, headers = _worker(daemon, request), _query(request, "from"), request.headers
+    async with upload(request, worker.name, daemon.queue, daemon.config.limits) as body:
+        work = partial(
+            commands.rebaseline,
+            body,
+            headers.get("content-type", ""),
+            headers.get("content-encoding"),
+            asked.get("from"),
+        )
+        return _json(await worker.command(work))
+
+
+async def _mute(daemon: Daemon, request: Request) -> Response:
+    worker = _worker(daemon, request)
+    asked = await _arguments(daemon, request, worker, "column", "until", "for")
+    column, until, duration = (
+        None if asked.get(name) is None else str(asked[name]) for name in ("column", "until", "for")
+    )
+    return _json(await worker.command(lambda stream: stream.mute(column, until, duration)))
+
+
+async def _erase(daemon: Daemon, request: Request) -> Response:
+    worker = _worker(daemon, request)
+    _query(request)  # an id in a URL would stay in proxies' logs
+    ids = (await _arguments(daemon, request, worker, "ids")).get("ids")
+    if not isinstance(ids, list) or not all(type(each) in (str, int, float) for each in ids):
+        raise InputError('Send the ids as JSON, such as {"ids": ["a17", 18]}.')
+    return _json(await worker.command(lambda stream: stream.erase(ids)))
+
+
+async def _export(daemon: Daemon, request: Request) -> Response:
+    worker, asked = _worker(daemon, request), _query(request, "incident", "from", "to", "format")
+    export = await asyncio.to_thread(commands.export, worker, asked)
+    return StreamingResponse(export.chunks(), headers=PRIVATE | export.headers)
+
+
+def _query(request: Request, *allowed: str) -> dict[str, str]:
+    return _only(dict(request.query_params), allowed)
+
+
+async def _arguments(daemon: Daemon, request: Request, worker: Worker, *allowed: str) -> dict[str, Any]:
+    """From the query string, and from the body if that is a JSON object."""
+    async with upload(request, worker.name, daemon.queue, daemon.config.limits) as body:
+        check_bytes(len(body), ARGUMENT_BYTES, "The request")
+        try:
+            given = msgspec.json.decode(body or b"{}", type=dict[str, Any])
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise InputError(f"The body should be a JSON object, with: {', '.join(allowed)}.") from None
+    return _only(dict(request.query_params) | given, allowed)
+
+
+def _only(given: dict[str, Any], allowed: tuple[str, ...]) -> dict[str, Any]:
+    """A misspelt name must not widen a command to the whole stream."""
+    for name in given.keys() - allowed:
+        raise InputError(
+            f"There is no parameter {name[:100]!r} here. Choose from: {', '.join(allowed) or 'none'}."
+        )
+    return given
 
 
 async def _metrics(daemon: Daemon, _: Request) -> Response:
@@ -142,7 +215,9 @@ async def _ready(daemon: Daemon, _: Request) -> Response:
 
 async def _overview(daemon: Daemon, _: Request) -> Response:
     reports = [worker.stream.report() for worker in daemon.workers.values()]
-    return HTMLResponse(await asyncio.to_thread(pages.render_overview, reports), headers=PAGE)
+    return HTMLResponse(
+        await asyncio.to_thread(pages.render_overview, reports, daemon.unopened), headers=PAGE
+    )
 
 
 async def _page(daemon: Daemon, request: Request) -> Response:

@@ -1,11 +1,14 @@
 """The streams of one config, and how the config is replaced while they run."""
 
+import math
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping
+from itertools import starmap
 from pathlib import Path
 
 from driftkeel.core.errors import InputError
-from driftkeel.core.report import StreamReport
+from driftkeel.core.report import DEFINITIONS, StreamReport
 from driftkeel.dashboards.wording import still_open
 from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon import logs
@@ -13,7 +16,7 @@ from driftkeel.monitor.daemon.access import Access
 from driftkeel.monitor.daemon.health import start_thread
 from driftkeel.monitor.daemon.jobs import Jobs
 from driftkeel.monitor.daemon.metrics import Metrics
-from driftkeel.monitor.daemon.preflight import preflight, under
+from driftkeel.monitor.daemon.preflight import check_stream, preflight, under
 from driftkeel.monitor.daemon.status import DaemonStatus, StreamStatus
 from driftkeel.monitor.daemon.uploads import Queue
 from driftkeel.monitor.daemon.webhooks import enrol
@@ -21,10 +24,11 @@ from driftkeel.monitor.daemon.worker import SourceFactory, Worker
 from driftkeel.monitor.store.lock import lock_folder
 
 NEEDS_RESTART = ("data_dir", "listen")
+RETRY_SECONDS = 10
 
 
 class Daemon:
-    """`workers` is replaced and never changed, so any thread may read it."""
+    """`workers` and `unopened` are replaced and never changed, so any thread may read them."""
 
     def __init__(self, config: Config, sources: Mapping[str, SourceFactory]) -> None:
         self.config, self._sources = config, sources
@@ -33,16 +37,23 @@ class Daemon:
         self.metrics = Metrics()
         self.queue = Queue()
         self.workers: dict[str, Worker] = {}
+        self.unopened: dict[str, str] = {}  # why each stream that cannot be opened cannot
+        self._next_try, self._stopped = 0.0, False
         self.jobs = Jobs(lambda: self.workers.values())
         self._changing = threading.Lock()
         self._published: dict[str, StreamReport] = {}
 
     def start(self) -> None:
-        self._run(self.config, self._open(self.config, self.config.streams))
+        """A stream that cannot be opened is reported and tried again. If none can, that is an error."""
+        opened, errors = self._open_each(self.config, self.config.streams)
+        if not opened:
+            raise next(iter(errors.values()))
+        self._run(self.config, opened, errors)
         self.metrics.config_loaded(ok=True)
 
     def stop(self) -> None:
         with self._changing:
+            self._stopped = True
             for worker in self.workers.values():
                 worker.stopping.set()
             self.jobs.stop()
@@ -53,6 +64,9 @@ class Daemon:
         self.metrics.sample_process()
         for worker in self.workers.values():
             worker.health.flag_hangs(self.config.schedule.timeout)
+        if self.unopened and time.monotonic() >= self._next_try:
+            self._next_try = math.inf
+            start_thread("open", self._try_again)
 
     def reload(self, load: Callable[[], Config]) -> None:
         """Put a new config in force, whole or not at all. Unchanged streams are not interrupted."""
@@ -77,7 +91,8 @@ class Daemon:
         return None
 
     def status(self) -> DaemonStatus:
-        return DaemonStatus(self.not_ready() is None, [_status(worker) for worker in self.workers.values()])
+        streams = [*map(_status, self.workers.values()), *starmap(_unopened_status, self.unopened.items())]
+        return DaemonStatus(self.not_ready() is None, streams)
 
     def exposition(self) -> bytes:
         """The metrics, from each stream's latest ready report."""
@@ -99,46 +114,77 @@ class Daemon:
         for setting in NEEDS_RESTART:
             if getattr(config, setting) != getattr(self.config, setting):
                 raise InputError(f"{setting} cannot be changed by a reload. Restart the daemon.")
-        preflight(config)
+        # A stream that could not be opened, and is set as it was, does not hold the others' changes back.
+        failing = [name for name in self.unopened if config.streams.get(name) == self.config.streams[name]]
+        wanted = [name for name in config.streams if name not in failing]
+        preflight(config, wanted)
         access = Access.of(config)
-        running = {
-            name: worker.settings for name, worker in self.workers.items() if not worker.stopping.is_set()
-        }
-        changed = [name for name, settings in config.streams.items() if settings != running.get(name)]
+        changed = [name for name in wanted if not self._runs_as(name, config)]
         ending = [name for name in self.workers if name in changed or name not in config.streams]
         _stop_all(self.workers[name] for name in ending)
-        try:
-            opened = self._open(config, changed)
-        except Exception:
-            self._run(self.config, self._open(self.config, ending))
-            raise
-        self._run(config, opened)
+        opened, errors = self._open_each(config, changed + failing)
+        if refused := [errors[name] for name in changed if name in errors]:
+            _stop_all(opened.values())
+            self._run(self.config, *self._open_each(self.config, [*ending, *self.unopened]))
+            raise refused[0]
+        self._run(config, opened, errors)
         self.access = access
 
-    def _open(self, config: Config, names: Iterable[str]) -> dict[str, Worker]:
-        """Open all of these streams, or none."""
-        opened: dict[str, Worker] = {}
-        try:
-            for name in names:
-                folder, limit = Path(config.data_dir, name), config.limits.backlog_rows
+    def _runs_as(self, name: str, config: Config) -> bool:
+        worker = self.workers.get(name)
+        if worker is None or worker.stopping.is_set() or worker.settings != config.streams[name]:
+            return False
+        with under(f"streams.{name}"):
+            return not worker.has_new_reference()
+
+    def _try_again(self) -> None:
+        with self._changing:
+            if not self._stopped:
+                opened, errors = self._open_each(self.config, self.unopened)
+                if opened:
+                    self._run(self.config, opened, errors)
+                else:
+                    self._report_unopened(errors)
+
+    def _open_each(
+        self, config: Config, names: Iterable[str]
+    ) -> tuple[dict[str, Worker], dict[str, Exception]]:
+        """The streams that open, and the errors of the others."""
+        opened, errors = {}, {}
+        for name in names:
+            folder, limit = Path(config.data_dir, name), config.limits.backlog_rows
+            try:
+                check_stream(config, name)
                 with under(f"streams.{name}"):
                     opened[name] = Worker(name, folder, config.streams[name], limit, self.metrics)
-        except Exception:
-            _stop_all(opened.values())
-            raise
-        return opened
+            except Exception as error:
+                errors[name] = error
+        return opened, errors
 
-    def _run(self, config: Config, opened: dict[str, Worker]) -> None:
+    def _run(self, config: Config, opened: dict[str, Worker], errors: dict[str, Exception]) -> None:
         self._published = {}
+        for name in self.unopened.keys() - errors.keys():
+            self.metrics.forget(name)
         for name, worker in opened.items():
             self._publish(worker)
             enrol(config, worker)
             worker.start(self._sources.get(name))
-        self.workers = {name: opened.get(name) or self.workers[name] for name in config.streams}
+        self.workers = {
+            name: opened.get(name) or self.workers[name] for name in config.streams if name not in errors
+        }
         self.config = config
+        self._report_unopened(errors)
         for worker in self.workers.values():
             worker.backlog_limit = config.limits.backlog_rows
         self.jobs.configure(config)
+
+    def _report_unopened(self, errors: dict[str, Exception]) -> None:
+        for name, error in errors.items():
+            self.metrics.job_finished(name, "open", 0, ok=False)
+            if self.unopened.get(name) != logs.describe(error):
+                logs.error("failing", error, stream=name, part="open")
+        self.unopened = {name: logs.describe(error) for name, error in errors.items()}
+        self._next_try = time.monotonic() + RETRY_SECONDS
 
 
 def _stop_all(workers: Iterable[Worker]) -> None:
@@ -161,3 +207,7 @@ def _status(worker: Worker) -> StreamStatus:
         open_incidents=still_open(report.incidents),
         problems=worker.health.problems | {part: problem for part, problem in found.items() if problem},
     )
+
+
+def _unopened_status(name: str, reason: str) -> StreamStatus:
+    return StreamStatus(name, "failed", False, 0, 0, 0, 0, dict.fromkeys(DEFINITIONS), [], {"open": reason})

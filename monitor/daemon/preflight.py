@@ -1,6 +1,6 @@
 """What a config needs beyond its own text. Checking it changes nothing, and opens no source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,12 +12,11 @@ from driftkeel.connectors.secrets import Secret
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.config import Config, is_loopback
 from driftkeel.monitor.daemon.defaults import READ_TOKEN_VARIABLE, TOKEN_VARIABLE
-from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.store.basis import check_settings
+from driftkeel.monitor.store.rebuilds import check_settings
 
 
-def preflight(config: Config) -> None:
-    """Raise the InputError that starting on `config` would."""
+def preflight(config: Config, streams: Iterable[str] | None = None) -> None:
+    """Raise the InputError that starting on `config`, or on only these of its streams, would."""
     if not any(config.tokens()) and not is_loopback(config.address[0]):
         raise InputError(
             f"listen: {config.listen!r} can be reached from other machines, so it needs a token. "
@@ -27,9 +26,19 @@ def preflight(config: Config) -> None:
         with under(f"webhooks.{name}"):
             webhook.address()
             webhook.headers()
-    for name, stream in config.streams.items():
-        with under(f"streams.{name}"):
-            _check_stream(Path(config.data_dir, name), stream)
+    for name in config.streams if streams is None else streams:
+        check_stream(config, name)
+
+
+def check_stream(config: Config, name: str) -> None:
+    stream = config.streams[name]
+    with under(f"streams.{name}"):
+        for source in filter(None, (stream.source, stream.labels)):
+            check_driver(source)
+            _reveal_all(source)
+        if stream.reference:
+            locate(stream.reference)
+        check_settings(Path(config.data_dir, name), stream)
 
 
 @contextmanager
@@ -39,15 +48,6 @@ def under(section: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{section}: {error}") from None
-
-
-def _check_stream(folder: Path, stream: StreamSettings) -> None:
-    for source in filter(None, (stream.source, stream.labels)):
-        check_driver(source)
-        _reveal_all(source)
-    if stream.reference:
-        locate(stream.reference)
-    check_settings(folder, stream)
 
 
 def _reveal_all(settings: object) -> None:

@@ -50,7 +50,7 @@ def serve(
     if reloads or signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup has it ignored
         signal.signal(signal.SIGHUP, lambda *_: signals.put(signal.SIGHUP if reloads else signal.SIGTERM))
     config = load()
-    preflight(config)
+    preflight(config, streams=())  # one that cannot open must not stop the others
     logs.configure(config.log_level)
     _tune_process()
     daemon = Daemon(config, sources)

@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from driftkeel.connectors.files import read_table
 from driftkeel.connectors.registry import open_source
 from driftkeel.connectors.source import Batch, Position, Source
-from driftkeel.core.incident import Incident
 from driftkeel.monitor.daemon.health import Health, start_thread
 from driftkeel.monitor.daemon.intake import Intake
 from driftkeel.monitor.daemon.metrics import Metrics, SourceRole
@@ -19,11 +18,14 @@ from driftkeel.monitor.daemon.refusal import overloaded, unavailable
 from driftkeel.monitor.daemon.sources import SourceRunner
 from driftkeel.monitor.daemon.spelling import SpellingCheck
 from driftkeel.monitor.daemon.turns import Turns
+from driftkeel.monitor.pipeline.baselines import fingerprint
+from driftkeel.monitor.replay.setup import read_reference
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.intake import Item, Receipt
 from driftkeel.monitor.stream import Stream
 
 SourceFactory = Callable[[Position | None], Source]
+Result = TypeVar("Result")
 
 GATHER_SECONDS = 0.05  # between passes of analysis, so that a flood of small requests shares one
 ROOM_SECONDS = 5
@@ -48,7 +50,8 @@ class Worker:
         self, name: str, folder: Path, settings: StreamSettings, backlog_limit: int, metrics: Metrics
     ) -> None:
         self.name, self.settings, self.backlog_limit = name, settings, backlog_limit
-        reference = read_table(settings.reference, settings).table if settings.reference else None
+        reference = read_reference(None, settings)
+        self._reference = fingerprint(reference)
         self.stream = Stream(name, folder, settings, reference)
         self.health = Health(name, metrics)
         self.intake = Intake(self.stream, settings, self._commit)
@@ -62,7 +65,7 @@ class Worker:
         self._wake = threading.Event()
         self._threads: list[threading.Thread] = []
         self._spelling = SpellingCheck(settings, self.health)
-        self._accepting = ThreadPoolExecutor(1)
+        self._commands = ThreadPoolExecutor(1)
 
     def start(self, source: SourceFactory | None) -> None:
         self._wake.set()
@@ -104,19 +107,24 @@ class Worker:
             self.changes += 1
         self._wake.set()
 
-    async def accept(self, incident: int | None) -> list[Incident]:
-        return await asyncio.wrap_future(self._accepting.submit(self._accept, incident))
+    async def command(self, work: Callable[[Stream], Result]) -> Result:
+        """Change the stream. Commands are carried out one at a time, in the order of their arrival."""
+        return await asyncio.wrap_future(self._commands.submit(self._command, work))
+
+    def has_new_reference(self) -> bool:
+        return fingerprint(read_reference(None, self.settings)) != self._reference
 
     async def wait_for_room(self) -> None:
         """Slow a sender down to the pace of analysis, and refuse it only if that is stuck."""
         if not await within(ROOM_SECONDS, self._has_room):
             raise overloaded("Analysis is too far behind the rows already stored.")
 
-    def _accept(self, incident: int | None) -> list[Incident]:
-        with self.borrow() as stream:
-            accepted = stream.accept(incident)
-        self.changed()
-        return accepted
+    def _command(self, work: Callable[[Stream], Result]) -> Result:
+        try:
+            with self.borrow() as stream:
+                return work(stream)
+        finally:
+            self.changed()
 
     def _has_room(self) -> bool:
         return self.stream.backlog < self.backlog_limit

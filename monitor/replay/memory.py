@@ -7,12 +7,18 @@ from typing import Any
 import pyarrow as pa
 
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
-from driftkeel.core.report import StreamReport
+from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.pipeline.baselines import Baseline, PendingBaseline, Progress, fingerprint
+from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject
+from driftkeel.monitor.pipeline.incidents import choose_open, closed, in_stream
+from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
+from driftkeel.monitor.pipeline.mutes import Mutes
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.reference import reference_windows
+from driftkeel.monitor.windows.reference import check_reference, reference_windows
 from driftkeel.monitor.windows.windower import Windower
 
 REJECTS_KEPT = 100
@@ -23,11 +29,13 @@ class MemoryStream:
 
     def __init__(self, name: str, settings: StreamSettings, reference: pa.Table | None) -> None:
         self.windower = Windower(settings)
-        self.analysis = Analysis(settings)
         self.rejects: list[Reject] = []
         self._name, self._settings, self._rejected = name, settings, 0
-        if reference is not None:
-            self.analysis.learn_reference(reference_windows(reference, settings))
+        self._mutes, self._baseline = Mutes(settings), Baseline()
+        self._pending: tuple[PendingBaseline, pa.Table | None] | None = None
+        self._earlier: list[Incident] = []  # those of earlier baselines
+        self._now, self._offset = Progress(), 0  # and the windows before the analysis's first
+        self.analysis = self._new_analysis(reference)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"analysis": self.analysis.dump()}
@@ -38,7 +46,10 @@ class MemoryStream:
 
     @property
     def incidents(self) -> list[Incident]:
-        return self.analysis.incidents
+        found, earlier = self.analysis.incidents, self._earlier
+        if not self._baseline.marks:
+            return found
+        return earlier + [in_stream(each, len(earlier) + each.id, self._offset) for each in found]
 
     @property
     def room(self) -> float:
@@ -48,19 +59,77 @@ class MemoryStream:
 
     def cut(self, batch: Batch) -> list[Window]:
         """The windows that the batch seals. As in the daemon, an unfinished one stays open."""
-        windows, rejects = self.windower.add(batch.table)
+        drop = self._settings.drop
+        self._mutes.expire(self._arrived)
+        windows, rejects = self.windower.add(drop_columns(batch.table, drop))
         self._rejected += len(batch.rejects) + len(rejects)
-        self.rejects += (batch.rejects + rejects)[: REJECTS_KEPT - len(self.rejects)]
-        return windows
+        kept = (batch.rejects + rejects)[: REJECTS_KEPT - len(self.rejects)]
+        self.rejects += [drop_from_reject(reject, drop) for reject in kept]
+        return list(map(self._mutes.apply, windows))
 
     def add(self, batch: Batch) -> None:
         for window in self.cut(batch):
-            self.analysis.observe(window)
+            if self._pending and (mark := self._pending[0].start_in(window)):
+                self._begin(mark, self._pending[1])
+            if window.first_row < self._baseline.start.row:
+                self._offset += 1
+            else:
+                self.analysis.observe(replace(window, number=self.analysis.windows))
+            self._now = Progress(window.first_row + len(window.table), window.number + 1, window.end)
 
     def accept(self, incident_id: int | None) -> list[Incident]:
-        return self.analysis.accept(incident_id)
+        chosen = [each.id for each in choose_open(self.incidents, incident_id)]
+        for number in chosen:
+            self.analysis.accept(number - len(self._earlier))
+        return [each for each in self.incidents if each.id in chosen]
+
+    def rebaseline(self, reference: pa.Table | None, start: Moment | None) -> Rebaseline | None:
+        """As a stored stream does, but it cannot go back."""
+        if reference is not None:
+            check_reference(reference, self._settings, self.analysis.report().columns)
+        now = self._now
+        if start is None:
+            self._begin(
+                mark := Rebaseline(self._arrived, now.window, now.time, fingerprint(reference)), reference
+            )
+            return mark
+        since = to_event_time(start, self._settings, "from")
+        if now.time is not None and now.time > since:
+            raise InputError("from: the rows since then were not kept. Give the Monitor a `store`.")
+        self._pending = PendingBaseline(fingerprint(reference), time=since), reference
+        return None
+
+    def mute(self, column: str | None, until: Moment | None, duration: Period | None) -> MutedPeriod:
+        now = replace(self._now, row=self._arrived)
+        return self._mutes.add(column, until, duration, now, self.analysis.report().columns)
 
     def report(self) -> StreamReport:
         self.analysis.recompute()
-        rows = self.windower.sealed_rows + self.windower.open_rows
-        return replace(self.analysis.report(), name=self._name, rows=rows, rejected_rows=self._rejected)
+        self._mutes.expire(self._arrived)
+        report = self._mutes.add_to(self._baseline.whole_report(self.analysis.report(), self._offset))
+        return replace(
+            report,
+            name=self._name,
+            rows=self._arrived,
+            rejected_rows=self._rejected,
+            incidents=self.incidents,
+        )
+
+    @property
+    def _arrived(self) -> int:
+        return self.windower.sealed_rows + self.windower.open_rows
+
+    def _begin(self, mark: Rebaseline, reference: pa.Table | None) -> None:
+        report = self.report()
+        self._earlier = [
+            closed(each, "accepted", self._now) if each.state == "open" else each for each in report.incidents
+        ]
+        self._baseline, self._pending = self._baseline.followed_by(mark, report), None
+        self.analysis, self._offset = self._new_analysis(reference), self._now.window
+
+    def _new_analysis(self, reference: pa.Table | None) -> Analysis:
+        analysis = Analysis(self._settings)
+        if reference is not None:
+            windows = reference_windows(drop_columns(reference, self._settings.drop), self._settings)
+            analysis.learn_reference(self._mutes.apply_to_reference(windows))
+        return analysis

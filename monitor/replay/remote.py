@@ -21,6 +21,7 @@ from driftkeel.core.detection.digest import Digest, Summariser
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
 from driftkeel.monitor.cluster import map_ahead
+from driftkeel.monitor.pipeline.dropping import drop_columns
 from driftkeel.monitor.replay.inputs import times_of
 from driftkeel.monitor.replay.judging import Route
 from driftkeel.monitor.settings import StreamSettings
@@ -143,7 +144,7 @@ def _load(settings: StreamSettings, plans: Sequence[Plan]) -> Iterator[Window]:
     for table in tables:
         rows.append(table)
     for plan in plans:
-        yield replace(plan.window, table=window_table(rows.take(plan.size)))
+        yield replace(plan.window, table=drop_columns(window_table(rows.take(plan.size)), settings.drop))
 
 
 def _joined(pieces: dict[int, Piece]) -> list[Piece]:

@@ -1,5 +1,6 @@
 """A stream in a data folder, judged as soon as its rows are stored."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
@@ -7,7 +8,9 @@ import pyarrow as pa
 
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.incident import Incident
-from driftkeel.core.report import StreamReport
+from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
+from driftkeel.monitor.pipeline.moments import Moment, Period
+from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.replay.memory import REJECTS_KEPT
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.catalogue import Catalogue
@@ -43,6 +46,17 @@ class StoredStream:
 
     def accept(self, incident_id: int | None) -> list[Incident]:
         return self.stream.accept(incident_id)
+
+    def rebaseline(self, reference: pa.Table | None, start: Moment | None) -> Rebaseline | None:
+        return self.stream.rebaseline(reference, start)
+
+    def mute(self, column: str | None, until: Moment | None, duration: Period | None) -> MutedPeriod:
+        return self.stream.mute(column, until, duration)
+
+    def erase(self, ids: Iterable[object]) -> Erased:
+        erased = self.stream.erase(ids)
+        self.stream.drain()
+        return erased
 
     def report(self) -> StreamReport:
         self.stream.recompute()

@@ -21,6 +21,7 @@ from driftkeel.monitor.store.errors import DamageError, log
 from driftkeel.monitor.store.parquet import decode_windows, encode_windows
 
 WINDOWS, STAGING, REBUILDING, DAMAGED, UNKNOWN = "windows", "staging", "rebuilding", "damaged", "unknown"
+REFERENCES = "references"
 
 
 class File(NamedTuple):
@@ -75,6 +76,14 @@ class Archive:
                     self.move(f"{STAGING}/{file.name}", f"{WINDOWS}/{file.name}")
             self._finish()
 
+    def rewrite(self, file: File, windows: Sequence[Window]) -> None:
+        """Put a file with fewer rows or columns in the place of `file`."""
+        with self.change():
+            pass  # or after a crash, the last change's renames might take up the new file too early
+        with self.change([windows], file.age) as (new,):
+            self.catalogue.run("DELETE FROM files WHERE first_window = ?", file.first_window)
+            self.catalogue.count("erased_rows", file.row_count - new.row_count)
+
     def remove(self, file: File, keep_as: str | None = None) -> None:
         self.catalogue.run("DELETE FROM files WHERE first_window = ?", file.first_window)
         self.move(f"{WINDOWS}/{file.name}", keep_as)
@@ -82,12 +91,20 @@ class Archive:
     def move(self, source: str, target: str | None) -> None:
         self.catalogue.run("INSERT INTO moves (source, target) VALUES (?, ?)", source, target)
 
+    def file_from(self, number: int) -> File | None:
+        """The file that has window `number`, or else the next file."""
+        query = "SELECT * FROM files WHERE first_window <= ? ORDER BY first_window DESC LIMIT 1"
+        found = [
+            file for row in self.catalogue.run(query, number) if number <= (file := File(*row)).last_window
+        ]
+        return next(iter(found or list_files(self.catalogue, number, 1)), None)
+
     def window(self, number: int) -> Window | None:
         """None if it is damaged or has expired."""
-        query = "SELECT * FROM files WHERE first_window <= ? ORDER BY first_window DESC LIMIT 1"
-        found = [File(*row) for row in self.catalogue.run(query, number)]
-        windows = self.read(found[0]) if found and number <= found[0].last_window else []
-        return windows[number - found[0].first_window] if windows else None
+        file = self.file_from(number)
+        if file is None or number < file.first_window or not (windows := self.read(file)):
+            return None
+        return windows[number - file.first_window]
 
     def read(self, file: File) -> list[Window]:
         """The file's windows, or none if it is damaged."""

@@ -15,7 +15,7 @@ from driftkeel.monitor.store.errors import StorageError
 
 Value = TypeVar("Value")
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "catalogue.sqlite"
 RESTORE = ". Restore a backup, or move this file away to have it rebuilt from the windows"
 REMEDIES = {
@@ -102,6 +102,13 @@ class Catalogue:
             self.run("DELETE FROM state WHERE name = ?", name)
         else:
             self.run("REPLACE INTO state VALUES (?, ?)", name, msgspec.json.encode(value))
+
+    def vacuum(self) -> None:
+        """Leave nothing that was deleted in the free pages or in the write-ahead log."""
+        with self._using():
+            self._db.executescript("PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY;")
+            if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                raise StorageError(f"{self.folder / FILE_NAME}: another process is reading it")
 
     def close(self) -> None:
         with self._using():

@@ -1,4 +1,4 @@
--- Format 1 of a stream's catalogue.
+-- Format 2 of a stream's catalogue.
 
 CREATE TABLE counters (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE state (name TEXT PRIMARY KEY, json BLOB NOT NULL);
@@ -39,7 +39,10 @@ CREATE TABLE awaited (
 ) WITHOUT ROWID;
 CREATE INDEX awaited_id ON awaited (id);
 
--- Incidents are MessagePack, which unlike JSON keeps a NaN.
-CREATE TABLE incidents (id INTEGER PRIMARY KEY, incident BLOB NOT NULL, noticed_at REAL NOT NULL);
+-- The summaries, for when retention has deleted their windows and the checkpoints are lost.
+CREATE TABLE summaries (only INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL);
+
+-- The incident log. No row is ever deleted. Incidents are MessagePack, which unlike JSON keeps a NaN.
+CREATE TABLE incidents (id INTEGER PRIMARY KEY, incident BLOB NOT NULL, noticed_at REAL NOT NULL, link BLOB);
 CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, change TEXT NOT NULL, incident BLOB NOT NULL);
 CREATE TABLE consumers (name TEXT PRIMARY KEY, delivered INTEGER NOT NULL) WITHOUT ROWID;

@@ -1,10 +1,16 @@
-"""Two copies of the analysis's state, written in turn, so that one outlasts damage to the other."""
+"""Saved states of the analysis. They are a cache: the stored windows and the incident log are the record.
+
+Two files are written in turn, so that one outlasts damage to the other. Where retention deletes windows, the
+catalogue holds a third copy, of the summaries alone.
+"""
 
 from pathlib import Path
 
 import msgspec
 
+from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.disk import add_checksum, read_file, replace_file, strip_checksum
+from driftkeel.monitor.store.errors import DamageError
 
 FOLDER = "checkpoints"
 NAMES = ("a.checkpoint", "b.checkpoint")
@@ -16,6 +22,12 @@ class Checkpoint(msgspec.Struct):
     rows: int
     skipped: list[int]  # windows that could not be read
     analysis: bytes
+    detector: str = ""  # its version and settings. Empty in format 1, and in a copy of the summaries
+    baseline: int = 0
+    offset: int = 0  # the windows before the analysis's first
+    first: int = 0  # the first window that the detector was given
+    time: float | None = None
+    backup: bytes = b""  # of the incident log, in case the catalogue is lost
 
 
 def checkpoint_paths(folder: Path) -> list[Path]:
@@ -24,9 +36,50 @@ def checkpoint_paths(folder: Path) -> list[Path]:
 
 def read_checkpoint(path: Path) -> Checkpoint:
     """Raises DamageError."""
-    return msgspec.msgpack.decode(strip_checksum(read_file(path)), type=Checkpoint)
+    return _decode(read_file(path))
+
+
+def readable_checkpoints(folder: Path) -> list[Checkpoint]:
+    """The newest first."""
+    found = []
+    for path in checkpoint_paths(folder):
+        try:
+            found.append(read_checkpoint(path))
+        except DamageError:
+            continue
+    return sorted(found, key=lambda checkpoint: -checkpoint.step)
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     path.parent.mkdir(exist_ok=True)
-    replace_file(path, add_checksum(msgspec.msgpack.encode(checkpoint)))
+    replace_file(path, _encode(checkpoint))
+
+
+def delete_checkpoints(folder: Path) -> None:
+    """With any draft that a crash has left."""
+    for path in (folder / FOLDER).glob("*"):
+        path.unlink()
+
+
+def read_summaries(catalogue: Catalogue) -> Checkpoint | None:
+    """Raises DamageError."""
+    data = catalogue.value("SELECT checkpoint FROM summaries")
+    return None if data is None else _decode(data)
+
+
+def write_summaries(catalogue: Catalogue, checkpoint: Checkpoint | None) -> None:
+    if checkpoint is None:
+        catalogue.run("DELETE FROM summaries")
+    else:
+        catalogue.run("REPLACE INTO summaries VALUES (1, ?)", _encode(checkpoint))
+
+
+def _encode(checkpoint: Checkpoint) -> bytes:
+    return add_checksum(msgspec.msgpack.encode(checkpoint))
+
+
+def _decode(data: bytes) -> Checkpoint:
+    try:
+        return msgspec.msgpack.decode(strip_checksum(data), type=Checkpoint)
+    except msgspec.DecodeError:
+        raise DamageError("it is not a checkpoint") from None

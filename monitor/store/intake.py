@@ -14,6 +14,7 @@ from driftkeel.connectors.limits import check_columns
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.values.cells import reject_rows
 from driftkeel.core.errors import InputError
+from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
@@ -92,6 +93,9 @@ class Intake:
         return f"position of {role} in {source.kind if source else 'http'}"
 
     def _screen(self, batch: Batch, role: Role) -> Batch:
+        if drop := self._settings.drop:
+            kept = [drop_from_reject(reject, drop) for reject in batch.rejects]
+            batch = replace(batch, table=drop_columns(batch.table, drop), rejects=kept)
         table, rejects = batch.table, list[Reject]()
         if not table.num_rows:
             return batch
@@ -114,6 +118,8 @@ class Intake:
     def _admit_schema(self, table: pa.Table) -> None:
         if table.schema in self._schemas:
             return
+        if not table.num_columns:
+            raise InputError("The rows have no column besides those that are dropped.")
         new = set(table.column_names) - self._names
         check_columns(len(self._names) + len(new))
         check_storable(table)

@@ -60,6 +60,12 @@ def count_rows(catalogue: Catalogue) -> int:
     return int(catalogue.value("SELECT total(row_count) FROM journal WHERE kind = 'rows'"))
 
 
+def arrived_rows(catalogue: Catalogue) -> int:
+    """The row number that the next row will get. One that was erased before it was sealed has none."""
+    counters = catalogue.counters
+    return counters["rows"] - counters["unnumbered_rows"]
+
+
 def _insert(catalogue: Catalogue, entries: Sequence[Entry], first: int) -> None:
     numbered = ((number, *entry) for number, entry in enumerate(entries, first))
     catalogue.run_many("INSERT INTO journal VALUES (?, ?, ?, ?)", numbered)

@@ -107,6 +107,15 @@ class Labels:
             return replace(window, table=table.append_column(self._settings.target, filled))
         return replace(window, table=table.set_column(table.column_names.index(name), name, filled))
 
+    def erase(self, ids: list[str]) -> int:
+        """Delete and count these ids' labels, and wait for them no longer. Call it inside a transaction."""
+        catalogue, chosen = self._catalogue, "WHERE id IN (SELECT value FROM json_each(?))"
+        catalogue.run_many(
+            "UPDATE coverage SET awaited = awaited - ?2, row_count = row_count - ?2 WHERE window_number = ?1",
+            catalogue.run(f"DELETE FROM awaited {chosen} RETURNING window_number, row_count", _json(ids)),
+        )
+        return len(catalogue.run(f"DELETE FROM labels {chosen} RETURNING 1", _json(ids)))
+
     def coverage(self) -> float | None:
         """The share of rows with a label, in the waiting windows and the latest of the others."""
         share: float | None = self._catalogue.value(

@@ -1,5 +1,6 @@
 """Turns the journal into window files and steps for the analysis, one transaction at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ import pyarrow as pa
 
 from driftkeel.connectors.source import Reject
 from driftkeel.connectors.values.cells import reject_rows
+from driftkeel.core.arrays import Mask
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
+from driftkeel.monitor.pipeline.dropping import drop_columns
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
@@ -93,13 +96,30 @@ class Sealer:
         self._publish()
         return work.windows
 
+    def open_tables(self) -> list[pa.Table]:
+        """The rows that it has taken up and that are in no window yet."""
+        return self._windower.dump()[1]
+
+    def remove(self, chosen: Callable[[pa.Table], Mask]) -> None:
+        """Erase the open rows that `chosen` picks, from the journal too."""
+        self._sound = False
+        removed = self._windower.remove(chosen)
+        with self._catalogue.transaction():
+            for counter in "erased_rows", "unnumbered_rows":
+                self._catalogue.count(counter, removed)
+            self._catalogue.run("DELETE FROM journal WHERE number <= ?", self._cursor)
+            self._save_windower(self._dump_windower())
+        self._publish()
+
     def _load(self) -> None:
         self._windower = Windower(self._settings)
         self._cursor, self._loose_entries = journal.START, 0
         if state := self._catalogue.get("windower", WindowerState):
             stored = [data for (data,) in self._catalogue.run("SELECT data FROM open_rows ORDER BY number")]
             try:
-                self._windower.restore(state, [decode_table(data) for data in stored])
+                self._windower.restore(
+                    state, [drop_columns(decode_table(data), self._settings.drop) for data in stored]
+                )
             except DamageError as error:
                 self._archive.keep_damaged(f"open-rows-{state.windows:09d}.arrow", b"".join(stored), error)
                 self._restart_after(state)
@@ -113,7 +133,7 @@ class Sealer:
 
     def _publish(self) -> None:
         self.windows, self.open_rows = self._windower.windows, self._windower.open_rows
-        self._sound = True
+        self.sealed_rows, self._sound = self._windower.sealed_rows, True
 
     def _take(self, entry: journal.Entry, work: _Round) -> None:
         self._loose_entries += 1
@@ -135,6 +155,7 @@ class Sealer:
             work.lost_rows += entry.row_count if entry.kind == "rows" else 0
 
     def _add(self, table: pa.Table, work: _Round) -> None:
+        table = drop_columns(table, self._settings.drop)
         try:
             windows, rejects = self._windower.add(table)
         except InputError as error:  # the rows were let in under other settings

@@ -33,3 +33,18 @@ def read_steps(catalogue: Catalogue, after: int, limit: int) -> list[Step]:
 
 def last_step(catalogue: Catalogue) -> int:
     return int(catalogue.value("SELECT coalesce(max(number), 0) FROM steps"))
+
+
+def step_of(catalogue: Catalogue, window: int) -> int | None:
+    """The step in which a window was first judged."""
+    number: int | None = catalogue.value("SELECT min(number) FROM steps WHERE window_number = ?", window)
+    return number
+
+
+def last_window_within(catalogue: Catalogue, rows: int) -> Step | None:
+    """The step of the last window that has only the stream's first `rows` rows."""
+    query = (
+        "SELECT * FROM steps WHERE kind IN ('window', 'pending') AND rows_sealed <= ? ORDER BY number DESC"
+    )
+    found = catalogue.run(f"{query} LIMIT 1", rows) if rows else []
+    return Step(*found[0]) if found else None

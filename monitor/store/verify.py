@@ -5,13 +5,15 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from driftkeel.monitor.progress import Progress, no_progress
-from driftkeel.monitor.store.archive import DAMAGED, STAGING, UNKNOWN, WINDOWS, File, list_files
+from driftkeel.monitor.store.archive import DAMAGED, REFERENCES, STAGING, UNKNOWN, WINDOWS, File, list_files
 from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue
 from driftkeel.monitor.store.checkpoints import checkpoint_paths, read_checkpoint
 from driftkeel.monitor.store.disk import read_file, strip_checksum
 from driftkeel.monitor.store.errors import DamageError, StorageError
-from driftkeel.monitor.store.outbox import stored_incidents
+from driftkeel.monitor.store.incidents import read_entries
 
 RESTORE = f"Copy it from a backup into {WINDOWS}/"
 
@@ -22,6 +24,7 @@ class Verdict:
     format: int | None = None
     rows: int = 0
     rejected_rows: int = 0
+    erased_rows: int = 0
     windows: int = 0
     expired_windows: int = 0
     files: int = 0
@@ -43,7 +46,7 @@ def verify(folder: Path, progress: Progress = no_progress) -> Verdict:
             if catalogue.format:
                 files = _check_catalogue(catalogue, verdict)
                 _check_files(catalogue, files, verdict, progress)
-                verdict.problems += _check_checkpoints(catalogue)
+                verdict.problems += _check_saved_states(catalogue)
     except StorageError as error:
         verdict.problems.append(f"{error}.")
     return verdict
@@ -58,7 +61,7 @@ def _check_catalogue(catalogue: Catalogue, verdict: Verdict) -> list[File]:
         for table, kinds in ("open_rows", "1"), ("journal", "kind IN ('rows', 'file')"):
             unsealed += catalogue.value(f"SELECT coalesce(sum(row_count), 0) FROM {table} WHERE {kinds}")
         verdict.problems += _check_unsealed(catalogue)
-        verdict.incidents = len(stored_incidents(catalogue))
+        verdict.problems += _check_incidents(catalogue, verdict)
     verdict.format = catalogue.format
     verdict.rows, verdict.rejected_rows = counters["rows"], counters["rejected_rows"]
     verdict.files, verdict.bytes = len(files), sum(file.bytes for file in files)
@@ -66,10 +69,22 @@ def _check_catalogue(catalogue: Catalogue, verdict: Verdict) -> list[File]:
     verdict.windows = verdict.expired_windows + sum(
         file.last_window - file.first_window + 1 for file in files
     )
-    held = unsealed + counters["expired_rows"] + sum(file.row_count for file in files)
+    verdict.erased_rows = counters["erased_rows"]
+    held = unsealed + counters["expired_rows"] + verdict.erased_rows + sum(file.row_count for file in files)
     if held != verdict.rows:
         verdict.problems.append(f"{verdict.rows:,} rows were acknowledged, and {held:,} are accounted for.")
     return files
+
+
+def _check_incidents(catalogue: Catalogue, verdict: Verdict) -> Iterator[str]:
+    try:
+        ids = [entry.incident.id for entry in read_entries(catalogue)]
+    except msgspec.DecodeError as error:
+        yield f"The incident log is damaged: {error}. Restore a backup."
+        return
+    verdict.incidents = len(ids)
+    if lost := sorted(set(range(1, max(ids, default=0))) - set(ids)):
+        yield f"Incident {lost[0]} is missing from the incident log. Restore a backup."
 
 
 def _check_unsealed(catalogue: Catalogue) -> Iterator[str]:
@@ -116,9 +131,15 @@ def _damage(folder: Path, file: File) -> DamageError | None:
     return None
 
 
-def _check_checkpoints(catalogue: Catalogue) -> Iterator[str]:
+def _check_saved_states(catalogue: Catalogue) -> Iterator[str]:
     for path in filter(Path.exists, checkpoint_paths(catalogue.folder)):
         try:
             read_checkpoint(path)
         except DamageError as error:
             yield f"{path.relative_to(catalogue.folder)} is damaged: {error}. The next start rebuilds it."
+    for path in sorted((catalogue.folder / REFERENCES).glob("*.arrow")):
+        try:
+            strip_checksum(read_file(path))
+        except DamageError as error:
+            if path.exists():
+                yield f"{REFERENCES}/{path.name} is damaged: {error}. Restore it, or rebaseline."

@@ -1,5 +1,6 @@
 """Cuts training data into windows, so that it can be a stream's baseline."""
 
+from collections.abc import Collection
 from itertools import pairwise
 
 import numpy as np
@@ -39,6 +40,13 @@ def reference_windows(table: pa.Table, settings: StreamSettings) -> list[Window]
         Window(number, int(first), table[first:end], spans[2 * number], spans[2 * number + 1])
         for number, (first, end) in enumerate(pairwise(cuts))
     ]
+
+
+def check_reference(table: pa.Table, settings: StreamSettings, columns: Collection[str]) -> None:
+    """Refuse training data that is too small, or that is of another stream than the one with `columns`."""
+    reference_windows(table, settings)
+    if columns and not any(find(name, table.column_names) for name in columns):
+        raise InputError("reference: it has none of the stream's columns.")
 
 
 def _cuts(times: np.ndarray, settings: StreamSettings) -> np.ndarray:

@@ -27,10 +27,14 @@ class RowTimes:
     def proven(self) -> dict[str, Any]:
         return {"day_first": self._options.day_first, "time_numbers": self._options.time_numbers}
 
+    def read(self, table: pa.Table) -> Floats:
+        """Each row's time, or NaN. Ambiguous dates are an error."""
+        self._options = settle(table, self._options.time, self._options)
+        return self._read(table)
+
     def screen(self, table: pa.Table) -> tuple[pa.Table, Floats, list[Reject]]:
         """The rows that have a usable time, their times, and the others. Ambiguous dates are an error."""
-        self._options = settle(table, self._options.time, self._options)
-        times = self._read(table)
+        times = self.read(table)
         usable = np.isfinite(times)
         if usable.all():
             return table, times, []

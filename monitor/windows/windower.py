@@ -1,7 +1,7 @@
 """Cuts a stream's rows into windows. The windows depend on the rows' order, and never on their batches."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 from driftkeel.connectors.source import Reject
 from driftkeel.connectors.tables import concat
 from driftkeel.connectors.values.omissions import drop_omitted, marked
-from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.values import as_numbers
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.event_clock import EventClock
+from driftkeel.monitor.windows.event_clock import HELD, EventClock
 from driftkeel.monitor.windows.row_times import RowTimes
 
 DAY = 86_400
@@ -56,6 +56,14 @@ class RowQueue:
             loose = [self.pieces.pop() for _ in range(LOOSE_PIECES)]
             self.pieces.extend(merge_alike(loose[::-1]))
             self._loose = 0
+
+    def remove(self, chosen: Callable[[pa.Table], Mask]) -> Mask:
+        """Drop the rows that `chosen` picks, and return which they were."""
+        masks = [chosen(piece) for piece in self.pieces]
+        kept = (piece.filter(~mask) for piece, mask in zip(self.pieces, masks, strict=True))
+        self.pieces = deque(filter(len, kept))
+        self.count, self._loose = sum(map(len, self.pieces)), 0
+        return np.concatenate([np.empty(0, np.bool_), *masks])
 
     def take(self, count: int) -> list[pa.Table]:
         self.count -= count
@@ -161,6 +169,18 @@ class Windower:
             windows += self._place()
         self._clock.close()
         return windows + self._seal_open()
+
+    def remove(self, chosen: Callable[[pa.Table], Mask]) -> int:
+        """Drop the open rows that `chosen` picks, and return how many they were."""
+        before, gone = self.open_rows, self._queue.remove(chosen)
+        if not self._size:
+            self._queue_times = self._queue_times[~gone]
+            self._clock.state[HELD] -= gone[: self._clock.held].sum()
+        for slot, rows in list(self._open.items()):
+            rows.remove(chosen)
+            if not rows.count:
+                del self._open[slot]
+        return before - self.open_rows
 
     def dump(self) -> tuple[WindowerState, list[pa.Table]]:
         open_slots = sorted(self._open.items())

@@ -13,11 +13,17 @@ def command(config: Annotated[Path, Argument(help="The config file.")], json: Js
     from driftkeel.monitor.cli.daemon_tables import print_config
     from driftkeel.monitor.cli.output import note, print_json
     from driftkeel.monitor.config import is_absent, load_config
-    from driftkeel.monitor.daemon.preflight import preflight
+    from driftkeel.monitor.daemon.preflight import preflight, under
 
     loaded = load_config(config)
     preflight(loaded)
     for name, stream in loaded.streams.items():
+        if stream.reference:
+            from driftkeel.monitor.replay.setup import read_reference
+            from driftkeel.monitor.windows.reference import reference_windows
+
+            with under(f"streams.{name}"):
+                reference_windows(read_reference(None, stream), stream)
         for source in stream.source, stream.labels:
             if source and source.kind == "folder" and is_absent(source.path):
                 note(f"streams.{name}: there is no folder {source.path} yet. The daemon would wait for it.")

@@ -84,6 +84,53 @@ def outcome(report):
     return msgspec.json.decode(msgspec.json.encode(facts))
 
 
+def summaries(report):
+    """The outcome but for the incidents, which are a record and so depend on the stream's past."""
+    return outcome(report)[:-1]
+
+
+def steady(windows=60, seed=0):
+    """Orders without a fault. They have three more columns, on which to plant one."""
+    table, rng = orders(windows, shift_at=windows, seed=seed), np.random.default_rng(seed + 1000)
+    for name in "fee", "tax", "weight":
+        table = table.append_column(name, [rng.normal(size=len(table))])
+    return table
+
+
+def faulty(table, column, start, end=np.inf, by=50):
+    """`column` is far off from window `start` up to `end`."""
+    window = table["order_id"].to_numpy() // WINDOW
+    values = table[column].to_numpy() + by * ((window >= start) & (window < end))
+    return table.set_column(table.column_names.index(column), column, [values])
+
+
+def planted(table, column, values):
+    """`table` with `values`, by row number, in `column`."""
+    cells = table[column].to_pylist()
+    for row, value in values.items():
+        cells[row] = value
+    return table.set_column(table.column_names.index(column), column, [cells])
+
+
+def in_brief(incidents):
+    return [(each.id, each.features[0], each.state) for each in incidents]
+
+
+def delivered(stream, consumer="pager"):
+    """The openings and ends that a webhook has not had yet."""
+    events = stream.events(consumer)
+    if events:
+        stream.mark_delivered(consumer, events[-1].id)
+    return [(each.change, each.incident.id) for each in events if each.change != "escalated"]
+
+
+def expire(stream):
+    """Both checkpoints must be past a window before retention deletes it."""
+    stream.drain()
+    for _ in range(3):
+        stream.maintain()
+
+
 def window_files(folder):
     return sorted((folder / "windows").glob("*.parquet"))
 

@@ -157,7 +157,7 @@ def test_verify_exits_by_what_it_finds_and_works_beside_a_writer(folder):
     with opened(folder):
         result = command("verify", folder.parent, "--json")
     (stream,) = json.loads(result.stdout)["streams"]
-    assert (result.exit_code, stream["rows"], stream["windows"], stream["format"]) == (0, 3950, 39, 1)
+    assert (result.exit_code, stream["rows"], stream["windows"], stream["format"]) == (0, 3950, 39, 2)
     truncate(window_files(folder)[0])
     result = command("verify", folder)
     assert result.exit_code == 1

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from driftkeel.monitor.store.catalogue import Catalogue
-from driftkeel.monitor.store.outbox import stored_incidents
+from driftkeel.monitor.store.incidents import read_entries
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.make_format_1 import FOLDER, OPTIONS
 from tests.monitor.store.support import opened, orders, push, settled, stored_ids
@@ -27,7 +27,7 @@ def test_it_is_sound(folder):
     verdict = verify(folder)
     assert (verdict.format, verdict.rows, verdict.windows, verdict.problems) == (1, 5050, 50, [])
     with closing(Catalogue(folder, read_only=True)) as catalogue:
-        assert in_brief(stored_incidents(catalogue)) == INCIDENTS
+        assert in_brief(entry.incident for entry in read_entries(catalogue)) == INCIDENTS
 
 
 @pytest.mark.parametrize("with_checkpoints", [True, False])

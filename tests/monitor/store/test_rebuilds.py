@@ -3,7 +3,7 @@ import pytest
 
 from driftkeel.connectors.values.cells import tidy
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.store.basis import check_settings
+from driftkeel.monitor.store.rebuilds import check_settings
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.support import (
     configure,
@@ -17,6 +17,7 @@ from tests.monitor.store.support import (
     replayed,
     settled,
     stored_ids,
+    summaries,
 )
 
 TABLE = orders()
@@ -42,7 +43,8 @@ def test_changed_settings_give_what_they_would_have_from_the_start(tmp_path, cha
         assert stream.backlog < 1000
         push(stream, TABLE[3800:])
         report = settled(stream)
-    assert outcome(report) == outcome(replayed(TABLE, **change)) != outcome(before)
+    assert summaries(report) == summaries(replayed(TABLE, **change)) != summaries(before)
+    assert [(each.id, each.onset_row) for each in report.incidents] == [(1, before.incidents[0].onset_row)]
     ids = stored_ids(tmp_path)
     assert ids == list(range(len(ids)))
     assert verify(tmp_path).problems == []
@@ -61,14 +63,6 @@ def test_a_missing_code_applies_to_the_rows_stored_before_it(tmp_path):
     assert outcome(fill(tmp_path, clean[2000:], missing=-200)) == outcome(replayed(clean))
 
 
-def test_another_reference_rebuilds_and_the_same_does_not(tmp_path):
-    table, reference = orders(8, shift_at=2), orders(30, seed=1)
-    fill(tmp_path, table)
-    assert outcome(reopen(tmp_path, reference=reference)) == outcome(replayed(table, reference))
-    with opened(tmp_path, reference=orders(30, seed=1)) as stream:
-        assert stream.report().incidents[0].features[0] == "amount"
-
-
 @pytest.mark.parametrize("change", [{"k": 1}, {"window": 90}])
 def test_a_rebuild_keeps_accepts_and_announces_nothing_twice(tmp_path, change):
     with opened(tmp_path) as stream:
@@ -82,7 +76,7 @@ def test_a_rebuild_keeps_accepts_and_announces_nothing_twice(tmp_path, change):
 
 def test_a_rebuild_announces_the_incidents_that_it_opens_and_ends(tmp_path):
     fill(tmp_path, TABLE, ignore="amount")
-    for options, change in ({}, "opened"), ({"ignore": "amount"}, "resolved"):
+    for options, change in ({}, "opened"), ({"ignore": "amount"}, "accepted"):
         with opened(tmp_path, **options) as stream:
             stream.drain()
             events = stream.events(change)
@@ -114,7 +108,7 @@ def test_stored_labels_pin_the_target_but_not_the_window(tmp_path):
         label(stream, TABLE)
         stream.drain()
     assert_refused(tmp_path, "late labels", id="order_id", target="channel")
-    assert outcome(reopen(tmp_path, id="order_id", window=200)) == outcome(
+    assert summaries(reopen(tmp_path, id="order_id", window=200)) == summaries(
         replayed(TABLE, id="order_id", window=200)
     )
 

@@ -161,9 +161,9 @@ def test_a_second_opening_is_refused_until_the_first_ends(tmp_path):
 def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path):
     fill(tmp_path, orders(1))
     with closing(sqlite3.connect(tmp_path / "catalogue.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     before = (tmp_path / "catalogue.sqlite").read_bytes()
-    with pytest.raises(InputError, match="has format 2, which is newer than format 1"):
+    with pytest.raises(InputError, match="has format 3, which is newer than format 2"):
         reopen(tmp_path)
     assert (tmp_path / "catalogue.sqlite").read_bytes() == before
 

@@ -1,0 +1,179 @@
+"""Writes stored rows, with their late labels, as one Parquet or CSV file."""
+
+import math
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as csv
+import pyarrow.parquet as pq
+
+from driftkeel.connectors.tables import concat
+from driftkeel.core.errors import InputError
+from driftkeel.core.incident import Incident
+from driftkeel.core.values import as_numbers, holds_numbers
+from driftkeel.core.window import Window
+from driftkeel.monitor.export_files import Format
+from driftkeel.monitor.pipeline.dropping import drop_columns
+from driftkeel.monitor.pipeline.moments import Moment, to_event_time
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.store.archive import Archive
+from driftkeel.monitor.store.disk import decode_table, encode_table
+from driftkeel.monitor.store.labels import Labels
+from driftkeel.monitor.store.sealer import Sealer
+from driftkeel.monitor.store.steps import last_window_within
+from driftkeel.monitor.windows.row_times import RowTimes
+from driftkeel.monitor.windows.windower import window_table
+
+GROUP_BYTES = 16 * 2**20
+# What a spreadsheet would run, also after blanks. A signed number is not among that.
+FORMULA = r"^(?:[\t\r]|\s*[=+\-@＝＋－＠])"  # noqa: RUF001
+NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A range of row numbers and one of event times. Neither includes its end."""
+
+    rows: tuple[float, float] = (0, math.inf)
+    times: tuple[float, float] | None = None
+
+    def of(self, window: Window, times: RowTimes) -> pa.Table:
+        table, first = window.table, window.first_row
+        start, end = (int(min(max(row - first, 0), len(table))) for row in self.rows)
+        table = table.slice(start, end - start)
+        if self.times is None or not len(table):
+            return table
+        seconds = times.read(table)
+        return table.filter((seconds >= self.times[0]) & (seconds < self.times[1]))
+
+
+class RowReader:
+    """Reads a selection a file at a time. Windows may be sealed, merged or deleted between two reads."""
+
+    def __init__(
+        self, archive: Archive, settings: StreamSettings, sealer: Sealer, selection: Selection
+    ) -> None:
+        catalogue = archive.catalogue
+        self._archive, self._settings, self._selection = archive, settings, selection
+        self._labels, self._times = (
+            Labels(catalogue, settings),
+            RowTimes(settings, catalogue.get("proven", dict)),
+        )
+        before = last_window_within(catalogue, int(selection.rows[0]))
+        self._next, self._end = before.window + 1 if before else 0, sealer.windows
+        self._open: Window | None = Window(self._end, sealer.sealed_rows, window_table(sealer.open_tables()))
+
+    def read(self) -> list[pa.Table] | None:
+        """None at the end. The last rows are those that were in no window yet."""
+        file = self._archive.file_from(self._next) if self._next < self._end else None
+        if file is None:
+            windows, self._open = [self._open] if self._open else [], None
+            return list(map(self._rows, windows)) or None
+        windows = [each for each in self._archive.read(file) if self._next <= each.number < self._end]
+        past = any(window.first_row >= self._selection.rows[1] for window in windows)
+        self._next = self._end if past else file.last_window + 1
+        return list(map(self._rows, windows))
+
+    def _rows(self, window: Window) -> pa.Table:
+        window = replace(
+            window, table=drop_columns(self._selection.of(window, self._times), self._settings.drop)
+        )
+        batches = self._archive.catalogue.counters["label_batches"] if len(window.table) else 0
+        return self._labels.fill(window, batches).table
+
+
+def select(
+    settings: StreamSettings,
+    incidents: Sequence[Incident],
+    incident_id: int | None,
+    start: Moment | int | None,
+    end: Moment | int | None,
+) -> Selection:
+    """An incident's rows are those from its onset to its end. Without event time, bounds are row numbers."""
+    if incident_id is not None:
+        if start is not None or end is not None:
+            raise InputError("Choose the rows either by an incident, or by `from` and `to`.")
+        incident = next((each for each in incidents if each.id == incident_id), None)
+        if incident is None:
+            raise InputError(f"Incident {incident_id} does not exist.")
+        return Selection((incident.onset_row, incident.closed_at_row or math.inf))
+    if start is None and end is None:
+        return Selection()
+    first = -math.inf if start is None else _bound(start, settings, "from")
+    last = math.inf if end is None else _bound(end, settings, "to")
+    if first >= last:
+        raise InputError("`from` must come before `to`.")
+    return Selection(times=(first, last)) if settings.time else Selection((max(first, 0), last))
+
+
+def write_tables(tables: Iterable[pa.Table], sink: IO[bytes], form: Format) -> int:
+    """Returns the number of rows. They wait in a nameless file until every column's type is known."""
+    with tempfile.TemporaryFile() as spool:
+        sample, sizes, rows = pa.table({}), [], 0
+        for group in _groups(tables):
+            sample = _sample(concat([sample, _sample(group)]))
+            sizes.append(spool.write(encode_table(group)))
+            rows += len(group)
+        if not rows:
+            raise InputError("No stored row is in that range. Retention may have deleted them.")
+        spool.seek(0)
+        groups = (concat([sample, decode_table(spool.read(size))]).slice(1) for size in sizes)
+        _write((group.replace_schema_metadata() for group in groups), sink, form)
+    return rows
+
+
+def _bound(bound: Moment | int, settings: StreamSettings, name: str) -> float:
+    if not settings.time and str(bound).isdecimal() and len(str(bound)) < 19:
+        return int(str(bound))
+    return to_event_time(str(bound), settings, name)
+
+
+def _groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    group, size = [], 0
+    for table in filter(len, tables):
+        group.append(table)
+        if (size := size + table.nbytes) >= GROUP_BYTES:
+            yield concat(group)
+            group, size = [], 0
+    if group:
+        yield concat(group)
+
+
+def _sample(table: pa.Table) -> pa.Table:
+    """One row that needs the same types as the table. Of integers it has the largest, as floats may not."""
+
+    def cell(column: pa.ChunkedArray) -> pa.ChunkedArray:
+        present = column.drop_null() if column.null_count < len(column) else column
+        largest = np.abs(as_numbers(present)).argmax() if pa.types.is_integer(column.type) else 0
+        return present.take([largest])
+
+    return pa.table(list(map(cell, table.columns)), names=table.column_names)
+
+
+def _write(groups: Iterator[pa.Table], sink: IO[bytes], form: Format) -> None:
+    groups = map(_for_spreadsheets, groups) if form == "csv" else groups
+    first = next(groups)
+    with (csv.CSVWriter if form == "csv" else pq.ParquetWriter)(sink, first.schema) as writer:
+        writer.write_table(first)
+        for group in groups:
+            writer.write_table(group)
+
+
+def _for_spreadsheets(table: pa.Table) -> pa.Table:
+    """An apostrophe before text that looks like a formula keeps it text."""
+    columns = [
+        column if holds_numbers(column.type) or pa.types.is_temporal(column.type) else _as_plain_text(column)
+        for column in table.columns
+    ]
+    return pa.table(columns, names=_as_plain_text(pa.array(table.column_names)).to_pylist())
+
+
+def _as_plain_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    text = column.cast(pa.string())
+    risky = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, NUMBER))
+    return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)

@@ -1,0 +1,338 @@
+"""Takes the analysis through the logged steps, tells the incident log, and saves checkpoints."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+
+from driftkeel.core.incident import Incident
+from driftkeel.core.names import fold
+from driftkeel.core.report import Rebaseline, StreamReport
+from driftkeel.core.window import Window
+from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.analysis.roles import Roles
+from driftkeel.monitor.analysis.state import dump_state, erase_values, load_summaries
+from driftkeel.monitor.pipeline.baselines import Progress
+from driftkeel.monitor.pipeline.dropping import as_configured
+from driftkeel.monitor.pipeline.incidents import choose_open
+from driftkeel.monitor.settings import StreamSettings, is_within
+from driftkeel.monitor.store.archive import Archive
+from driftkeel.monitor.store.backup import back_up
+from driftkeel.monitor.store.baselines import Baselines
+from driftkeel.monitor.store.checkpoints import (
+    Checkpoint,
+    delete_checkpoints,
+    write_checkpoint,
+    write_summaries,
+)
+from driftkeel.monitor.store.incidents import IncidentLog
+from driftkeel.monitor.store.journal import arrived_rows
+from driftkeel.monitor.store.labels import Labels
+from driftkeel.monitor.store.mutes import StoredMutes
+from driftkeel.monitor.store.recovery import Recovery, Run, detector_of, lacks_windows
+from driftkeel.monitor.store.steps import Step, last_step, log_step, read_steps
+from driftkeel.monitor.windows.reference import FEWEST_ROWS, reference_windows
+
+STEPS_PER_READ = 256
+UNSAVED_SECONDS = 1.0  # of analysis, which is what a restart has to repeat
+SAVING_SHARE = 0.05  # of the time, at most
+
+Accepted = list[tuple[int, tuple[str, str]]]  # the analysis's id for each incident, its kind and first column
+
+
+class Runner:
+    """Used by one thread at a time."""
+
+    def __init__(
+        self,
+        archive: Archive,
+        settings: StreamSettings,
+        generation: str,
+        baselines: Baselines,
+        mutes: StoredMutes,
+    ) -> None:
+        self._catalogue = catalogue = archive.catalogue
+        self._archive, self._settings, self._generation = archive, settings, generation
+        self._baselines, self._mutes, self._labels = baselines, mutes, Labels(catalogue, settings)
+        left_out = Roles(settings).left_out
+        self.log = IncidentLog(
+            catalogue, lambda name: not (fold(name) in left_out or is_within(name, settings.drop))
+        )
+        self._sound = False  # whether memory agrees with the disk
+        self._recorded = False  # whether the log has seen this analysis
+        self._saved: dict[Path, int] = {}  # the step of each checkpoint
+        self._summarised = self._recomputed_at = 0  # steps
+        self._saving_seconds = self._unsaved_seconds = 0.0
+        self._load()
+
+    @property
+    def analysis(self) -> Analysis:
+        if not self._sound:
+            self._load()
+        return self._run.analysis
+
+    @property
+    def step(self) -> int:
+        return self._run.step
+
+    @property
+    def rows(self) -> int:
+        """Those that were sealed by the last step taken."""
+        return self._run.rows
+
+    @property
+    def progress(self) -> Progress:
+        run = self._run
+        return Progress(run.rows, run.offset + run.analysis.windows + len(run.skipped), run.time)
+
+    @property
+    def idle(self) -> bool:
+        return self._sound and self._recorded and self.step >= last_step(self._catalogue)
+
+    @property
+    def failed(self) -> bool:
+        return not self._sound
+
+    @property
+    def safe_step(self) -> int:
+        """The summaries up to this step outlast the loss of both checkpoints."""
+        return min(*self._saved.values(), self._summarised)
+
+    def report(self) -> StreamReport:
+        report = self._baselines.current.whole_report(self.analysis.report(), self._run.offset)
+        return replace(
+            report, windows=self.progress.window, incidents=self.log.incidents, noticed_at=self.log.noticed_at
+        )
+
+    def offer(self, windows: Sequence[Window]) -> None:
+        """Spare reading back the windows that were just sealed."""
+        self._fresh |= {window.number: window for window in windows}
+
+    def advance(self, seconds: float, until: int | None = None) -> None:
+        """Take steps for about `seconds`, up to step `until` at most."""
+        began = time.monotonic()
+        if not self._sound:
+            self._load()
+        if not self._recorded:
+            self._record()
+        most = STEPS_PER_READ if until is None else min(STEPS_PER_READ, until - self.step)
+        for step in read_steps(self._catalogue, self.step, most):
+            window = None if step.window is None else self._window(step)
+            if mark := self._due(step, window):
+                return self.rebaseline(mark)
+            self._sound = False  # a step that fails may be half done
+            self._take(step, window)
+            self._run.step, self._run.rows = step.number, step.rows_sealed
+            self._record()
+            if time.monotonic() - began > seconds:
+                break
+        self._unsaved_seconds += time.monotonic() - began
+        if self._unsaved_seconds > max(UNSAVED_SECONDS, self._saving_seconds / SAVING_SHARE):
+            self.save()
+        return None
+
+    def recompute(self) -> bool:
+        """Refresh the stabilities. False if they were up to date."""
+        analysis = self.analysis
+        if self._recomputed_at == self.step:
+            return False
+        analysis.recompute()
+        self._recomputed_at = self.step
+        return True
+
+    def accept(self, incident_id: int | None) -> list[Incident]:
+        """Call it only when idle."""
+        chosen = choose_open(self.log.incidents, incident_id)
+        followed = {each.id: self.log.followed(each.id) for each in chosen}
+        found = [each for each in self.analysis.incidents if each.id in followed.values()]
+        self._sound = False
+        if found:
+            detail = msgspec.json.encode(
+                [(each.id, (each.kind, "".join(each.features[:1]))) for each in found]
+            )
+            log_step(self._catalogue, "accept", self._run.rows, detail=detail)
+            self._accept_again(detail)
+            self._run.step += 1
+        for number in (number for number, own in followed.items() if own is None):
+            self.log.close(number, "accepted", self.progress)
+        self._record()
+        return [self.log.entries[number].incident for number in followed]
+
+    def rebaseline(self, mark: Rebaseline) -> None:
+        """Start a new analysis at `mark`. It goes over any windows since then before it opens an incident."""
+        self.recompute()
+        report, self._sound = self.report(), False
+        self.log.save(self.step)
+        self._mutes.save()
+        self._baselines.begin(mark, report)
+        self._load()
+
+    def mark_now(self, reference: str | None, row: int | None = None) -> Rebaseline:
+        """A baseline that begins after `row` rows, or all that have arrived. Call it only when idle."""
+        row = arrived_rows(self._catalogue) if row is None else row
+        return Rebaseline(row, self.progress.window, self.progress.time, reference)
+
+    def forget(self, values: Mapping[str, Collection[str] | None]) -> None:
+        """Drop every saved state, but for summaries without `values` where no windows can replace them.
+
+        The analysis starts again when it is next needed.
+        """
+        summaries = None
+        if lacks_windows(self._catalogue, self._baselines.current):
+            summaries = self._summaries(self._catch_up_with_summaries(), values)
+        self._sound = False
+        self.log.save(self.step)
+        write_summaries(self._catalogue, summaries)
+        delete_checkpoints(self._archive.folder)
+
+    def save(self) -> None:
+        """Replace the older checkpoint, unless it is up to date."""
+        path = min(self._saved, key=self._saved.__getitem__)
+        if not self._is_whole or self._saved[path] == self.step:
+            return
+        began = time.monotonic()
+        self.log.save(self.step)
+        self._mutes.save()
+        checkpoint = self._checkpoint(self._run.analysis.dump())
+        checkpoint.detector, checkpoint.backup = detector_of(self._settings), back_up(self._catalogue)
+        write_checkpoint(path, checkpoint)
+        self._saved[path] = self.step
+        self._saving_seconds, self._unsaved_seconds = time.monotonic() - began, 0.0
+
+    def save_summaries(self) -> None:
+        """Retention deletes no window that these lack."""
+        if self._is_whole and self._summarised != self.step:
+            write_summaries(self._catalogue, self._summaries(self._run.analysis))
+            self._summarised = self.step
+
+    @property
+    def _is_whole(self) -> bool:
+        """Not while it goes over windows again that its summaries hold."""
+        return self._sound and self.step >= self._run.counted
+
+    def _catch_up_with_summaries(self) -> Analysis:
+        while not self._is_whole:
+            self.advance(UNSAVED_SECONDS, until=max(self._run.counted, self.step))
+        return self._run.analysis
+
+    def _summaries(
+        self, analysis: Analysis, without: Mapping[str, Collection[str] | None] | None = None
+    ) -> Checkpoint:
+        summaries = load_summaries(analysis.dump())
+        return self._checkpoint(
+            dump_state(summaries if without is None else erase_values(summaries, without))
+        )
+
+    def _checkpoint(self, dump: bytes) -> Checkpoint:
+        run = self._run
+        return Checkpoint(
+            self._generation, run.step, run.rows, run.skipped, dump,
+            baseline=self._baselines.current.number, offset=run.offset, first=run.first, time=run.time,
+        )  # fmt: skip
+
+    def _load(self) -> None:
+        self._sound = self._recorded = False
+        self._fresh: dict[int, Window] = {}
+        self.log.reload()
+        recovery = Recovery(self._catalogue, self._settings, self._generation, self._baselines.current)
+        self._run: Run = recovery.start(self._reference)
+        self._saved, self._summarised = recovery.saved, recovery.summaries.step if recovery.summaries else 0
+        self._baselines.prune()
+        self._unsaved_seconds, self._recomputed_at, self._sound = 0.0, -1, True
+
+    def _reference(self, relearning: bool) -> list[Window]:
+        table = self._baselines.reference()
+        if table is None or len(table) < FEWEST_ROWS:  # rows may have been erased from it
+            return []
+        windows = self._mutes.mutes.apply_to_reference(reference_windows(table, self._settings))
+        began = self._baselines.current.start.row
+        lasting = [each for each in self.log.incidents if each.state not in ("open", "resolved")]
+        changed = tuple(name for each in lasting if each.opened_at_row > began for name in each.features)
+        return [replace(window, muted_columns=changed) for window in windows] if relearning else windows
+
+    def _record(self) -> None:
+        run, self._sound = self._run, False
+        if run.step >= run.counted:
+            for incident_id in self.log.record(run.step, run.analysis.incidents, self.progress, run.offset):
+                run.analysis.accept(incident_id)
+        self._sound = self._recorded = True
+
+    def _window(self, step: Step) -> Window | None:
+        window = self._fresh.pop(step.window, None) or self._archive.window(step.window)
+        if window is None or not len(window.table):
+            return None
+        window = self._mutes.apply(replace(window, table=as_configured(window.table, self._settings)))
+        if step.number <= self._run.counted:
+            window = _without_known_faults(window, self.log.incidents)
+        return window if step.kind == "pending" else self._labels.fill(window, step.label_batches)
+
+    def _due(self, step: Step, window: Window | None) -> Rebaseline | None:
+        pending = self._baselines.pending
+        if pending is None or window is None or step.kind == "release" or self.log.is_ahead_of(self.step):
+            return None
+        return pending.start_in(window)
+
+    def _take(self, step: Step, window: Window | None) -> None:
+        run = self._run
+        if step.kind == "accept":
+            if step.number > run.counted:  # or else the time before the change was muted
+                self._accept_again(step.detail)
+        elif step.kind == "rebuilt":
+            if self.log.end_rebuild(step.detail.decode()) and self._baselines.current.marks:
+                self._baselines.recut(run.offset)
+        elif step.kind == "release":
+            self._release(step.window, window)
+        else:
+            self._observe(step, window)
+
+    def _observe(self, step: Step, window: Window | None) -> None:
+        run = self._run
+        run.time = run.time if window is None else window.end
+        if not (run.analysis.windows or run.counted):
+            early = window is None or window.first_row < self._baselines.current.start.row
+            run.offset = run.first = step.window + early
+            if early:
+                return
+        if window is None:
+            run.skipped.append(step.window)
+        else:
+            numbered = replace(window, number=run.analysis.windows)
+            run.analysis.observe(numbered, labels_pending=step.kind == "pending")
+
+    def _release(self, number: int, window: Window | None) -> None:
+        run = self._run
+        gaps = bisect_left(run.skipped, number)
+        if number >= run.first and run.skipped[gaps : gaps + 1] != [number]:
+            # A window that was damaged as it waited is released without a label.
+            window = window or Window(number, run.rows, pa.table({self._settings.target: pa.nulls(1)}))
+            run.analysis.observe_labels(replace(window, number=number - run.offset - gaps))
+
+    def _accept_again(self, detail: bytes) -> None:
+        """Under another detector or other settings, the same fault may have another id and kind."""
+        analysis = self._run.analysis
+        for number, (kind, column) in msgspec.json.decode(detail, type=Accepted):
+            alike = [
+                ((each.kind == kind, each.id == number), each.id)
+                for each in analysis.incidents
+                if each.state == "open"
+                and "".join(each.features[:1]) == column
+                and (column or each.kind == kind)
+            ]
+            if alike:
+                analysis.accept(max(alike)[1])
+
+
+def _without_known_faults(window: Window, incidents: Sequence[Incident]) -> Window:
+    """Mute what is not normal now: a fault that has ended, or the time before a change that stays."""
+    columns = [
+        column
+        for each in incidents
+        if window.first_row < (each.closed_at_row or 0)
+        and (each.state != "resolved" or window.first_row + len(window.table) > each.onset_row)
+        for column in each.features
+    ]
+    return replace(window, muted_columns=(*window.muted_columns, *columns))

@@ -8,10 +8,12 @@ from typing import Any
 import pyarrow as pa
 
 from driftkeel.connectors import limits
+from driftkeel.connectors.formats.columns import may_be_log
 from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, Part, damaged, read
 from driftkeel.connectors.locations import SUFFIXES, File, Location, natural_order
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Position, Reject
+from driftkeel.connectors.table_formats import DeltaFile, current_files
 from driftkeel.connectors.tables import join
 from driftkeel.connectors.values.cells import tidy
 from driftkeel.connectors.values.numerals import plain_numbers
@@ -36,8 +38,9 @@ def locate(paths: Sequence[str]) -> list[File]:
         found = Location(path).files()
         if not found:
             raise InputError(f"There are no data files in {path}. These are read: {' '.join(SUFFIXES)}")
-        for below in sorted(found, key=natural_order):
-            files.setdefault(found[below].path, found[below])
+        listed = [found[below] for below in sorted(found, key=natural_order)]
+        for file in listed if "" in found else current_files(listed):  # a file that is named is read as it is
+            files.setdefault(file.path, file)
     return list(files.values())
 
 
@@ -82,7 +85,10 @@ def read_file(
             return
         stream, form = _identify(raw, file)
         name = file.name if file.row_group is None else f"{file.name}, row group {file.row_group}"
-        for batch in read(stream, form, name, options, Part(resume or {}, growing, file.row_group)):
+        part = Part(
+            resume or {}, growing, file.row_group, file.current if isinstance(file, DeltaFile) else None
+        )
+        for batch in read(stream, form, name, options, part):
             yield replace(batch, table=_with_partition(batch.table, file.partition, options), origin=name)
 
 
@@ -93,8 +99,8 @@ def split(file: File) -> list[File]:
 
 
 def _parquet_metadata(file: File) -> Any:
-    """None for another format, and for a damaged file: reading it will say what is wrong."""
-    if file.format == "Parquet":
+    """None for another format, for a file with deleted rows, and for a damaged one: reading it says why."""
+    if file.format == "Parquet" and not (isinstance(file, DeltaFile) and file.deleted):
         from pyarrow.parquet import read_metadata
 
         with file.open() as stream, suppress(pa.ArrowException, OSError):
@@ -140,7 +146,7 @@ def count_rows(paths: Sequence[str]) -> int | None:
     """How many rows there are, if that is known without reading them."""
     rows = 0
     for metadata in map(_parquet_metadata, locate(paths)):
-        if metadata is None:
+        if metadata is None or may_be_log(metadata.schema.to_arrow_schema().names):
             return None
         rows += metadata.num_rows
     return rows

@@ -21,11 +21,24 @@ class ReadOptions(BaseModel):
     delimiter: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    feature_names: tuple[str, ...] = ()  # for a logged request's values, where it names none
 
     @field_validator("missing", "not_missing", mode="before")
     @classmethod
     def _one_or_many(cls, codes: object) -> object:
         return (codes,) if isinstance(codes, str | int | float) else codes
+
+    @field_validator("feature_names", mode="before")
+    @classmethod
+    def _as_in_a_header(cls, names: object) -> object:
+        return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+    @field_validator("feature_names")
+    @classmethod
+    def _distinct(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        if len(set(names)) < len(names):
+            raise ValueError("must not repeat a name")
+        return names
 
     @field_validator("timezone")
     @classmethod

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats import arrow, json, parquet
 from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, Part, damaged, read
-from driftkeel.connectors.formats.records import read_records
+from driftkeel.connectors.formats.records import read_rows, rows_of_record
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.tables import join
@@ -27,6 +27,7 @@ MEDIA_TYPES: dict[str, Format] = {
 ALIASES: dict[str, Format] = {
     **dict.fromkeys(["application/ndjson", "application/jsonl", "application/jsonlines"], "JSON Lines"),
     **dict.fromkeys(["application/x-jsonlines", "application/x-jsonl"], "JSON Lines"),
+    **dict.fromkeys(["application/cloudevents+json", "application/cloudevents-batch+json"], "JSON"),
     **dict.fromkeys(["application/csv", "text/tab-separated-values"], "CSV"),
     **dict.fromkeys(["application/vnd.apache.arrow.file", "application/x-arrow"], "Arrow"),
     **dict.fromkeys(["application/x-parquet", "application/parquet"], "Parquet"),
@@ -77,7 +78,8 @@ def decode_many(bodies: Sequence[bytes], content_type: str, options: ReadOptions
         groups = [json.rows_of(json.parse(body)) for body in bodies]
     else:
         groups = [list(map(json.parse, body.splitlines())) for body in bodies]
-    batch = read_records([row for group in groups for row in group], options, str)
+    groups = [[row for record in group for row in rows_of_record(record, options)] for group in groups]
+    batch = read_rows([row for group in groups for row in group], options, str)
     if batch.rejects:
         raise InputError(batch.rejects[0].reason)
     return batch, list(map(len, groups))

@@ -7,7 +7,7 @@ import pyarrow as pa
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.values.omissions import mark_omitted, marked
 from driftkeel.core.names import fold
-from driftkeel.core.values import as_text
+from driftkeel.core.values import as_text, is_list
 
 
 def concat(tables: Iterable[pa.Table]) -> pa.Table:
@@ -68,6 +68,9 @@ def _join(pieces: dict[int, pa.ChunkedArray], lengths: Sequence[int]) -> pa.Chun
 def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
     if len(kinds) == 1:
         return next(iter(kinds))
+    if all(map(is_list, kinds)):
+        items = _common_type({kind.value_type for kind in kinds} - {pa.null()} or {pa.null()})
+        return pa.list_(items)
     if all(pa.types.is_integer(kind) for kind in kinds):
         return pa.int64()
     if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
@@ -81,7 +84,9 @@ def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
 def _cast(piece: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     if piece.type == kind:
         return piece
-    if kind == pa.string() and (pa.types.is_floating(piece.type) or pa.types.is_integer(piece.type)):
+    if kind == pa.string() and (
+        pa.types.is_floating(piece.type) or pa.types.is_integer(piece.type) or is_list(piece.type)
+    ):
         text = as_text(piece)
         return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
     return piece.cast(kind)

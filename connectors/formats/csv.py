@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from driftkeel.connectors import limits
+from driftkeel.connectors.formats.columns import unpack
 from driftkeel.connectors.formats.dialect import (
     Record,
     find_delimiter,
@@ -55,11 +56,12 @@ class _Reader:
         self, name: str, delimiter: str, header: Record, body: list[Record], options: ReadOptions
     ) -> None:
         self._name = name
+        self._options = options
         self._delimiter = delimiter
         self._header = header
         self._skipped = int(_has_row_names(header, body))
         self._width = len(header.cells) + self._skipped
-        self._grid = Grid(header.cells, options, commas_expected=delimiter != ",")
+        self._grid = Grid(header.cells, options, delimiter)
         self._needed = self._skipped + max(
             (n + 1 for n, name in enumerate(self._grid.names) if name), default=1
         )
@@ -87,7 +89,9 @@ class _Reader:
         rejects += kept.rejects
         if not kept.table.num_rows:
             return Batch(pa.table({}), rejects), used
-        return Batch(self._grid.table(self._grid.respell(kept.table.columns[self._skipped :])), rejects), used
+        table = self._grid.table(self._grid.respell(kept.table.columns[self._skipped :]))
+        batch = unpack(table, self._options, lambda row: f"{self._name}, row {row + 1} from line {line}")
+        return Batch(batch.table, rejects + batch.rejects), used
 
     def _origin(self, line: int) -> str:
         return f"{self._name}, line {line}"

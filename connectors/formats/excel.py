@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from driftkeel.connectors import limits
+from driftkeel.connectors.formats.columns import unpack
 from driftkeel.connectors.formats.grid import (
     SAMPLE_ROWS,
     UNITS_ROW,
@@ -24,7 +25,7 @@ from driftkeel.connectors.formats.grid import (
 )
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.connectors.values.cells import Origin, screen, spell
+from driftkeel.connectors.values.cells import Origin, spell
 from driftkeel.connectors.values.numerals import EXACT_INTEGERS, plain_numbers
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
@@ -134,14 +135,14 @@ def _read_body(header: list[str], rows: list[list[Any]], options: ReadOptions, o
     cells = list(zip(*rows, strict=True))
     text = pa.table({str(n): _text(map(_spell, column)) for n, column in enumerate(cells)})
     kept = without_total(text, origin(len(rows) - 1))
-    grid = Grid(header, options, commas_expected=True)
+    grid = Grid(header, options, None)
     # Only cells stored as text can hold a decimal comma or a separator of thousands.
     typed_in = [
         _text(cell if isinstance(cell, str) else "" for cell in column[: kept.table.num_rows])
         for column in cells
     ]
     columns = map(_overlay, typed_in, grid.respell(typed_in), kept.table.columns)
-    batch = screen(grid.table(list(columns)), origin)
+    batch = unpack(grid.table(list(columns)), options, origin)
     return Batch(batch.table, kept.rejects + batch.rejects)
 
 

@@ -107,10 +107,10 @@ def has_units_row(body: Sequence[Row]) -> bool:
 class Grid:
     """Types the text below one header, block by block."""
 
-    def __init__(self, header: Row, options: ReadOptions, *, commas_expected: bool) -> None:
+    def __init__(self, header: Row, options: ReadOptions, delimiter: str | None) -> None:
         self.names = [name if name.strip(BLANK) else "" for name in header]
         self._options = options
-        self.marks = DecimalMarks(options.decimal, commas_expected=commas_expected)
+        self.marks = DecimalMarks(options.decimal, delimiter)
 
     def respell(self, columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
         """Each column as numbers, or as clean text in which numbers are spelled plainly."""
@@ -118,7 +118,7 @@ class Grid:
         texts = {
             n: clean_text(column, self._options) for n, column in enumerate(columns) if numbers[n] is None
         }
-        if any(contains(text, b",") for text in texts.values()):
+        if self.marks.commas_expected or any(contains(text, b",") for text in texts.values()):
             self.marks.learn(dict(enumerate(columns)) | texts)
         return [self._respell(n, texts.get(n, column), numbers[n]) for n, column in enumerate(columns)]
 

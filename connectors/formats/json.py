@@ -1,6 +1,5 @@
 """Reads JSON Lines and JSON documents."""
 
-import json
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -8,15 +7,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import msgspec
-
 from driftkeel.connectors import limits
+from driftkeel.connectors.formats.columns import read_columns
 from driftkeel.connectors.formats.flat_json import parse_flat
+from driftkeel.connectors.formats.json_value import DECODER
+from driftkeel.connectors.formats.json_value import parse as parse
 from driftkeel.connectors.formats.records import read_records
-from driftkeel.connectors.formats.text import NOT_UTF8, Mark, Text
+from driftkeel.connectors.formats.text import Mark, Text
+from driftkeel.connectors.logs.entries import find_entry
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.connectors.values.cells import screen, tidy
 from driftkeel.core.errors import InputError, LimitError
 
 WRAPPERS = ("rows", "records", "data", "instances")
@@ -27,32 +27,12 @@ FIRST_KEY = re.compile(rb'\s*\[\s*(\{\s*"[^"]{0,100}")')
 ONE_LINE_OBJECT = re.compile(rb"(?:\A|[\r\n])\{[^\r\n]*\}[ \t,]*(?:[\r\n]|\Z)")
 DOCUMENT_START = re.compile(rb"\s*(\[|\{[ \t]*[\r\n]|\{[^\r\n]*[\[,][ \t]*[\r\n]+[ \t])")
 
-_decoder = msgspec.json.Decoder()
-
-
-def parse(data: bytes) -> Any:
-    """One JSON value. NaN and Infinity are accepted, because Python writes them."""
-    try:
-        try:
-            return _decoder.decode(data)
-        except msgspec.DecodeError:
-            return json.loads(data.decode("utf-8-sig"), strict=False)
-    except RecursionError:
-        raise LimitError(limits.NESTED_TOO_DEEP) from None
-    except UnicodeDecodeError:
-        raise InputError(NOT_UTF8) from None
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}" if error.lineno > 1 else f"column {error.colno}"
-        raise InputError(f"not valid JSON at {where}: {error.msg.removesuffix(' at')}") from None
-    except ValueError:
-        raise InputError("a number has too many digits") from None
-
 
 def rows_of(document: Any) -> list[Any]:
     """The records in a document: an array of them, one of them, or a layout that pandas writes."""
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    if not document:
+    if not document or find_entry(document):
         return [document]
     names, rows = document.get("columns"), document.get("data")
     if isinstance(names, list) and isinstance(rows, list):
@@ -141,7 +121,7 @@ def _leading_elements(array: bytes) -> tuple[list[Any], int]:
 def _parse_document(data: bytes, name: str, lines_before: int) -> list[Any]:
     """The records of one document, or of several in a row, as jq prints them."""
     with suppress(ValueError, RecursionError):
-        return [row for document in _decoder.decode_lines(data) for row in rows_of(document)]
+        return [row for document in DECODER.decode_lines(data) for row in rows_of(document)]
     try:
         return rows_of(parse(b"\n" * lines_before + data))
     except InputError as error:
@@ -155,10 +135,10 @@ def read_lines(text: Text, options: ReadOptions, resume: Mark | None = None) -> 
 def _parse_lines(name: str, options: ReadOptions, data: bytes, first: int, _final: bool) -> tuple[Batch, int]:
     lines = [] if data.isspace() else data.splitlines()
     if (table := parse_flat(lines)) is not None:
-        return screen(tidy(table, options), lambda row: f"{name}, line {first + row}"), len(data)
+        return read_columns(table, options, lambda row: f"{name}, line {first + row}"), len(data)
     rejects = []
     try:
-        records = list(map(_decoder.decode, lines))
+        records = list(map(DECODER.decode, lines))
         numbers: range | list[int] = range(first, first + len(lines))
     except (ValueError, RecursionError):
         records, numbers = [], []

@@ -3,7 +3,7 @@
 The metadata of single column chunks is never touched: on a damaged file, pyarrow aborts the process there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +16,7 @@ WIDE_BATCH_CELLS = 8_000_000
 BATCH_BYTES = 64 * limits.MIB
 BATCH_ROWS = 131_072
 PROBE_ROWS = 8_192
+STEP_ROWS = 256  # of text whose size is not known until it is decoded
 
 
 def read_parquet(stream: pa.NativeFile, row_group: int | None) -> Iterator[pa.Table]:
@@ -27,17 +28,53 @@ def read_parquet(stream: pa.NativeFile, row_group: int | None) -> Iterator[pa.Ta
     row_bytes = max(group.total_byte_size // max(group.num_rows, 1), 1)
     cells = BATCH_CELLS if metadata.num_columns < WIDE else WIDE_BATCH_CELLS
     rows = max(min(cells // metadata.num_columns, BATCH_BYTES // row_bytes, BATCH_ROWS), 1)
-    file = _open(stream, metadata, _repetitive_text(stream, metadata, min(rows, PROBE_ROWS)))
-    for batch in file.iter_batches(rows, None if row_group is None else [row_group], use_threads=False):
-        for column in batch.columns:
+    for table in _tables(stream, metadata, rows, None if row_group is None else [row_group]):
+        for column in table.columns:
             if not pa.types.is_primitive(column.type):
                 column.validate(full=True)
-        yield pa.Table.from_batches([batch])
+        yield table
+
+
+def _tables(
+    stream: pa.NativeFile, metadata: pq.FileMetaData, rows: int, groups: list[int] | None
+) -> Iterator[pa.Table]:
+    """Arrow cannot read text in the DELTA encodings as a dictionary, and they may begin on any page."""
+    done = 0
+    try:
+        file = _open(stream, metadata, _repetitive_text(stream, metadata, min(rows, PROBE_ROWS)))
+        for batch in file.iter_batches(rows, groups, use_threads=False):
+            yield pa.Table.from_batches([batch])
+            done += batch.num_rows
+    except (OSError, pa.ArrowNotImplementedError) as error:
+        if "implemented" not in str(error):
+            raise
+        steps = _open(stream, metadata, []).iter_batches(min(rows, STEP_ROWS), groups, use_threads=False)
+        yield from _gathered(steps, done, rows)
+
+
+def _gathered(batches: Iterable[pa.RecordBatch], skipped: int, rows: int) -> Iterator[pa.Table]:
+    """The batches after the first `skipped` rows, joined into tables of about `rows` rows or BATCH_BYTES."""
+    held, count, size = [], 0, 0
+    for batch in batches:
+        if skipped < batch.num_rows:
+            held.append(batch.slice(skipped))
+            count, size = count + batch.num_rows, size + batch.get_total_buffer_size()
+        skipped = max(skipped - batch.num_rows, 0)
+        if count >= rows or size >= BATCH_BYTES:
+            yield pa.Table.from_batches(held).combine_chunks()
+            held, count, size = [], 0, 0
+    if held:
+        yield pa.Table.from_batches(held).combine_chunks()
 
 
 def _open(stream: pa.NativeFile, metadata: pq.FileMetaData, dictionaries: list[str]) -> pq.ParquetFile:
     return pq.ParquetFile(
-        stream, metadata=metadata, read_dictionary=dictionaries, buffer_size=limits.MIB // 4, pre_buffer=False
+        stream,
+        metadata=metadata,
+        read_dictionary=dictionaries,
+        buffer_size=limits.MIB // 4,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit="us",  # nanoseconds wrap around outside 1677 to 2262
     )
 
 

@@ -1,16 +1,16 @@
 """Chooses the reader for a format, and resumes it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Literal
 
 import pyarrow as pa
 
+from driftkeel.connectors.formats.columns import read_columns
 from driftkeel.connectors.formats.text import Mark, Text
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Position
-from driftkeel.connectors.values.cells import screen, tidy
 from driftkeel.core.errors import InputError
 
 Format = Literal["CSV", "JSON", "JSON Lines", "Parquet", "Arrow", "Excel"]
@@ -24,6 +24,9 @@ class Part:
     resume: Position = field(default_factory=dict)  # what follows the batch that had this position
     growing: bool = False  # not a last line that has no line end
     row_group: int | None = None  # of Parquet
+    edit: Callable[[pa.Table, int], pa.Table] | None = (
+        None  # takes Parquet's rows, and the first one's number
+    )
 
 
 def read(stream: pa.NativeFile, form: Format, name: str, options: ReadOptions, part: Part) -> Iterator[Batch]:
@@ -64,16 +67,17 @@ def _read(
     if form == "Arrow":
         from driftkeel.connectors.formats.arrow import read_arrow
 
-        return _after(_typed(read_arrow(stream), name, options), resume)
+        return _after(_typed(read_arrow(stream), name, options, part), resume)
     from driftkeel.connectors.formats.parquet import read_parquet
 
-    return _after(_typed(read_parquet(stream, part.row_group), name, options), resume)
+    return _after(_typed(read_parquet(stream, part.row_group), name, options, part), resume)
 
 
-def _typed(tables: Iterable[pa.Table], name: str, options: ReadOptions) -> Iterator[Batch]:
+def _typed(tables: Iterable[pa.Table], name: str, options: ReadOptions, part: Part) -> Iterator[Batch]:
     before = 0
     for table in tables:
-        yield screen(tidy(table, options), partial(_row_origin, name, before))
+        rows = part.edit(table, before) if part.edit else table
+        yield read_columns(rows, options, partial(_row_origin, name, before))
         before += table.num_rows
 
 

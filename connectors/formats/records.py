@@ -12,13 +12,17 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from driftkeel.connectors import limits
+from driftkeel.connectors.formats.json_value import parse
+from driftkeel.connectors.logs.entries import entry_rows, may_hold_entries
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.connectors.values.cells import Origin, encodable, screen, spell, tidy, to_json
-from driftkeel.connectors.values.omissions import find_omitted, mark_omitted
-from driftkeel.core.errors import LimitError
+from driftkeel.connectors.values.numerals import contains
+from driftkeel.connectors.values.omissions import find_omitted, mark_omitted, marked
+from driftkeel.core.errors import InputError, LimitError
 from driftkeel.core.names import fold
 
 Record = Mapping[Any, Any]
@@ -43,7 +47,34 @@ class _TooDeepError(LimitError):
 
 
 def read_records(records: Sequence[Any], options: ReadOptions, origin: Origin) -> Batch:
-    """The records as rows. What is not a record, is empty or is past a limit is rejected."""
+    """The records as rows, of which an entry of an inference log may give many.
+
+    What is not a record, is empty or is past a limit is rejected.
+    """
+    if set(map(type, records)) <= {dict} and not may_hold_entries(set().union(*records)):
+        return read_rows(records, options, origin)
+    rows: list[Any] = []
+    numbers: list[int] = []
+    rejects = []
+    for number, record in enumerate(records):
+        try:
+            rows += rows_of_record(record, options)
+        except InputError as error:
+            rejects.append(Reject(origin(number), str(error), _describe(record)))
+        numbers += [number] * (len(rows) - len(numbers))
+    batch = read_rows(rows, options, lambda row: origin(numbers[row]))
+    return Batch(batch.table, rejects + batch.rejects)
+
+
+def rows_of_record(record: Any, options: ReadOptions) -> list[Any]:
+    try:
+        return (isinstance(record, Mapping) and entry_rows(record, options.feature_names)) or [record]
+    except RecursionError:
+        raise _TooDeepError from None
+
+
+def read_rows(records: Sequence[Any], options: ReadOptions, origin: Origin) -> Batch:
+    """A row for each record that is usable."""
     if set(map(type, records)) <= {dict} and all(records):
         with suppress(_TooDeepError):
             return screen(_tabulate(records, options), origin)
@@ -82,11 +113,38 @@ def _too_deep(values: Sequence[Any], depth: int) -> bool:
 def _tabulate(records: Sequence[Record], options: ReadOptions) -> pa.Table:
     arrays = flat_columns(records)
     table = pa.Table.from_arrays([array for _, array in arrays], [name for name, _ in arrays])
-    return tidy(mark_omitted(table, find_omitted(table, records.__getitem__)), options)
+    return open_objects(tidy(mark_omitted(table, find_omitted(table, records.__getitem__)), options), options)
+
+
+def open_objects(table: pa.Table, options: ReadOptions) -> pa.Table:
+    """A tidy table, with objects that are written as JSON text spread over columns such as a.b."""
+    opened = [column.type == pa.string() and _has_objects(column) for column in table.columns]
+    if not any(opened):
+        return table
+    pairs: list[tuple[str, pa.Array]] = []
+    for name, column, has_objects in zip(table.column_names, table.columns, opened, strict=True):
+        cells = [{name: _as_object(cell)} for cell in column.to_pylist()] if has_objects else None
+        pairs += flat_columns(cells) if cells else [(name, column)]
+    spread = pa.Table.from_arrays([array for _, array in pairs], [name for name, _ in pairs])
+    return tidy(
+        mark_omitted(spread, marked(table) | (set(spread.column_names) - set(table.column_names))), options
+    )
+
+
+def _has_objects(text: pa.ChunkedArray) -> bool:
+    return contains(text, b"{") and bool(pc.any(pc.match_substring_regex(text, r'^\{\s*"')).as_py())
+
+
+def _as_object(cell: str | None) -> object:
+    if cell and cell.startswith("{") and len(cell) <= limits.CELL_BYTES:
+        with suppress(InputError):
+            value = parse(cell.encode())
+            return cell if _too_deep([value], 1) else value
+    return cell
 
 
 def flat_columns(records: Sequence[Record]) -> list[tuple[str, pa.Array]]:
-    """A named array for each field. Nested objects give names such as a.b, and lists stay JSON text."""
+    """An array for each field. Nested objects give names such as a.b, and lists of objects stay JSON text."""
     arrays: list[tuple[str, pa.Array]] = []
     _add_columns(arrays, records, "", 1)
     return arrays
@@ -110,9 +168,28 @@ def _add_columns(
             kinds = frozenset(map(type, values)) - {NoneType}
             if not kinds and len(arrays) > before:
                 continue
-        if not kinds.isdisjoint((list, tuple)) and _too_deep(values, depth):
+        lists = (
+            _to_lists(values)
+            if kinds and kinds <= {list, tuple, np.ndarray} and depth < limits.NESTING
+            else None
+        )
+        if lists is None and not kinds.isdisjoint((list, tuple)) and _too_deep(values, depth):
             raise _TooDeepError
-        arrays.append((name, _to_array(values, kinds)))
+        arrays.append((name, _to_array(values, kinds) if lists is None else lists))
+
+
+def _to_lists(values: Sequence[Any]) -> pa.Array | None:
+    """None unless all items are numbers, or all are text."""
+    lists = [value.tolist() if isinstance(value, np.ndarray) else value for value in values]
+    with suppress(pa.ArrowException, OverflowError, UnicodeEncodeError, TypeError):
+        kinds = set(map(type, chain.from_iterable(filter(None, lists)))) - {NoneType}
+        plain = frozenset(
+            float if issubclass(kind, np.floating) else int if issubclass(kind, np.integer) else kind
+            for kind in kinds
+        )
+        if plain <= {int, float} or plain == {str}:
+            return pa.array(lists, pa.list_(ARROW_TYPES[plain]))
+    return None
 
 
 def _transpose(records: Sequence[Record], other_columns: int) -> Columns:

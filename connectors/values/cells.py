@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from driftkeel.connectors import limits
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.connectors.values.numerals import plain_numbers, respell, text_bytes
+from driftkeel.connectors.values.numerals import plain_numbers, respell, text_bytes, text_offsets
 from driftkeel.connectors.values.omissions import mark_omitted, marked
 from driftkeel.core.arrays import Mask
 from driftkeel.core.errors import LimitError
-from driftkeel.core.values import as_numbers
+from driftkeel.core.values import as_numbers, holds_numbers, is_list, is_text
 
 MISSING = frozenset({
     "", "?", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT",
@@ -61,16 +61,25 @@ def screen(table: pa.Table, origin: Origin) -> Batch:
     """Sets aside the rows that hold an overlong cell."""
     overlong: set[int] = set()
     for column in table.columns if table.get_total_buffer_size() > limits.CELL_BYTES else ():
-        if column.get_total_buffer_size() > limits.CELL_BYTES and _longest(column) > limits.CELL_BYTES:
-            overlong.update(np.flatnonzero(as_numbers(pc.binary_length(column)) > limits.CELL_BYTES).tolist())
+        if column.get_total_buffer_size() > limits.CELL_BYTES:
+            overlong.update(np.flatnonzero(_cell_bytes(column) > limits.CELL_BYTES).tolist())
     if not overlong:
         return Batch(table)
     rejects = [Reject(origin(row), limits.CELL_TOO_LONG, row_text(table, row)) for row in sorted(overlong)]
     return Batch(table.take(np.delete(np.arange(table.num_rows), list(overlong))), rejects)
 
 
-def _longest(column: pa.ChunkedArray) -> int:
-    return (pc.max(pc.binary_length(column)).as_py() or 0) if column.type == pa.string() else 0
+def _cell_bytes(column: pa.ChunkedArray) -> np.ndarray:
+    """Empty for a type whose cells are all small."""
+    if column.type == pa.string():
+        return np.concatenate(
+            [np.empty(0), *(np.diff(text_offsets(part)) for part in column.chunks if len(part))]
+        )
+    if not is_list(column.type):
+        return np.empty(0)
+    if column.type.value_type == pa.string():
+        return as_numbers(pc.binary_length(pc.binary_join(column, ",")))
+    return 4 * as_numbers(pc.list_value_length(column))
 
 
 def row_text(table: pa.Table, row: int) -> str:
@@ -84,11 +93,11 @@ def reject_rows(table: pa.Table, chosen: Mask, reason: str) -> list[Reject]:
 
 
 def _row_texts(table: pa.Table) -> list[str]:
-    names, rows = table.column_names, zip(*map(_to_python, table.columns), strict=True)
+    names, rows = table.column_names, zip(*map(to_python, table.columns), strict=True)
     return [to_json(dict(zip(names, cells, strict=True))) for cells in rows]
 
 
-def _to_python(column: pa.ChunkedArray) -> list[object]:
+def to_python(column: pa.ChunkedArray) -> list[object]:
     """Python's datetime holds neither nanoseconds nor far years, so times become text first."""
     kind = _times_as_text(column.type)
     return list((column if kind == column.type else column.cast(kind)).to_pylist())
@@ -189,6 +198,8 @@ def _distinct_names(names: tuple[str, ...]) -> list[str]:
 
 
 def _flatten(name: str, column: pa.ChunkedArray, depth: int) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    if isinstance(column.type, pa.FixedShapeTensorType | pa.JsonType):
+        column = pa.chunked_array([chunk.storage for chunk in column.chunks], column.type.storage_type)
     if not pa.types.is_struct(column.type):
         yield name, column
         return
@@ -199,8 +210,10 @@ def _flatten(name: str, column: pa.ChunkedArray, depth: int) -> Iterator[tuple[s
 
 
 def _plain(column: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
-    """The column as numbers, booleans, times or text."""
+    """The column as numbers, booleans, times, text, or lists of numbers or of text."""
     kind = column.type
+    if is_list(kind) and (items := _item_type(kind.value_type)):
+        return pa.chunked_array([_plain_lists(chunk, items) for chunk in column.chunks], pa.list_(items))
     if kind == pa.float16():
         return column.cast(pa.float32())
     if pa.types.is_duration(kind):
@@ -219,6 +232,27 @@ def _plain(column: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
     return respell(text, options.decimal) if options.decimal else text
 
 
+def _item_type(kind: pa.DataType) -> pa.DataType | None:
+    if pa.types.is_dictionary(kind):
+        return _item_type(kind.value_type)
+    if is_text(kind) or pa.types.is_string_view(kind):
+        return pa.string()
+    if pa.types.is_null(kind) or kind in (pa.float32(), pa.uint64()):
+        return kind
+    return pa.int64() if pa.types.is_integer(kind) else pa.float64() if holds_numbers(kind) else None
+
+
+def _plain_lists(chunk: pa.Array, items: pa.DataType) -> pa.Array:
+    if chunk.type == pa.list_(items):
+        return chunk
+    lengths = np.nan_to_num(as_numbers(pc.list_value_length(chunk)))
+    offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
+    values = chunk.flatten()
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary.cast(items).take(values.indices)
+    return pa.ListArray.from_arrays(offsets, values.cast(items, safe=False), mask=chunk.is_null())
+
+
 def _decode(chunk: pa.DictionaryArray, options: ReadOptions) -> pa.Array:
     values = _plain(pa.chunked_array([chunk.dictionary]), options).combine_chunks()
     if values.type == pa.string() and values.nbytes * len(chunk) > limits.DECODED_BYTES:
@@ -231,7 +265,7 @@ def _to_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if not pa.types.is_nested(column.type) and not isinstance(column.type, pa.UuidType):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             return column.cast(pa.string())
-    return pa.chunked_array([[spell(value) for value in _to_python(column)]], pa.string())
+    return pa.chunked_array([[spell(value) for value in to_python(column)]], pa.string())
 
 
 def spell(value: object) -> str | None:

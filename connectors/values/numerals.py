@@ -12,7 +12,8 @@ from driftkeel.core.errors import InputError
 
 EXACT_INTEGERS = 2**53
 SAMPLE = 2_000
-PLAIN = re.compile(r"[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?", re.ASCII)
+PLAIN = re.compile(r"[-+]?((\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?|[iI]nf(inity)?)", re.ASCII)
+INFINITY = re.compile(rb"[iI]nf(inity)?")
 SIGNS = "$€£¥₹%"
 FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－−", "0123456789.,--")  # noqa: RUF001
 SPACES = " '’"  # noqa: RUF001
@@ -37,7 +38,7 @@ def text_bytes(chunk: pa.StringArray) -> bytes:
     """All of the chunk's text, end to end."""
     if not len(chunk) or chunk.buffers()[2] is None:
         return b""
-    offsets = _offsets(chunk)
+    offsets = text_offsets(chunk)
     return bytes(memoryview(chunk.buffers()[2])[offsets[0] : offsets[-1]])
 
 
@@ -45,7 +46,7 @@ def contains(text: pa.ChunkedArray, character: bytes) -> bool:
     return any(character in text_bytes(chunk) for chunk in text.chunks)
 
 
-def _offsets(chunk: pa.StringArray) -> np.ndarray:
+def text_offsets(chunk: pa.StringArray) -> np.ndarray:
     return np.frombuffer(chunk.buffers()[1], np.int32, len(chunk) + 1, 4 * chunk.offset)
 
 
@@ -58,6 +59,7 @@ def plain_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return None
     data = text_bytes(chunk)
     marks = data.translate(None, b"0123456789-")
+    marks = INFINITY.sub(b".", marks) if b"nf" in marks else marks
     if not data or marks.translate(None, b".eE+") or _has_leading_zero(chunk, data):
         return None
     try:
@@ -68,7 +70,7 @@ def plain_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 
 def _has_leading_zero(chunk: pa.StringArray, data: bytes) -> bool:
-    offsets = _offsets(chunk)
+    offsets = text_offsets(chunk)
     starts = (offsets[:-1] - offsets[0])[offsets[1:] - offsets[:-1] > 1]
     characters = np.frombuffer(data, np.uint8)
     seconds = characters[starts[characters[starts] == ord("0")] + 1]
@@ -78,7 +80,7 @@ def _has_leading_zero(chunk: pa.StringArray, data: bytes) -> bool:
 def _rounds_an_integer(text: pa.StringArray, numbers: pa.Array) -> bool:
     values = np.frombuffer(numbers.buffers()[1], np.float64, len(numbers))
     large = np.flatnonzero(np.abs(values) >= EXACT_INTEGERS)
-    return bool(len(large)) and not pc.all(pc.match_substring(text.take(large), ".")).as_py()
+    return bool(len(large)) and not pc.all(pc.match_substring_regex(text.take(large), r"\.|nf")).as_py()
 
 
 def _bare(text: str) -> str:
@@ -119,7 +121,7 @@ def _without_decoration(chunk: pa.StringArray, data: bytes, mark: DecimalMark) -
     """Every cell with `mark` as a point, and without grouping or signs. It suits only numbers."""
     dropped = f"$%{SPACES}{',' if mark == '.' else '.'}".encode()
     kept = data.translate(bytes.maketrans(mark.encode(), b"."), dropped)
-    offsets = _offsets(chunk) - _offsets(chunk)[0]
+    offsets = text_offsets(chunk) - text_offsets(chunk)[0]
     if len(kept) < len(data):
         is_dropped = np.isin(np.arange(256), list(dropped))[np.frombuffer(data, np.uint8)]
         offsets -= np.searchsorted(np.flatnonzero(is_dropped), offsets).astype(np.int32)
@@ -132,7 +134,7 @@ def decimal_commas(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
     data = text_bytes(chunk)
     if data.translate(None, b"0123456789,-") or pc.any(pc.ends_with(chunk, ",")).as_py():
         return None
-    offsets = pa.py_buffer(_offsets(chunk) - _offsets(chunk)[0])
+    offsets = pa.py_buffer(text_offsets(chunk) - text_offsets(chunk)[0])
     points = pa.StringArray.from_buffers(len(chunk), offsets, pa.py_buffer(data.replace(b",", b".")))
     return plain_numbers(
         pa.chunked_array([pc.if_else(chunk.is_valid(), points, chunk) if chunk.null_count else points])
@@ -144,15 +146,20 @@ def _plain(text: str, mark: DecimalMark) -> str:
     return _bare(text).translate(TO_PLAIN[mark if mark in marks else marks.pop()]) if marks else text
 
 
+def _any_match(text: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
 class DecimalMarks:
     """Settles whether 1,234 and 1.234 are fractions or thousands, from the other numbers in the same file."""
 
-    def __init__(self, given: DecimalMark | None, *, commas_expected: bool) -> None:
+    def __init__(self, given: DecimalMark | None, delimiter: str | None) -> None:
         self._given = given
-        self._commas_expected = commas_expected  # whether one column's decimal commas speak for the others
+        self._delimiter = delimiter
+        self.commas_expected = delimiter != ","  # whether one column's decimal commas speak for the others
         self._proven: dict[int, set[DecimalMark]] = {}
         self._anywhere: set[DecimalMark] = set()
-        self._doubtful: set[int] = set()
+        self._doubtful: dict[int, str] = {}  # a cell that could be read both ways
 
     def learn(self, columns: Mapping[int, pa.ChunkedArray]) -> None:
         for position, text in columns.items():
@@ -177,8 +184,14 @@ class DecimalMarks:
             if len(marks := marks_of(cell)) == 1:
                 self._proven[position] = marks
                 return
-        if pc.any(pc.match_substring_regex(numeric, r"^\D*[1-9]\d{0,2},\d{3}\D*$")).as_py():
-            self._doubtful.add(position)
+        if _any_match(numeric, r"^\D*[1-9]\d{0,2},\d{3}\D*$"):
+            self._doubtful[position] = "1,234"
+        elif _any_match(numeric, r"^\D*[1-9]\d{0,2}\.\d{3}\D*$") and self._groups_with_points(numeric):
+            self._doubtful[position] = "1.234"
+
+    def _groups_with_points(self, numeric: pa.ChunkedArray) -> bool:
+        """Whether 1.234 is as likely to be thousands: between semicolons, or among numbers such as 987."""
+        return self._delimiter == ";" or (self.commas_expected and _any_match(numeric, r"^-?\d{3}$"))
 
     def mark(self, position: int, name: str) -> DecimalMark:
         if self._given:
@@ -186,8 +199,8 @@ class DecimalMarks:
         marks = self._proven.get(position) or self._anywhere
         if position in self._doubtful and len(marks) != 1:
             raise InputError(
-                f"The commas in {name!r} could be decimal commas or separate thousands, as in 1,234. "
+                f"The numbers in {name!r} could be fractions or thousands, as in {self._doubtful[position]}. "
                 'Set decimal = "," or "." (--decimal).'
             )
-        trusted = self._commas_expected or position in self._doubtful or position in self._proven
+        trusted = self.commas_expected or position in self._doubtful or position in self._proven
         return "," if marks == {","} and trusted else "."

@@ -99,6 +99,7 @@ def test_totals_and_units_are_not_rows(read, text, reason):
         (["12e45678", "7"], ["12e45678", "7"]),
         (["1" * 500_000 + "x", "7"], ["1" * 500_000 + "x", "7"]),
         (["0x1A", "7"], ["0x1A", "7"]),
+        (["inf", "-Infinity", "2"], [float("inf"), -float("inf"), 2]),
         (["1.5e20", "-.5"], [1.5e20, -0.5]),
         (["TRUE", "False"], [True, False]),
         (["+", "-"], ["+", "-"]),
@@ -125,8 +126,11 @@ def test_ambiguous_commas_are_settled_by_the_file_or_the_option_and_never_guesse
     assert read('a,b\n1.234,"1,2"\n').table["a"].to_pylist() == [1.234]
     assert read("a;b\n1,234;5\n", decimal=",").table["a"].to_pylist() == [1.234]
     assert read("a;b\n1.234;5\n", decimal=",").table["a"].to_pylist() == [1234]
-    with pytest.raises(InputError, match=r"'a'.*decimal"):
-        read("a;b\n1,234;5\n")
+    assert read("a;b\n1.234;0.5\n").table["a"].to_pylist() == [1.234]
+    assert read("a\tb\n1.234\t5\n").table["a"].to_pylist() == [1.234]
+    for doubtful in "a;b\n1,234;5\n", "a;b\n1.234;5\n", "a\tb\n1.234\t5\n987\t6\n":
+        with pytest.raises(InputError, match=r"'a'.*decimal"):
+            read(doubtful)
 
 
 def test_missing_codes_can_be_declared_and_withdrawn(read):

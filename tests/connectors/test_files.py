@@ -4,7 +4,7 @@ import io
 import pickle
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -112,7 +112,7 @@ def test_arrow_types_become_numbers_times_or_text(read):
     )
     assert read(written(pq.write_table, table), "a.parquet", missing=[-99.9]).table.to_pydict() == {
         **{"kind": ["web", None], "long": ["x", None], "price": [1.5, None], "wait": [90, None]},
-        **{"bytes": ["ok", "\\xff"], "user.age": [3, None], "user.tags": ["[1]", None], "code": [None, 1]},
+        **{"bytes": ["ok", "\\xff"], "user.age": [3, None], "user.tags": [[1], None], "code": [None, 1]},
     }
 
 
@@ -163,3 +163,19 @@ def test_real_raw_files_equal_their_clean_copies(shared, raw, clean, rows):
     assert (batch.table.column_names, batch.rejects) == (expected.column_names, [])
     for name in expected.column_names:
         assert as_text(batch.table[name]).equals(as_text(expected[name])), name
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY", "PLAIN"])
+def test_parquet_text_in_any_encoding(read, monkeypatch, encoding):
+    monkeypatch.setattr("driftkeel.connectors.formats.parquet.BATCH_ROWS", 600)
+    table = pa.table({"shop": [f"shop {n % 7}" if n % 5 else None for n in range(2000)]})
+    pq.write_table(table, sink := io.BytesIO(), use_dictionary=False, column_encoding=encoding)
+    assert read(sink.getvalue(), "a.parquet").table.equals(table)
+
+
+@pytest.mark.parametrize("store_schema", [False, True])
+def test_far_dates_as_spark_writes_them(read, store_schema):
+    times = [datetime(9999, 12, 31), datetime(1600, 1, 1), datetime(2026, 1, 1, 0, 0, 0, 5)]
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
+    pq.write_table(pa.table({"until": times}), sink := io.BytesIO(), **options)
+    assert read(sink.getvalue(), "a.parquet").table["until"].to_pylist() == times

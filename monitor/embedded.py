@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from driftkeel.connectors.frames import river_batches
+from driftkeel.connectors.frames import as_labels, river_batches
+from driftkeel.connectors.logs.entries import find_entry
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.tables import concat
 from driftkeel.core.errors import InputError
@@ -86,7 +87,7 @@ class Monitor:
         `rows` is a data frame, an Arrow table, records, a river stream, or one row as a dict. As in
         scikit-learn, the labels may come apart from them, as `y`.
         """
-        if isinstance(rows, Mapping) and not all(map(np.ndim, rows.values())):
+        if isinstance(rows, Mapping) and not find_entry(rows) and not all(map(np.ndim, rows.values())):
             self.learn_one(rows, y)
             return self.opened
         self._release()
@@ -199,7 +200,7 @@ class Monitor:
 
     def _labelled(self, rows: Any, y: Any) -> Batch:
         target = self._target()
-        if not np.ndim(y):
+        if not np.ndim(y := as_labels(y)):
             raise InputError(f"y: give one label for each row, not {y!r}.")
         batch, given = with_target(rows, y, self.settings)
         kept = [name for name in batch.table.column_names if name not in (given, target)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from driftkeel.connectors.files import read_table
-from driftkeel.connectors.frames import to_table
+from driftkeel.connectors.frames import as_labels, to_batch, to_table
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch
 from driftkeel.core.errors import InputError
@@ -18,7 +18,7 @@ def with_target(data: Any, target: Any, options: ReadOptions) -> tuple[Batch, st
 
     `target` is a column's name or, as in scikit-learn, the labels in the order of the rows.
     """
-    batch = _rows(data, options)
+    batch, target = _rows(data, options), as_labels(target)
     if target is None or np.ndim(target) == 0:
         return batch, None if target is None else str(target)
     table, name = batch.table, str(getattr(target, "name", None) or "target")
@@ -37,4 +37,4 @@ def _rows(data: Any, options: ReadOptions) -> Batch:
         return read_table([os.fspath(data)], options)
     if isinstance(data, np.ndarray) and data.ndim == 2:
         data = {f"x{index}": column for index, column in enumerate(data.T)}
-    return Batch(to_table(data, options))
+    return to_batch(data, options)

@@ -105,6 +105,9 @@ READING_OPTIONS = {
     "delimiter": _reading(str | None, "--delimiter", "CHAR", "What separates a CSV file's cells."),
     "encoding": _reading(str | None, "--encoding", "NAME", "A text file's encoding, such as cp1252."),
     "sheet": _reading(str | None, "--sheet", "NAME", "The sheet of a workbook to read."),
+    "feature_names": _reading(
+        str | None, "--feature-names", "A,B,C", "Names for a logged request's values, where it has none."
+    ),
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from driftkeel.connectors import files
-from driftkeel.connectors.frames import river_batches, to_table
+from driftkeel.connectors.frames import river_batches, to_batch
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.values.times import event_times, is_settled, settle
 from driftkeel.core.arrays import Floats
@@ -95,7 +95,9 @@ def as_paths(data: Any) -> list[str]:
 def to_batches(data: Any, settings: StreamSettings) -> Iterator[Batch]:
     """A data frame, an Arrow table, a mapping, records, or a river stream of (features, label) pairs."""
     is_table = (
-        isinstance(data, Mapping | str) or hasattr(data, "columns") or hasattr(data, "__arrow_c_stream__")
+        isinstance(data, Mapping | str)
+        or hasattr(data, "__arrow_c_stream__")
+        or hasattr(type(data), "columns")
     )
     if isinstance(data, Iterable) and not is_table:
         rows = iter(data)
@@ -104,9 +106,12 @@ def to_batches(data: Any, settings: StreamSettings) -> Iterator[Batch]:
         if first and isinstance(first[0], tuple):
             yield from river_batches(data, settings.target, settings)
             return
-    table = to_table(data, settings)
+    batch = to_batch(data, settings)
+    table = batch.table
     step = max(BATCH_CELLS // max(table.num_columns, 1), 1)
     yield from (Batch(table.slice(start, step)) for start in range(0, table.num_rows, step))
+    if batch.rejects:
+        yield Batch(table.slice(0, 0), batch.rejects)
 
 
 def settle_times(batches: Iterable[Batch], settings: StreamSettings) -> StreamSettings:

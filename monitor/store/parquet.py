@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from driftkeel.connectors.tables import concat
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
+from driftkeel.core.values import is_list
 from driftkeel.core.window import Window
 from driftkeel.monitor.store.errors import DamageError
 
@@ -85,7 +86,8 @@ def check_storable(table: pa.Table) -> None:
     try:
         _write(_writable(table.slice(0, 1)))
         for column in table.slice(0, 1).columns:
-            column.cast(pa.string())  # as a change of type would, which an unknown time zone fails
+            plain = column.combine_chunks().flatten() if is_list(column.type) else column
+            plain.cast(pa.string())  # as a change of type would, which an unknown time zone fails
     except (pa.ArrowException, OSError):
         nested = [f"{field.name!r} ({field.type})" for field in table.schema if not _is_plain(field.type)]
         raise InputError(

@@ -19,7 +19,7 @@ from driftkeel.connectors.tables import join
 from driftkeel.core.errors import InputError
 
 RECORDS_PER_BATCH = 8_192
-ACCEPTED = "a pandas or Polars frame, an Arrow table, a mapping of columns or a list of dicts"
+ACCEPTED = "a DataFrame, an Arrow table, a mapping of columns or a list of dicts"
 
 
 def to_table(data: Any, options: ReadOptions) -> pa.Table:

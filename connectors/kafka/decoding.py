@@ -6,13 +6,13 @@ from typing import Any
 
 from confluent_kafka import Message
 
+from driftkeel.connectors.formats.columns import read_columns
 from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.formats.json import parse, rows_of
 from driftkeel.connectors.formats.records import read_records
 from driftkeel.connectors.kafka.connect import inserted_rows, payload
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.connectors.values.cells import screen, tidy
 from driftkeel.core.errors import InputError
 
 GUID_HEADER = "__value_schema_id"
@@ -74,7 +74,7 @@ def read_messages(messages: Sequence[Message], decode: Decoder, options: ReadOpt
 def _read_flat(messages: Sequence[Message], options: ReadOptions) -> Batch | None:
     values = [message.value() or b"" for message in messages]
     table = parse_flat(values) if all(value[0] == ord("{") for value in values) else None
-    return None if table is None else screen(tidy(table, options), lambda row: _origin(messages[row]))
+    return None if table is None else read_columns(table, options, lambda row: _origin(messages[row]))
 
 
 def reject(message: Message, error: InputError) -> Reject:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from driftkeel.connectors.formats.columns import read_columns
 from driftkeel.connectors.formats.json import parse
 from driftkeel.connectors.formats.records import flat_columns
 from driftkeel.connectors.limits import MIB
@@ -20,7 +21,7 @@ from driftkeel.connectors.postgres.progress import Progress
 from driftkeel.connectors.registry import PostgresSettings
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.tables import join
-from driftkeel.connectors.values.cells import row_text, screen, tidy
+from driftkeel.connectors.values.cells import row_text
 from driftkeel.connectors.values.numerals import plain_numbers
 from driftkeel.core.errors import InputError
 
@@ -140,10 +141,8 @@ class PostgresSource:
                 return join(self._convert(part) for part in (page[:half], page[half:]))
             row = pa.table(page.columns[: len(columns)], [column.name for column in columns])
             return Batch(pa.table({}), [Reject(origin(0), str(error), row_text(row, 0))])
-        table = tidy(
-            pa.Table.from_arrays([array for _, array in arrays], [name for name, _ in arrays]), self._options
-        )
-        return screen(table, origin)
+        table = pa.Table.from_arrays([array for _, array in arrays], [name for name, _ in arrays])
+        return read_columns(table, self._options, origin)
 
     def acknowledge(self, position: Position) -> None:
         """The database keeps nothing for us."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.connectors.formats.columns import read_columns
+from driftkeel.connectors.formats.columns import read_typed
 from driftkeel.connectors.formats.records import flat_columns, read_records
 from driftkeel.connectors.logs.entries import find_entry
 from driftkeel.connectors.options import ReadOptions
@@ -31,7 +31,7 @@ def to_batch(data: Any, options: ReadOptions) -> Batch:
     """`to_table`, with a log's unreadable entries set aside, as they are in a file."""
     table = _as_table(data)
     if table is not None:
-        return read_columns(table, options, partial(_origin, 0))
+        return read_typed(table, options, partial(_origin, 0))
     if isinstance(data, str | bytes) or not isinstance(data, Iterable):
         raise InputError(f"Expected {ACCEPTED}, not {type(data).__name__}.")
     records = [data] if isinstance(data, Mapping) else data

@@ -24,6 +24,14 @@ def check_bytes(size: int, limit: int, what: str) -> None:
         raise LimitError(f"{what} is larger than the limit of {limit // MIB} MiB. Split it into parts.")
 
 
+def check_repeated(fields: object, rows: int) -> None:
+    """Fields that are given once and hold for many rows."""
+    if rows > 1:
+        check_bytes(
+            rows * len(str(fields)), DECODED_BYTES, "A record, with its fields repeated for each row,"
+        )
+
+
 def check_columns(count: int) -> None:
     if count > COLUMNS:
         raise LimitError(f"There are {count:,} columns; the limit is {COLUMNS:,}.")

@@ -30,7 +30,7 @@ LISTS = {
 }  # which became JSON text
 
 
-def read_columns(table: pa.Table, options: ReadOptions, origin: Origin) -> Batch:
+def read_typed(table: pa.Table, options: ReadOptions, origin: Origin) -> Batch:
     """The rows of a typed table."""
     return unpack(tidy(table, options), options, origin)
 

@@ -43,13 +43,14 @@ def parse_flat(lines: Sequence[bytes]) -> pa.Table | None:
 
 
 def _sample_schema(lines: Sequence[bytes]) -> pa.Schema | None:
-    kinds: dict[str, set[type]] = {}
     try:
-        for line in lines:
-            for key, value in msgspec.json.decode(line, type=dict).items():
-                kinds.setdefault(key, set()).add(type(value))
+        records = [msgspec.json.decode(line, type=dict) for line in lines]
     except (ValueError, RecursionError):
         return None
+    kinds: dict[str, set[type]] = {}
+    for shape in dict.fromkeys((tuple(record), tuple(map(type, record.values()))) for record in records):
+        for key, kind in zip(*shape, strict=True):
+            kinds.setdefault(key, set()).add(kind)
     types = [ARROW_TYPES.get(frozenset(found) - {NoneType}) for found in kinds.values()]
     if any(kind is None for kind in types) or len(set(map(fold, kinds))) < len(kinds):
         return None

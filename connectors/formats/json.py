@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from driftkeel.connectors import limits
-from driftkeel.connectors.formats.columns import read_columns
+from driftkeel.connectors.formats.columns import read_typed
 from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.formats.json_value import DECODER
 from driftkeel.connectors.formats.json_value import parse as parse
@@ -20,6 +20,8 @@ from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import InputError, LimitError
 
 WRAPPERS = ("rows", "records", "data", "instances")
+# These describe the document, not its records.
+PAGING = {"schema", "meta", "links", "page", "pages", "per_page", "next", "previous", "has_more"}
 DOCUMENT_ROWS = 16_384
 ARRAY_BYTES = 2 * limits.MIB
 TRIES = 4
@@ -41,8 +43,23 @@ def rows_of(document: Any) -> list[Any]:
     for key in WRAPPERS:
         rows = document.get(key)
         if isinstance(rows, list) and (isinstance(rows[0], dict) if rows else len(document) == 1):
-            return rows
+            return _with_fields(
+                rows, {name: document[name] for name in document if name != key and name not in PAGING}
+            )
     return _rows_of_columns(document) or [document]
+
+
+def _with_fields(rows: list[Any], fields: dict[str, Any]) -> list[Any]:
+    """Fields beside the records hold for each, as `document.<name>` where it has that name too."""
+    if not fields:
+        return rows
+    limits.check_repeated(fields, len(rows))
+    return [
+        {f"document.{name}" if name in row else name: value for name, value in fields.items()} | row
+        if isinstance(row, dict)
+        else row
+        for row in rows
+    ]
 
 
 def _is_list(value: object, length: int) -> bool:
@@ -135,7 +152,7 @@ def read_lines(text: Text, options: ReadOptions, resume: Mark | None = None) -> 
 def _parse_lines(name: str, options: ReadOptions, data: bytes, first: int, _final: bool) -> tuple[Batch, int]:
     lines = [] if data.isspace() else data.splitlines()
     if (table := parse_flat(lines)) is not None:
-        return read_columns(table, options, lambda row: f"{name}, line {first + row}"), len(data)
+        return read_typed(table, options, lambda row: f"{name}, line {first + row}"), len(data)
     rejects = []
     try:
         records = list(map(DECODER.decode, lines))

@@ -7,7 +7,7 @@ from typing import Literal
 
 import pyarrow as pa
 
-from driftkeel.connectors.formats.columns import read_columns
+from driftkeel.connectors.formats.columns import read_typed
 from driftkeel.connectors.formats.text import Mark, Text
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Position
@@ -77,7 +77,7 @@ def _typed(tables: Iterable[pa.Table], name: str, options: ReadOptions, part: Pa
     before = 0
     for table in tables:
         rows = part.edit(table, before) if part.edit else table
-        yield read_columns(rows, options, partial(_row_origin, name, before))
+        yield read_typed(rows, options, partial(_row_origin, name, before))
         before += table.num_rows
 
 

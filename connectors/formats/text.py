@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors import limits
@@ -84,7 +85,9 @@ def _pieces(chunk: bytes) -> Iterator[bytes]:
 
 def count_lines(data: bytes) -> int:
     """How many line ends there are, of any system's kind."""
-    feeds = data.count(b"\n")
+    feeds = (
+        data.count(b"\n") if len(data) < 4096 else int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
+    )
     return feeds + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else feeds
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from confluent_kafka import Message
 
-from driftkeel.connectors.formats.columns import read_columns
+from driftkeel.connectors.formats.columns import read_typed
 from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.formats.json import parse, rows_of
 from driftkeel.connectors.formats.records import read_records
@@ -74,7 +74,7 @@ def read_messages(messages: Sequence[Message], decode: Decoder, options: ReadOpt
 def _read_flat(messages: Sequence[Message], options: ReadOptions) -> Batch | None:
     values = [message.value() or b"" for message in messages]
     table = parse_flat(values) if all(value[0] == ord("{") for value in values) else None
-    return None if table is None else read_columns(table, options, lambda row: _origin(messages[row]))
+    return None if table is None else read_typed(table, options, lambda row: _origin(messages[row]))
 
 
 def reject(message: Message, error: InputError) -> Reject:

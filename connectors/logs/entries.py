@@ -61,8 +61,7 @@ def entry_rows(record: Mapping[Any, Any], names: Sequence[str]) -> list[Row] | N
     if predictions is None and entry.logged is not None:
         fields = fields | {"response": entry.logged if isinstance(entry.logged, str) else str(entry.logged)}
     count = len(features or predictions or [None])
-    if count > 1:
-        limits.check_bytes(count * len(str(fields)), limits.DECODED_BYTES, "An entry, repeated for its rows,")
+    limits.check_repeated(fields, count)
     pairs = zip(features or [{}] * count, predictions or [{}] * count, strict=True)
     return [_joined(fields, given, predicted) for given, predicted in pairs]
 

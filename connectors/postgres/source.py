@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from driftkeel.connectors.formats.columns import read_columns
+from driftkeel.connectors.formats.columns import read_typed
 from driftkeel.connectors.formats.json import parse
 from driftkeel.connectors.formats.records import flat_columns
 from driftkeel.connectors.limits import MIB
@@ -142,7 +142,7 @@ class PostgresSource:
             row = pa.table(page.columns[: len(columns)], [column.name for column in columns])
             return Batch(pa.table({}), [Reject(origin(0), str(error), row_text(row, 0))])
         table = pa.Table.from_arrays([array for _, array in arrays], [name for name, _ in arrays])
-        return read_columns(table, self._options, origin)
+        return read_typed(table, self._options, origin)
 
     def acknowledge(self, position: Position) -> None:
         """The database keeps nothing for us."""

@@ -71,6 +71,8 @@ def plain_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 def _has_leading_zero(chunk: pa.StringArray, data: bytes) -> bool:
     offsets = text_offsets(chunk)
+    if len(data) == len(chunk) - chunk.null_count:
+        return False
     starts = (offsets[:-1] - offsets[0])[offsets[1:] - offsets[:-1] > 1]
     characters = np.frombuffer(data, np.uint8)
     seconds = characters[starts[characters[starts] == ord("0")] + 1]
@@ -102,7 +104,8 @@ def respell(text: pa.ChunkedArray, mark: DecimalMark) -> pa.ChunkedArray:
     """Numbers spelled plainly, other text as it is. `mark` decides only cells that can be read both ways."""
     chunk = text.combine_chunks()
     data = text_bytes(chunk)
-    if data.isascii() and not any(sign in data for sign in b",$%(' ." if sign != ord(".") or mark == ","):
+    signs = b",$%(' ." if mark == "," else b",$%(' "
+    if data.isascii() and not (any(sign in data for sign in signs) and any(d in data for d in b"0123456789")):
         return text
     usual = pc.match_substring_regex(chunk, rf"^\$?{SPELLINGS[mark].pattern}%?$")
     if b"." in data and mark == ",":

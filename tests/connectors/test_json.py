@@ -171,3 +171,10 @@ def test_a_long_array_is_read_in_blocks_whatever_its_text_looks_like(tmp_path, m
 def test_a_broken_document_names_the_place(read):
     with pytest.raises(InputError, match="line 3, column 1"):
         read('[\n{"a": 1},\n]', "data.json")
+
+
+def test_fields_beside_the_records_are_kept(read):
+    document = {"amount": 9.5, "a": 0, "data": ROWS}
+    assert read(json.dumps(document), "data.json").table.to_pylist() == [
+        {"amount": 9.5, "document.a": 0} | row for row in ROWS
+    ]

@@ -52,14 +52,18 @@ class Limits(_Section):
 
 class Webhook(_Section):
     url: str | Secret
-    format: Literal["generic", "slack"] = "generic"
+    format: Literal["generic", "slack", "teams", "pagerduty"] = "generic"
     severity: Severity = "warning"
     token: Secret | None = None
 
     @model_validator(mode="after")
     def _keep_secrets_out(self) -> Self:
-        if isinstance(self.url, str) and (self.format == "slack" or "@" in urlsplit(self.url).netloc):
+        if isinstance(self.url, str) and (
+            self.format in ("slack", "teams") or "@" in urlsplit(self.url).netloc
+        ):
             raise ValueError('this url is a secret: give it as { env = "NAME" } or { file = "PATH" }')
+        if self.format == "pagerduty" and self.token is None:
+            raise ValueError("the pagerduty format needs a token: the integration key")
         return self
 
     def address(self) -> str:

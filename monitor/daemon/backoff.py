@@ -1,9 +1,27 @@
 """How long to wait before trying again."""
 
 import random
+import time
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 
 FIRST_SECONDS = 0.25
 LONGEST_SECONDS = 30.0
+LONGEST_RETRY_AFTER = 3600.0
+
+
+def retry_after(header: str) -> float:
+    """The seconds that a Retry-After header asks for, as a number or a date. 0 if it is neither."""
+    try:
+        seconds = float(header) if header.replace(".", "", 1).isdecimal() else _until(header)
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(seconds, 0), LONGEST_RETRY_AFTER)
+
+
+def _until(date: str) -> float:
+    moment = parsedate_to_datetime(date)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()
 
 
 class Backoff:

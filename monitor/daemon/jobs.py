@@ -11,7 +11,7 @@ from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon.health import start_thread
 from driftkeel.monitor.daemon.profiler import Profiler
 from driftkeel.monitor.daemon.scheduler import Scheduler
-from driftkeel.monitor.daemon.webhooks import Courier
+from driftkeel.monitor.daemon.webhooks import WebhookSender
 from driftkeel.monitor.daemon.worker import Worker, within
 from driftkeel.monitor.selection.profiling import profile_samples
 
@@ -51,14 +51,14 @@ class Jobs:
     def configure(self, config: Config) -> None:
         schedule = config.schedule
         self._stability = Job("stability", schedule.stability, _recompute, _has_news)
-        courier = Courier(config)
+        sender = WebhookSender(config)
         jobs = [
             self._stability,
             Job("idle", 1, _close_idle),
             Job("storage", 1, _probe, lambda worker, _: worker.stream.fault is not None),
             Job("maintenance", schedule.maintenance, _maintain),
             *(
-                Job(f"webhook:{name}", 0.5, partial(courier.deliver, name), _has_news)
+                Job(f"webhook:{name}", 0.5, partial(sender.deliver, name), _has_news)
                 for name in config.webhooks
             ),
         ]

@@ -1,24 +1,28 @@
 """Delivers a stream's outbox of incident events: in order, and at least once."""
 
+import math
 import ssl
+import time
 from collections import Counter
 from contextlib import suppress
 from functools import cache
+from typing import Any
 
 import httpx
 import msgspec
 
-from driftkeel.core.incident import is_at_least
+from driftkeel.core.incident import Incident, is_at_least
 from driftkeel.monitor.config import Config, Webhook
 from driftkeel.monitor.daemon import logs
-from driftkeel.monitor.daemon.messages import FORMATS
+from driftkeel.monitor.daemon.backoff import retry_after
+from driftkeel.monitor.daemon.messages import FORMATS, shortened
 from driftkeel.monitor.daemon.worker import Worker
 from driftkeel.monitor.store.outbox import Event
 
 TIMEOUT_SECONDS = 10
-# These say that the message itself is unwelcome. Trying for ever would hold back all that follow it.
-UNWELCOME = (400, 413, 422)
-UNWELCOME_TRIES = 5
+# These may be about the message itself: its size, or a column's name that a firewall dislikes.
+REFUSALS = (400, 413, 422)
+REFUSALS_BEFORE_SHORTENING = 5
 
 
 def enrol(config: Config, worker: Worker) -> None:
@@ -28,12 +32,13 @@ def enrol(config: Config, worker: Worker) -> None:
             worker.stream.events(name)
 
 
-class Courier:
+class WebhookSender:
     def __init__(self, config: Config) -> None:
         self._webhooks = config.webhooks
         self._base = (config.public_url or f"http://{config.listen}").rstrip("/")
         self._pending: dict[str, dict[str, int]] = {}  # by stream and webhook
-        self._unwelcome: Counter[tuple[str, str]] = Counter()
+        self._refusals: Counter[tuple[str, str]] = Counter()
+        self._not_before: dict[str, float] = {}  # by webhook, since its rate limit is for all streams
 
     def deliver(self, name: str, worker: Worker) -> None:
         """Send what webhook `name` has not had yet. Raises at the first failure, to be called again later."""
@@ -54,19 +59,31 @@ class Courier:
         return events
 
     def _send(self, name: str, worker: Worker, event: Event) -> None:
+        """No event is dropped. One that keeps being refused is also offered without its details."""
+        status = self._call(name, worker, event, event.incident)
+        self._refusals[name, worker.name] += status in REFUSALS
+        if status in REFUSALS and self._refusals[name, worker.name] >= REFUSALS_BEFORE_SHORTENING:
+            status = self._call(name, worker, event, shortened(event.incident))
+            if httpx.codes.is_success(status):
+                logs.warning("webhook event shortened", stream=worker.name, webhook=name, id=event.id)
+        if not httpx.codes.is_success(status):
+            raise ConnectionError(f"The webhook answered with status {status}.")
+        del self._refusals[name, worker.name]
+
+    def _call(self, name: str, worker: Worker, event: Event, incident: Incident) -> int:
+        if (seconds := self._not_before.get(name, -math.inf) - time.monotonic()) > 0:
+            raise ConnectionError(f"The webhook asked not to be called for another {seconds:.0f} s.")
         webhook, identity, status = self._webhooks[name], f"{worker.name}-{event.id}", 0
         link = f"{self._base}/streams/{worker.name}"
-        message = FORMATS[webhook.format](identity, worker.name, event.change, event.incident, link)
+        message = FORMATS[webhook.format](identity, worker.name, event.change, incident, link)
         try:
-            status = _post(webhook, identity, msgspec.json.encode(message))
+            response = _post(webhook, identity, message)
+            status = response.status_code
         finally:
             worker.health.metrics.webhook_called(worker.name, ok=httpx.codes.is_success(status))
-        if not httpx.codes.is_success(status):
-            self._unwelcome[name, worker.name] += status in UNWELCOME
-            if self._unwelcome[name, worker.name] < UNWELCOME_TRIES:
-                raise ConnectionError(f"The webhook answered with status {status}.")
-            logs.error("webhook event dropped", stream=worker.name, webhook=name, id=identity, status=status)
-        del self._unwelcome[name, worker.name]
+        if not response.is_success and (seconds := retry_after(response.headers.get("Retry-After", ""))):
+            self._not_before[name] = time.monotonic() + seconds
+        return status
 
 
 @cache
@@ -74,15 +91,20 @@ def _certificates() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def _post(webhook: Webhook, identity: str, body: bytes) -> int:
-    """The status of the answer, whose body is never read. Redirects are not followed."""
+def _post(webhook: Webhook, identity: str, message: dict[str, Any]) -> httpx.Response:
+    """The answer, whose body is never read. Redirects are not followed."""
     url = webhook.address()
-    headers = {"Content-Type": "application/json", "Idempotency-Key": identity, **webhook.headers()}
+    headers = {"Content-Type": "application/json", "Idempotency-Key": identity}
+    if webhook.format == "pagerduty" and webhook.token:
+        message = {"routing_key": webhook.token.reveal(), **message}
+    else:
+        headers |= webhook.headers()
+    body = msgspec.json.encode(message)
     try:
         with httpx.stream(
             "POST", url, content=body, headers=headers, timeout=TIMEOUT_SECONDS, verify=_certificates()
         ) as response:
-            return response.status_code
+            return response
     except httpx.HTTPError as error:
         # Of httpx's messages, only those about the network are sure to quote neither the URL nor the token.
         cause = error if isinstance(error, httpx.NetworkError) else type(error).__name__

@@ -9,8 +9,11 @@ from driftkeel.core.incident import Severity
 from driftkeel.dashboards import catalogue as m
 
 STREAM = "{{ $labels.stream }}"
-# Any target that was a Driftkeel in the last day, whatever its job is called
-DAEMON_UP = f"up and on (job, instance) last_over_time({m.BUILD}[1d])"
+# Any target that was a Driftkeel, whatever its job is called. While it is down, its own alert marks it.
+DAEMON_UP = (
+    f"up and on (job, instance) (last_over_time({m.BUILD}[30d])"
+    ' or last_over_time(ALERTS{alertname="DriftkeelDown"}[1d]))'
+)
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,8 @@ ALERTS = (
             "Read the daemon's log for the source's error.",
             "Restore the server, the path or the credentials. Do so before the source's own retention "
             "deletes what is unread.",
+            "If the error says that new rows cannot be told from old ones, the source has stopped rather "
+            "than guess. The error names the setting that tells it where to go on.",
         ),
         dashboard="health",
     ),
@@ -155,14 +160,15 @@ ALERTS = (
         "DriftkeelWebhookFailing",
         "warning",
         f"{m.WEBHOOK_PENDING} > 0 and ignoring (outcome) "
-        f'rate({m.WEBHOOK_DELIVERIES}{{outcome="failed"}}[30m]) > 0',
+        f'rate({m.WEBHOOK_DELIVERIES}{{outcome="failed"}}[90m]) > 0',
         "15m",
         f"The webhook of {STREAM} does not take its events",
         "They are kept, and sent once it answers.",
         "Incident events have waited for 15 minutes, and calls to the webhook fail.",
         (
             "Look at the daemon's page for incidents that nobody was told of.",
-            "Read the daemon's log for the answer, and check the webhook's address.",
+            "Read the daemon's log for the answer, and check the webhook's address. Status 400 usually means "
+            "the wrong `format` or `token`.",
         ),
         dashboard="health",
     ),

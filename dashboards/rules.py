@@ -25,22 +25,24 @@ def _prometheus_rule(alert: Alert, addresses: Addresses) -> dict[str, Any]:
     rule: dict[str, Any] = {"alert": alert.name, "expr": alert.query, "for": alert.wait}
     annotations = _annotations(alert, addresses)
     if alert.of_incident:
-        # Labels are an alert's identity, so the sentence is left out of them and looked up for the text.
-        rule |= {"expr": f"max without (since, summary) ({alert.query})", "keep_firing_for": RESTART_GRACE}
+        rule |= {"expr": _without_wording(alert.query), "keep_firing_for": RESTART_GRACE}
         series = f"{m.INCIDENT}{{instance=%q,stream=%q,incident=%q}}"
-        for text in ("summary", "description"):
-            annotations[text] = (
-                f'{{{{ with printf "{series}" $labels.instance $labels.stream $labels.incident | query }}}}'
-                f"{{{{ $labels := (first .).Labels }}}}{annotations[text]}{{{{ end }}}}"
-            )
+        lookup = f'printf "{series}" $labels.instance $labels.stream $labels.incident | query'
+        annotations = _with_labels_of(lookup, "(first .).Labels", annotations)
     return rule | {"labels": {"severity": alert.severity}, "annotations": annotations}
 
 
 def _grafana_rule(alert: Alert, addresses: Addresses) -> dict[str, Any]:
-    query = {"refId": "A", "expr": alert.query, "instant": True, "range": False}
     # Grafana needs a condition. No query gives a negative value, so every series meets this one.
     any_value = {"evaluator": {"type": "gt", "params": [-1]}}
-    condition = {"refId": "B", "type": "threshold", "expression": "A", "conditions": [any_value]}
+    model = {"refId": "B", "type": "threshold", "expression": "A", "conditions": [any_value]}
+    condition = {"refId": "B", "datasourceUid": "__expr__", "model": model}
+    data, annotations = [_grafana_query("A", alert.query), condition], _annotations(alert, addresses)
+    if alert.of_incident:
+        # Grafana hands the templates each query's series whose labels include the alert's.
+        worded = f"last_over_time({alert.query}[{RESTART_GRACE}])"
+        data = [_grafana_query("A", _without_wording(worded)), condition, _grafana_query("C", worded)]
+        annotations = _with_labels_of("$values.C", ".Labels", annotations)
     return {
         "uid": alert.name.lower(),
         "title": alert.name,
@@ -49,16 +51,29 @@ def _grafana_rule(alert: Alert, addresses: Addresses) -> dict[str, Any]:
         "noDataState": "OK",
         "execErrState": "Error",
         "labels": {"severity": alert.severity},
-        "annotations": _annotations(alert, addresses),
-        "data": [
-            {
-                "refId": "A",
-                "datasourceUid": DATASOURCE_UID,
-                "relativeTimeRange": {"from": 600, "to": 0},
-                "model": query,
-            },
-            {"refId": "B", "datasourceUid": "__expr__", "model": condition},
-        ],
+        "annotations": annotations,
+        "data": data,
+    }
+
+
+def _grafana_query(name: str, query: str) -> dict[str, Any]:
+    return {
+        "refId": name,
+        "datasourceUid": DATASOURCE_UID,
+        "relativeTimeRange": {"from": 600, "to": 0},
+        "model": {"refId": name, "expr": query, "instant": True, "range": False},
+    }
+
+
+def _without_wording(query: str) -> str:
+    """Labels are an alert's identity, so the sentence is left out of them and looked up for the text."""
+    return f"max without (since, summary) ({query})"
+
+
+def _with_labels_of(series: str, labels: str, annotations: dict[str, str]) -> dict[str, str]:
+    return annotations | {
+        text: f"{{{{ with {series} }}}}{{{{ $labels := {labels} }}}}{annotations[text]}{{{{ end }}}}"
+        for text in ("summary", "description")
     }
 
 

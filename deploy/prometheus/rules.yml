@@ -90,7 +90,7 @@ groups:
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=8#driftkeeljobfailing
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-health
   - alert: DriftkeelWebhookFailing
-    expr: driftkeel_webhook_pending_events > 0 and ignoring (outcome) rate(driftkeel_webhook_deliveries_total{outcome="failed"}[30m]) > 0
+    expr: driftkeel_webhook_pending_events > 0 and ignoring (outcome) rate(driftkeel_webhook_deliveries_total{outcome="failed"}[90m]) > 0
     for: 15m
     labels:
       severity: warning
@@ -130,7 +130,7 @@ groups:
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=12#driftkeelnotready
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-health
   - alert: DriftkeelDown
-    expr: (up and on (job, instance) last_over_time(driftkeel_build_info[1d])) == 0 or on () absent(driftkeel_build_info)
+    expr: (up and on (job, instance) (last_over_time(driftkeel_build_info[30d]) or last_over_time(ALERTS{alertname="DriftkeelDown"}[1d]))) == 0 or on () absent(driftkeel_build_info)
     for: 2m
     labels:
       severity: critical

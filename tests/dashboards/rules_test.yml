@@ -286,6 +286,45 @@ tests:
               runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=13#driftkeeldown
               dashboard_url: http://127.0.0.1:3000/d/driftkeel-health
 
+  - name: A daemon that is down for over a day, beside one that is up
+    interval: 1m
+    input_series:
+      - series: up{job="drift", instance="a:9464"}
+        values: 1x5 0x1560 1x10
+      - series: driftkeel_build_info{job="drift", instance="a:9464"}
+        values: 1x5 stale
+      - series: driftkeel_build_info{job="drift", instance="b:9464"}
+        values: 1x1580
+    alert_rule_test:
+      - alertname: DriftkeelDown
+        eval_time: 26h
+        exp_alerts:
+          - exp_labels: {job: drift, instance: "a:9464", severity: critical}
+            exp_annotations:
+              summary: Driftkeel is down on a:9464
+              description: Nothing is being watched, and its other alerts cannot fire.
+              runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=13#driftkeeldown
+              dashboard_url: http://127.0.0.1:3000/d/driftkeel-health
+      - {alertname: DriftkeelDown, eval_time: 26h10m}
+
+  - name: A daemon that is down for so long that only its alert remembers it
+    interval: 1m
+    input_series:
+      - series: up{job="drift", instance="a:9464"}
+        values: 0x1560
+      - series: ALERTS{alertname="DriftkeelDown", job="drift", instance="a:9464"}
+        values: 1 stale
+    alert_rule_test:
+      - alertname: DriftkeelDown
+        eval_time: 26h
+        exp_alerts:
+          - exp_labels: {job: drift, instance: "a:9464", severity: critical}
+            exp_annotations:
+              summary: Driftkeel is down on a:9464
+              description: Nothing is being watched, and its other alerts cannot fire.
+              runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=13#driftkeeldown
+              dashboard_url: http://127.0.0.1:3000/d/driftkeel-health
+
   - name: No daemon was ever scraped
     interval: 1m
     input_series:

@@ -114,12 +114,41 @@ def test_grafanas_alert_rules_have_the_provisioning_shape():
     assert int(group["interval"].removesuffix("s")) % 10 == 0
     assert [rule["title"] for rule in group["rules"]] == [rule["alert"] for rule in PROMETHEUS_RULES]
     for rule in group["rules"]:
-        query, condition = rule["data"]
+        query, condition, *_ = rule["data"]
         assert re.fullmatch(r"[\w-]{1,40}", rule["uid"])
         assert query["datasourceUid"] == datasource["uid"]
         assert query["relativeTimeRange"]["from"] > query["relativeTimeRange"]["to"]
         assert (rule["condition"], condition["model"]["expression"]) == (condition["refId"], query["refId"])
         assert "$" not in str([rule["title"], rule["labels"]])  # Grafana expands variables there
+
+
+def test_a_reworded_incident_stays_one_alert_in_grafana(tmp_path):
+    rule = provisioning("alerting")["groups"][0]["rules"][0]
+    queries = {each["refId"]: each["model"].get("expr") for each in rule["data"]}
+    identity = 'stream="pay", incident="3", severity="critical"'
+    first, second = (f'driftkeel_incident_info{{{identity}, since="{n}", summary="{n}"}}' for n in "ab")
+
+    def expect(name, minute, *series):
+        samples = [{"labels": labels, "value": 1} for labels in series]
+        return {"expr": queries[name], "eval_time": f"{minute}m", "exp_samples": samples}
+
+    test = {
+        "interval": "1m",
+        "input_series": [
+            {"series": first, "values": "1 1 stale"},
+            {"series": second, "values": "_ _ _ 1 1 stale"},  # after a restart
+        ],
+        "promql_expr_test": [
+            *(expect("A", minute, f"{{{identity}}}") for minute in range(6)),
+            expect("A", 7),
+            expect("C", 4, second),
+        ],
+    }
+    (tmp_path / "test.yml").write_text(yaml.safe_dump({"tests": [test]}))
+    command = [require_program("promtool"), "test", "rules", tmp_path / "test.yml"]
+    run = subprocess.run(command, capture_output=True)
+    assert run.returncode == 0, (run.stdout + run.stderr).decode()
+    assert rule["annotations"]["summary"].startswith("{{ with $values.C }}{{ $labels := .Labels }}")
 
 
 @pytest.fixture(scope="module")
@@ -158,6 +187,7 @@ def test_a_panels_options_and_queries_meet_grafanas_schemas(validate, title):
 
 def test_grafanas_alert_queries_meet_its_schemas(validate):
     for rule in provisioning("alerting")["groups"][0]["rules"]:
-        query, condition = rule["data"]
-        validate(query["model"], "prometheus", "Dataquery")
+        query, condition, *others = rule["data"]
+        for each in [query, *others]:
+            validate(each["model"], "prometheus", "Dataquery")
         validate(condition["model"], "expr", "TypeThreshold")

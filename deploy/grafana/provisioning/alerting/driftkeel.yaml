@@ -15,8 +15,8 @@ groups:
     labels:
       severity: critical
     annotations:
-      summary: '{{ $labels.stream }}: {{ $labels.summary }}'
-      description: Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.
+      summary: '{{ with $values.C }}{{ $labels := .Labels }}{{ $labels.stream }}: {{ $labels.summary }}{{ end }}'
+      description: '{{ with $values.C }}{{ $labels := .Labels }}Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.{{ end }}'
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=1#driftkeeldriftcritical
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
       page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}#incident-{{ $labels.incident }}
@@ -28,7 +28,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: driftkeel_incident_info{severity="critical"}
+        expr: max without (since, summary) (last_over_time(driftkeel_incident_info{severity="critical"}[2m]))
         instant: true
         range: false
     - refId: B
@@ -42,6 +42,16 @@ groups:
             type: gt
             params:
             - -1
+    - refId: C
+      datasourceUid: driftkeel-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: C
+        expr: last_over_time(driftkeel_incident_info{severity="critical"}[2m])
+        instant: true
+        range: false
   - uid: driftkeeldriftwarning
     title: DriftkeelDriftWarning
     condition: B
@@ -51,8 +61,8 @@ groups:
     labels:
       severity: warning
     annotations:
-      summary: '{{ $labels.stream }}: {{ $labels.summary }}'
-      description: Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.
+      summary: '{{ with $values.C }}{{ $labels := .Labels }}{{ $labels.stream }}: {{ $labels.summary }}{{ end }}'
+      description: '{{ with $values.C }}{{ $labels := .Labels }}Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.{{ end }}'
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=2#driftkeeldriftwarning
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
       page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}#incident-{{ $labels.incident }}
@@ -64,7 +74,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: driftkeel_incident_info{severity="warning"}
+        expr: max without (since, summary) (last_over_time(driftkeel_incident_info{severity="warning"}[2m]))
         instant: true
         range: false
     - refId: B
@@ -78,6 +88,16 @@ groups:
             type: gt
             params:
             - -1
+    - refId: C
+      datasourceUid: driftkeel-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: C
+        expr: last_over_time(driftkeel_incident_info{severity="warning"}[2m])
+        instant: true
+        range: false
   - uid: driftkeelschemachanged
     title: DriftkeelSchemaChanged
     condition: B
@@ -312,7 +332,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: driftkeel_webhook_pending_events > 0 and ignoring (outcome) rate(driftkeel_webhook_deliveries_total{outcome="failed"}[30m]) > 0
+        expr: driftkeel_webhook_pending_events > 0 and ignoring (outcome) rate(driftkeel_webhook_deliveries_total{outcome="failed"}[90m]) > 0
         instant: true
         range: false
     - refId: B
@@ -452,7 +472,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (up and on (job, instance) last_over_time(driftkeel_build_info[1d])) == 0 or on () absent(driftkeel_build_info)
+        expr: (up and on (job, instance) (last_over_time(driftkeel_build_info[30d]) or last_over_time(ALERTS{alertname="DriftkeelDown"}[1d]))) == 0 or on () absent(driftkeel_build_info)
         instant: true
         range: false
     - refId: B

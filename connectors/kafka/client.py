@@ -164,6 +164,7 @@ class Client:
         if self._committer is not None and offsets:
             request = [ConsumerGroupTopicPartitions(self._group, self._at(offsets))]
             with suppress(KafkaException):
+                self._committer.poll(0)  # empties its queue of events
                 answers = self._committer.alter_consumer_group_offsets(request, request_timeout=self._timeout)
                 self._commits = list(answers.values())
 

@@ -20,6 +20,8 @@ from driftkeel.connectors.postgres.fingerprint import (
 from driftkeel.connectors.postgres.keyset import Key, Keyset
 
 SEARCHED_ROWS = 1_000
+# VACUUM FULL and CLUSTER carry such rows into the new file. After TRUNCATE there are none.
+OLDER_THAN_FILE = "age(t.xmin) > (SELECT age(c.xmin) FROM pg_class c WHERE c.oid = t.tableoid)"
 
 Verdict = Literal["same", "new", "unknown"]
 
@@ -93,14 +95,15 @@ class Change:
             return False
         if not self._same("files") and not self._same("columns"):
             return self.reaches_last or self._same("sequence")
-        if self._has_xmin:
-            return self._same("files") and self._same("sequence") and self.reaches_last
-        return self._same("sequence") and (self._same("files") or self.reaches_last)
+        if not self._same("sequence"):
+            return False
+        if not self._has_xmin:
+            return self._same("files") or self.reaches_last
+        return self.reaches_last if self._same("files") else self._exists(OLDER_THAN_FILE)
 
 
 def was_truncated(keyset: Keyset, file: int, now: Observation) -> bool:
     """For a position of release 0.1.0, which noted only the table's file, and that no row now reaches."""
     if str(file) in now.files:
         return False
-    older_than_file = f"age(t.xmin) > (SELECT age(xmin) FROM pg_class WHERE oid = {keyset.cursor.origin})"
-    return not (shows_xmin(keyset.database, keyset.table) and keyset.exists(older_than_file))
+    return not (shows_xmin(keyset.database, keyset.table) and keyset.exists(OLDER_THAN_FILE))

@@ -6,7 +6,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
 
 ADVICE = (
-    "Name a suitable cursor, or add one: "
+    "Name a suitable cursor, or add one (for a view, to its table): "
     "ALTER TABLE {table} ADD COLUMN tx xid8 NOT NULL DEFAULT pg_current_xact_id(); "
     "CREATE INDEX ON {table} ({keys});"
 )

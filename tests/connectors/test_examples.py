@@ -29,7 +29,9 @@ def test_each_source_delivers_its_example(tmp_path, kafka_cluster, postgres_serv
         tmp_path,
         sys.executable,
     )
-    create, add_cursor = (script.strip().splitlines() for script in examples(SERVERS, "sql", "PostgreSQL"))
+    create, add_cursor = (
+        examples(SERVERS, "sql", heading)[0].strip().splitlines() for heading in ("PostgreSQL", "The cursor")
+    )
     postgres_server.execute(*create)
     config = config.replace("localhost:9092", kafka_cluster.address)
     with Daemon(tmp_path, config, env={"ORDERS_DSN": postgres_server.dsn}) as daemon:
@@ -49,6 +51,11 @@ def test_each_source_delivers_its_example(tmp_path, kafka_cluster, postgres_serv
 def test_the_secure_kafka_example_is_valid():
     stream = tomllib.loads(examples(SERVERS, "toml", "Avro, SASL and TLS")[0])["streams"]["orders"]
     assert parse(StreamSettings, stream).source.config["sasl.password"].env == "KAFKA_PASSWORD"
+
+
+def test_the_example_of_resuming_is_valid():
+    stream = tomllib.loads(examples(SERVERS, "toml", "When the table changes")[0])["streams"]["orders"]
+    assert parse(StreamSettings, stream).source.resume_after == 184220
 
 
 def test_the_files_example(tmp_path):

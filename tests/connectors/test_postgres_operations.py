@@ -82,7 +82,7 @@ def test_behind_pgbouncer_the_application_keeps_writing(rig, reader, tmp_path, c
 
 KEEP_THE_ROWS = {
     "vacuum": [DELETE_NEWEST, "VACUUM FULL TABLE_NAME"],
-    "update and vacuum": ["UPDATE TABLE_NAME SET note = 'x' WHERE n > 0", "VACUUM FULL TABLE_NAME"],
+    "update and vacuum": [UPDATE_ALL, DELETE_NEWEST, "VACUUM FULL TABLE_NAME"],
     "update": [UPDATE_ALL],
     "retype": [DELETE_NEWEST, "ALTER TABLE TABLE_NAME ALTER n TYPE numeric(9, 0)"],
     "new column": ["ALTER TABLE TABLE_NAME ADD COLUMN u uuid DEFAULT gen_random_uuid()"],
@@ -100,7 +100,7 @@ KEEP_THE_ROWS = {
     ("change", "through"),
     [(change, "table") for change in KEEP_THE_ROWS]
     + [(change, "view") for change in ("vacuum", "update", "sequence", "reload")]
-    + [("vacuum", "partitions"), ("truncate", "partitions")],
+    + [(change, "partitions") for change in ("vacuum", "update and vacuum", "truncate")],
 )
 def test_maintenance_repeats_nothing(rig, reader, change, through):
     rig.execute(*PARTITIONED * (through == "partitions"), insert(0, 20))

@@ -15,7 +15,16 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
 from driftkeel.core.quantities import read_quantities, split_quantities
 from driftkeel.core.report import ColumnKind
-from driftkeel.core.values import TRUTHS, Column, as_finite, as_numbers, as_text, holds_numbers, is_list
+from driftkeel.core.values import (
+    TRUTHS,
+    Column,
+    as_finite,
+    as_numbers,
+    as_text,
+    holds_numbers,
+    is_list,
+    is_text,
+)
 
 SAMPLE_ROWS = 20_000
 FEWEST_TO_TELL = 30  # with fewer values, all being different says little
@@ -63,7 +72,7 @@ def understand(name: str, column: Column, *, in_time_order: bool = False) -> Rea
         return Reading("boolean") if column.null_count < len(column) else EMPTY
     if column.null_count < len(column) and is_list(column.type):
         return LIST
-    if column.null_count < len(column) and REQUEST_ID.search(name):
+    if column.null_count < len(column) and is_text(column.type) and REQUEST_ID.search(name):
         return IDENTIFIER
     if len(column) - column.null_count > SAMPLE_ROWS:
         column = column.drop_null()

@@ -12,22 +12,23 @@ QUALIFIER = r"[<>]=?|[~≈≤≥]|(?i:about|approx\.?|ca\.|circa|under|over)"
 UNIT = r"(?:sq\.? ?)?[\pL\p{Sc}%‰°\"][\pL°/²³]{0,11}[23.]?(?: old| ago| per \pL+)?"
 QUANTITY = (
     rf"^(?:{QUALIFIER})? ?(?P<sign>[-+−(]?)(?P<currency>{CURRENCY})? ?(?P<minus>-?)"  # noqa: RUF001
-    rf"(?P<numeral>{NUMERAL})(?P<scale>(?:[kKMB]|bn)\b)?\+? ?(?P<unit>{UNIT})?(?P<bracket>\)?)$"
+    rf"(?P<numeral>{NUMERAL})(?P<scale>(?:[kKMB]|bn)\b)?\+? ?(?P<unit>{UNIT})?(?P<last>[-)]?)$"
 )
 ANY_QUANTITY = rf"^(?P<before>\D{{0,30}}?)(?P<numeral>-?{NUMERAL})(?P<after>\D{{0,30}})$"
 SCALES = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9}
 
-EITHER = r"[1-9]\d{0,2}[.,]\d{3}"  # a fraction, or thousands
 WITH_POINT = r"^-?([1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d*)(\.\d+)?([eE].*)?$"
 WITH_COMMA = r"^-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE].*)?$"
 
 
 def read_quantities(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each cell's number, and its currency or unit. Both are null where it is no such cell."""
-    sign, currency, minus, numeral, scale, unit, bracket = pc.extract_regex(text, QUANTITY).flatten()
-    numeral = pc.if_else(pc.equal(pc.equal(sign, "("), pc.equal(bracket, ")")), numeral, None)
+    sign, currency, minus, numeral, scale, unit, last = pc.extract_regex(text, QUANTITY).flatten()
+    numeral = pc.if_else(pc.equal(pc.equal(sign, "("), pc.equal(last, ")")), numeral, None)
     numbers = read_numerals(numeral, pc.is_in(currency, pa.array(["$", "US$", "USD", "£", "GBP", "¥", "₹"])))
-    negative = pc.or_(pc.invert(pc.is_in(sign, pa.array(["", "+"]))), pc.equal(minus, "-"))
+    negative = pc.or_(
+        pc.invert(pc.is_in(sign, pa.array(["", "+"]))), pc.or_(pc.equal(minus, "-"), pc.equal(last, "-"))
+    )
     factor = pa.array(SCALES.values()).take(pc.index_in(scale, pa.array(SCALES.keys())))
     units = pc.if_else(numeral.is_valid(), pc.binary_join_element_wise(currency, unit, ""), None)
     return pc.multiply(numbers, pc.if_else(negative, pc.negate(factor), factor)), units

@@ -18,6 +18,7 @@ from driftkeel.connectors.values.numerals import (
     marks_of,
     plain_numbers,
     respell,
+    respell_quantities,
 )
 from driftkeel.core.errors import InputError
 
@@ -133,6 +134,7 @@ class Grid:
         if mark == "," and (numbers := decimal_commas(text)):
             return numbers
         text = respell(text, mark)
+        text = respell_quantities(text, mark) if self._options.decimal else text
         return plain_numbers(text) or text
 
     def table(self, columns: Sequence[pa.ChunkedArray]) -> pa.Table:

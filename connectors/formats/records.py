@@ -19,7 +19,7 @@ from driftkeel.connectors.formats.json_value import parse
 from driftkeel.connectors.logs.entries import entry_rows, may_hold_entries
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.connectors.values.cells import Origin, encodable, screen, spell, tidy, to_json
+from driftkeel.connectors.values.cells import Origin, encodable, one_form, screen, spell, tidy, to_json
 from driftkeel.connectors.values.numerals import contains
 from driftkeel.connectors.values.omissions import find_omitted, mark_omitted, marked
 from driftkeel.core.errors import InputError, LimitError
@@ -208,7 +208,7 @@ def _merge_spellings(columns: Columns) -> Columns:
     merged: Columns = {}
     spellings: dict[str, str] = {}
     for key, values in columns.items():
-        first = spellings.setdefault(fold(key), key)
+        first = spellings.setdefault(fold(one_form(key)), key)
         if first == key or any(
             a is not None and b is not None for a, b in zip(merged[first], values, strict=True)
         ):

@@ -3,11 +3,14 @@
 https://kserve.github.io/website/docs/concepts/architecture/data-plane/v2-protocol
 """
 
+import re
 from itertools import chain
 from math import prod
 from typing import Any
 
 from driftkeel.core.errors import InputError
+
+SIZE = re.compile(r"(-1|\d{1,18})(\.0)?", re.ASCII)  # protobuf's JSON writes 64-bit integers as text
 
 
 def are_tensors(value: object) -> bool:
@@ -35,10 +38,10 @@ class Tensors(dict[str, Any]):
 
 def _column(tensor: object) -> tuple[str, list[Any]]:
     match tensor:
-        case {"name": str(name), "shape": list(shape), "data": list(data)} if all(
-            isinstance(size, int) for size in shape
+        case {"name": str(name), "shape": list(sizes), "data": list(data)} if all(
+            SIZE.fullmatch(str(size)) for size in sizes
         ):
-            values = _flat(data)
+            shape, values = [int(float(size)) for size in sizes], _flat(data)
         case _:
             raise InputError("a tensor lacks its name, shape or data; the binary extension is not read")
     width = prod(shape[1:])

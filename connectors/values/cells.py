@@ -14,7 +14,13 @@ import pyarrow.compute as pc
 from driftkeel.connectors import limits
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.connectors.values.numerals import plain_numbers, respell, text_bytes, text_offsets
+from driftkeel.connectors.values.numerals import (
+    plain_numbers,
+    respell,
+    respell_quantities,
+    text_bytes,
+    text_offsets,
+)
 from driftkeel.connectors.values.omissions import mark_omitted, marked
 from driftkeel.core.arrays import Mask
 from driftkeel.core.errors import LimitError
@@ -138,11 +144,11 @@ def clean_text(text: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
 def _compose(text: pa.ChunkedArray) -> pa.ChunkedArray:
     # Arrow's utf8_normalize decomposes but does not compose.
     distinct = text.unique().drop_null()
-    composed = _strings([_one_form(value) for value in distinct.to_pylist()])
+    composed = _strings([one_form(value) for value in distinct.to_pylist()])
     return text if composed.equals(distinct) else composed.take(pc.index_in(text, value_set=distinct))
 
 
-def _one_form(text: str) -> str:
+def one_form(text: str) -> str:
     return (
         unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ").replace("\ufeff", "")
     )
@@ -190,7 +196,7 @@ def _distinct_names(names: tuple[str, ...]) -> list[str]:
     copies: dict[str, Iterator[int]] = {}
     for position, given in enumerate(names, 1):
         limits.check_name(given)
-        name = stem = " ".join(_one_form(given).split()) or f"column {position}"
+        name = stem = " ".join(one_form(given).split()) or f"column {position}"
         while name in distinct:
             name = f"{stem} ({next(copies.setdefault(stem, count(2)))})"
         distinct[name] = None
@@ -229,7 +235,7 @@ def _plain(column: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
         digits = column.cast(pa.string())
         return plain_numbers(digits) or digits
     text = clean_text(_to_text(column), options)
-    return respell(text, options.decimal) if options.decimal else text
+    return respell_quantities(respell(text, options.decimal), options.decimal) if options.decimal else text
 
 
 def _item_type(kind: pa.DataType) -> pa.DataType | None:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from driftkeel.connectors.options import DecimalMark
 from driftkeel.core.errors import InputError
+from driftkeel.core.quantities import ANY_QUANTITY, QUANTITY
 
 EXACT_INTEGERS = 2**53
 SAMPLE = 2_000
@@ -86,8 +87,9 @@ def _rounds_an_integer(text: pa.StringArray, numbers: pa.Array) -> bool:
 
 
 def _bare(text: str) -> str:
-    """Without a currency or percent sign, and with an accountant's brackets as a minus."""
+    """Without a currency or percent sign, and with an accountant's brackets or last minus as a first."""
     text = text if text.isascii() else text.translate(FULL_WIDTH)
+    text = f"-{text[:-1]}" if text.endswith("-") else text
     negative = text.startswith(("-", "(")) and text.startswith("(") == text.endswith(")")
     return "-" * negative + (text[1:].removesuffix(")") if negative else text).strip(SIGNS + " ")
 
@@ -105,7 +107,8 @@ def respell(text: pa.ChunkedArray, mark: DecimalMark) -> pa.ChunkedArray:
     chunk = text.combine_chunks()
     data = text_bytes(chunk)
     signs = b",$%(' ." if mark == "," else b",$%(' "
-    if data.isascii() and not (any(sign in data for sign in signs) and any(d in data for d in b"0123456789")):
+    decorated = any(sign in data for sign in signs) or (b"-" in data and pc.ends_with(chunk, "-").true_count)
+    if data.isascii() and not (decorated and any(digit in data for digit in b"0123456789")):
         return text
     usual = pc.match_substring_regex(chunk, rf"^\$?{SPELLINGS[mark].pattern}%?$")
     if b"." in data and mark == ",":
@@ -118,6 +121,18 @@ def respell(text: pa.ChunkedArray, mark: DecimalMark) -> pa.ChunkedArray:
         plain = pa.array([_plain(cell, mark) for cell in others.to_pylist()], pa.string())
         chunk = pc.if_else(usual, chunk, pc.coalesce(plain.take(pc.index_in(chunk, value_set=others)), chunk))
     return pa.chunked_array([chunk])
+
+
+def respell_quantities(text: pa.ChunkedArray, mark: DecimalMark) -> pa.ChunkedArray:
+    """Cells such as "1,234 kg" with their numbers spelled plainly, now that the decimal mark is given."""
+    if not (contains(text, b",") or contains(text, b".")):
+        return text
+    levels = text.unique()
+    levels = levels.filter(pc.match_substring_regex(levels, QUANTITY))
+    before, numerals, after = pc.extract_regex(levels, ANY_QUANTITY).flatten()
+    plain = pc.binary_join_element_wise(before, respell(pa.chunked_array([numerals]), mark), after, "")
+    has_unit = pc.not_equal(pc.binary_join_element_wise(before, after, ""), "")  # others are plain already
+    return pc.coalesce(pc.if_else(has_unit, plain, None).take(pc.index_in(text, value_set=levels)), text)
 
 
 def _without_decoration(chunk: pa.StringArray, data: bytes, mark: DecimalMark) -> pa.StringArray:

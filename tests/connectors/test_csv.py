@@ -1,6 +1,7 @@
 import codecs
 import csv
 import io
+import json
 
 import pyarrow as pa
 import pyarrow.csv
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.payloads import decode
 from driftkeel.core.errors import InputError
+from driftkeel.core.values import as_numbers
 
 CLEAN = "shop,amount,n\ncafé,1234.5,1\nweb,0.25,2\nweb,,3\nkiosk,7,4\n"
 VALUES = {"shop": ["café", "web", "web", "kiosk"], "amount": [1234.5, 0.25, None, 7], "n": [1, 2, 3, 4]}
@@ -104,6 +106,7 @@ def test_totals_and_units_are_not_rows(read, text, reason):
         (["TRUE", "False"], [True, False]),
         (["+", "-"], ["+", "-"]),
         (["192.168.100.200", "10.100.100.100"], ["192.168.100.200", "10.100.100.100"]),
+        (["1.5-", "7"], [-1.5, 7]),
         (["(1.5)", "12.5%"], [-1.5, 12.5]),
         (["2024-01-01", "2024-01-02"], ["2024-01-01", "2024-01-02"]),
     ],
@@ -131,6 +134,16 @@ def test_ambiguous_commas_are_settled_by_the_file_or_the_option_and_never_guesse
     for doubtful in "a;b\n1,234;5\n", "a;b\n1.234;5\n", "a\tb\n1.234\t5\n987\t6\n":
         with pytest.raises(InputError, match=r"'a'.*decimal"):
             read(doubtful)
+
+
+@pytest.mark.parametrize(("mark", "values"), [(",", [1.234, 1234, 7]), (".", [1234, 1.234, 7])])
+def test_the_given_mark_also_settles_numbers_with_units(read, mark, values):
+    cells = ["1,234 kg", "1.234 kg", "7 kg"]
+    for batch in (
+        read("a;b\n" + "".join(f"{cell};x\n" for cell in cells), decimal=mark),
+        read(json.dumps({"a": cells}), "a.json", decimal=mark),
+    ):
+        assert as_numbers(batch.table["a"]).tolist() == values
 
 
 def test_missing_codes_can_be_declared_and_withdrawn(read):

@@ -174,6 +174,8 @@ def rows_of(entry, **options):
 @pytest.mark.parametrize(
     ("entry", "rows"),
     [
+        ({"inputs": [tensor("a", [1, 2]) | {"shape": ["2", 1.0]}]}, [{"a": 1}, {"a": 2}]),
+        ({"instances": [{"é": 1}, {"e\u0301": 2}]}, [{"é": 1}, {"é": 2}]),
         ({"instances": [[1, 2], [3, 4]]}, [{"x0": 1, "x1": 2}, {"x0": 3, "x1": 4}]),
         ({"inputs": [tensor("a", [[1, 2]]), tensor("b", ["u"], "BYTES")]}, [{"a.0": 1, "a.1": 2, "b": "u"}]),
         ({"inputs": [tensor("e", [[0.5] * 384])], "outputs": [{"name": "p"}]}, [{"e": [0.5] * 384}]),

@@ -21,6 +21,7 @@ SPELLINGS = {
     "accounts": lambda x: f"(${-x:,.2f})" if x < 0 else f"${x:,.2f}",
     "german": lambda x: f"{x:_.2f} €".replace(".", ",").replace("_", "."),
     "swiss": lambda x: f"CHF {x:_.2f}".replace("_", "'"),
+    "minus last": lambda x: f"{-x}-" if x < 0 else str(x),
     "bounds": lambda x: f"<{x}" if x < -1000 else f"> {x}" if x > 1000 else str(x),
     "thousands as k": lambda x: f"{x / 1000:.5f}k" if x > 1000 else str(x),
 }

@@ -1,0 +1,144 @@
+"""Runs the estimators on the unlabelled windows, and in the same way on stretches of the labelled past."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.performance.estimators import (
+    ESTIMATORS,
+    expected_outcomes,
+    forecast_target,
+    outcomes,
+)
+from driftkeel.core.performance.integrity import Integrity
+from driftkeel.core.performance.metrics import placements
+from driftkeel.core.performance.samples import Table
+from driftkeel.core.performance.task import Task
+
+Values = TypeVar("Values", Floats, Ints)
+
+BACKTESTS = 6
+FEWEST_TO_FIT = 4  # windows before the first backtest
+SIMULATED_FROM = 0.03  # the share of rows from which a fault is played in the backtests too
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The rows of some windows, and what each estimator expects of them."""
+
+    task: Task
+    origin: int
+    end: int
+    prediction: Floats
+    target: Floats
+    weights: Floats
+    sound: Mask
+    expected: Floats  # estimators by rows by outputs. An estimator has 0 on the rows that it does not serve
+
+    def estimated(self, mix: Floats) -> dict[str, float]:
+        """`mix` sums to 1 over the estimators that use the prediction, and over those that do not."""
+        return self._metrics(np.tensordot(mix, self.expected, 1))
+
+    @cached_property
+    def realised(self) -> dict[str, float]:
+        return self._metrics(outcomes(self.task, self.prediction, self.target))
+
+    def only(self, rows: Mask) -> "Trial":
+        return replace(self, weights=self.weights * rows)
+
+    def errors(self) -> Floats:
+        """Each estimator's error in the loss, had the rows that it does not serve been labelled."""
+        real, loss = outcomes(self.task, self.prediction, self.target), self.task.loss
+        own = [
+            self._metrics(np.where((self.sound == each.prediction)[:, None], expected, real))
+            for each, expected in zip(ESTIMATORS, self.expected, strict=True)
+        ]
+        return np.array([metrics[loss] - self.realised[loss] for metrics in own])
+
+    def _metrics(self, outcome: Floats) -> dict[str, float]:
+        found = outcome_metrics(self.task, self.prediction, outcome, self.weights)
+        if self.task.kind == "binary":
+            found["auc"] = _auc(self._ranks, self.weights * outcome[:, 0], self.weights * (1 - outcome[:, 0]))
+        return found
+
+    @cached_property
+    def _ranks(self) -> Ints:
+        return np.unique(self.prediction[:, 0], return_inverse=True)[1]
+
+
+def outcome_metrics(task: Task, prediction: Floats, outcome: Floats, weights: Floats) -> dict[str, float]:
+    """The metrics that are means over rows."""
+    p, shares = prediction, weights / weights.sum()
+    if task.kind == "regression":
+        return {"mae": float(shares @ outcome[:, 0]), "rmse": float(np.sqrt(shares @ outcome[:, 1]))}
+    if task.kind == "binary":
+        p, q = p[:, 0], outcome[:, 0]
+        return {
+            "brier": float(shares @ (p * p + q * (1 - 2 * p))),
+            "accuracy": float(shares @ np.where(p >= task.threshold, q, 1 - q)),
+        }
+    accuracy = float(shares @ outcome[np.arange(len(p)), p.argmax(axis=1)])
+    if task.kind == "labels":
+        return {"error_rate": 1 - accuracy, "accuracy": accuracy}
+    return {"brier": float(shares @ (1 + (p * (p - 2 * outcome)).sum(axis=1))), "accuracy": accuracy}
+
+
+def _auc(ranks: Ints, positives: Floats, negatives: Floats) -> float:
+    """A row counts for each class by its chance."""
+    if not (positives.any() and negatives.any()):
+        return np.nan
+    return float(positives @ placements(np.bincount(ranks, negatives).astype(float))[ranks] / positives.sum())
+
+
+class Trials:
+    """A backtest plays today's faults in the past: its rows lose the same columns, and are given the
+    predictions of today's rows with like forecasts.
+    """
+
+    def __init__(self, table: Table, integrity: Integrity) -> None:
+        self._table, self._groups = table, integrity.groups
+        self._codes = {
+            (group, index): inputs.codes(table, estimator)
+            for group, inputs in integrity.inputs.items()
+            for index, estimator in enumerate(ESTIMATORS)
+            if estimator.prediction == (group == 0)
+        }
+        self._faulty: dict[int, Floats] = {}  # today's predictions in each group, in order of forecast
+        self.present = self._run(table.labelled_windows, len(table.starts) - 1, self._groups)
+
+    def backtests(self) -> list[Trial]:
+        """Oldest first. Each is as long as the unlabelled stretch, if the past has room for that."""
+        last, later = self._table.labelled_windows, self.present.end - self.present.origin
+        length = max(min(later, last // (BACKTESTS + 2)), 1)
+        ends = range(last, FEWEST_TO_FIT + length - 1, -length)[:BACKTESTS]
+        common = np.bincount(self._groups) >= SIMULATED_FROM * len(self._groups)
+        groups = self._groups[common[self._groups]]
+        return [self._run(end - length, end, groups) for end in reversed(ends)]
+
+    def _run(self, origin: int, end: int, groups: Ints) -> Trial:
+        table = self._table
+        rows = slice(table.starts[origin], table.starts[end])
+        prediction = table.prediction[rows].copy()
+        groups = _stretched(groups, len(prediction))
+        outputs = 2 if table.task.kind == "regression" else prediction.shape[1]
+        expected = np.zeros((len(ESTIMATORS), len(prediction), outputs))
+        for (group, index), codes in self._codes.items():
+            if not (own := groups == group).any():
+                continue
+            if group == 0:
+                expected[index, own] = expected_outcomes(table, codes, ESTIMATORS[index], origin, end)[own]
+                continue
+            forecast = forecast_target(table, codes, ESTIMATORS[index], origin, end)
+            if not ESTIMATORS[index].context:  # the first of the two, so both see these predictions
+                order = forecast.order(own)
+                prediction[order] = _stretched(self._faulty.setdefault(group, prediction[order]), len(order))
+            expected[index, own] = forecast.outcomes(prediction)[own]
+        target, weights = table.target[rows], table.weights[rows]
+        return Trial(table.task, origin, end, prediction, target, weights, groups == 0, expected)
+
+
+def _stretched(values: Values, length: int) -> Values:
+    return values[np.arange(length) * len(values) // length]

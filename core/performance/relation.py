@@ -1,0 +1,84 @@
+"""How a stream's prediction relates to its target, and the reading of both as arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats
+from driftkeel.core.performance.reading import list_numbers, places, spellings
+from driftkeel.core.performance.scales import PROBABILITY, Scale
+from driftkeel.core.performance.task import Task
+from driftkeel.core.values import Column, as_finite
+
+
+@dataclass(frozen=True)
+class Relation:
+    """Of two classes, the second is the positive one. Beyond the named `classes`, the task may count
+    one for any other label and one for any other wrong guess.
+    """
+
+    task: Task
+    columns: tuple[str, ...]  # of the prediction
+    classes: tuple[str, ...] = ()
+    scale: Scale = PROBABILITY
+    width: int = 0  # of the prediction's list, if it is one
+    order: tuple[int, ...] = ()  # for each class, the place of its probability
+    guesses: tuple[str, ...] = ()  # for each class, how a predicted label spells it
+    reversed: bool = False  # a single score is that of the negative class
+
+    def read(self, columns: Mapping[str, Column], target: Column) -> tuple[Floats, Floats]:
+        """The predictions and targets, as `Task` describes them. What cannot be read is NaN."""
+        labels = self._target(target)
+        if self.task.kind == "labels":
+            return self._guesses(columns[self.columns[0]], target, labels), labels
+        values = self.scale.convert(numbers(columns, self.columns, self.width))
+        if self.task.kind == "multiclass":
+            values = values[:, self.order]
+            return np.pad(values, [(0, 0), (0, self.task.classes - len(self.order))]), labels
+        if self.order:
+            return values[:, self.order[1]], labels
+        return (1 - values if self.reversed else np.where(np.isinf(values), np.nan, values)), labels
+
+    def _target(self, target: Column) -> Floats:
+        return as_finite(target) if self.task.kind == "regression" else self._numbered(target, self.classes)
+
+    def _numbered(self, column: Column, levels: tuple[str, ...]) -> Floats:
+        text = spellings(column)
+        found = places(text, levels)
+        if self.task.classes > len(levels):
+            found[np.isnan(found) & text.is_valid().to_numpy(zero_copy_only=False)] = len(levels)
+        return found
+
+    def _guesses(self, column: Column, target: Column, labels: Floats) -> Floats:
+        guesses = self._numbered(column, self.guesses)
+        others = np.flatnonzero((guesses == len(self.classes)) & (labels == len(self.classes)))
+        sides = (spellings(side.take(others)).to_numpy(zero_copy_only=False) for side in (column, target))
+        guesses[others] += np.not_equal(*sides)
+        return guesses
+
+    def describe(self) -> str:
+        """A sentence for the user, who can then see a wrong guess."""
+        subject = ", ".join(self.columns)
+        if self.task.kind == "regression":
+            unit = f"{1 / self.scale.factor:g} times " if self.scale.factor != 1 else ""
+            return (
+                f"{subject} predicts {unit if self.scale.name == 'value' else 'the logarithm of '}the target."
+            )
+        if self.task.kind == "labels":
+            pairs = [f"{a} for {b}" for a, b in zip(self.guesses, self.classes, strict=True) if a != b]
+            return f"{subject} is a predicted class{': ' if pairs else ''}{', '.join(pairs)}."
+        if self.order:
+            listed = ", ".join(self.classes[index] for index in np.argsort(self.order))
+            return f"{subject}: a {self.scale.name} for each of {listed}, in that order."
+        fitted = ", made a probability on the first labels" if self.scale.name == "score" else ""
+        return f"{subject} is a {self.scale.name} of {self.classes[not self.reversed]}{fitted}."
+
+
+def numbers(columns: Mapping[str, Column], names: tuple[str, ...], width: int) -> Floats:
+    """One number for each row, or rows by several."""
+    if width:
+        values = list_numbers(columns[names[0]], width)
+    else:
+        values = np.column_stack([as_finite(columns[name]) for name in names])
+    return values[:, 0] if values.shape[1] == 1 else values

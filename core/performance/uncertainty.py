@@ -1,0 +1,85 @@
+"""Gives an estimate a 95% prediction interval from its backtests, or withholds it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from driftkeel.core.arrays import Floats
+from driftkeel.core.performance.backtest import Trial
+from driftkeel.core.performance.estimators import USE_PREDICTION
+from driftkeel.core.performance.intervals import Figure
+from driftkeel.core.performance.metrics import METRICS, measure
+from driftkeel.core.performance.samples import Table, as_outputs, from_outputs
+from driftkeel.core.performance.summary import summarise
+
+FEWEST_BACKTESTS = 3
+UNTESTED = 0.02  # of the distance from a perfect model
+AUC_TOLERANCE = 0.15
+TOLERANCE = 0.6  # of a constant prediction's loss
+
+
+def judge(
+    name: str,
+    table: Table,
+    present: Trial,
+    rivals: Sequence[Trial],
+    mix: Floats,
+    history: Sequence[Trial],
+    pairs: Floats,
+) -> Figure | str:
+    """The metric, or why it is withheld.
+
+    `pairs` are the backtests' estimated and realised values. The interval holds each of the `rivals`,
+    which blame different columns.
+    """
+    value, (least, most) = present.estimated(mix)[name], METRICS[name].bounds
+    if len(pairs) < FEWEST_BACKTESTS or np.isnan(value):
+        return "too few recent windows have both classes"
+    if (typical := float(np.median(np.abs(pairs[:, 0] - pairs[:, 1])))) > _tolerance(name, table, pairs):
+        return f"on this stream's own past it was typically off by {typical:.2g}"
+    variance = _backtest_variance(name, value, present, history, pairs)
+    alone = np.where(USE_PREDICTION[:, None] == USE_PREDICTION, np.eye(len(mix)), mix)
+    variance += mix @ np.nan_to_num([present.estimated(one)[name] - value for one in alone]) ** 2
+    # No backtest shows what a suspect prediction still knows of the label, beyond what our trees find.
+    variance += (
+        UNTESTED * (1 - present.sound.mean()) * (value if METRICS[name].worse > 0 else 1 - value)
+    ) ** 2
+    gaps = np.nan_to_num([rival.estimated(mix)[name] - value for rival in rivals])
+    half = stdtrit(len(pairs), 0.975) * np.sqrt(variance)
+    low, high = float(value - half + gaps.min()), float(value + half + gaps.max())
+    return Figure(value, float(np.sqrt(variance + np.mean(gaps**2))), max(low, least), min(high, most))
+
+
+def _backtest_variance(
+    name: str, value: float, present: Trial, history: Sequence[Trial], pairs: Floats
+) -> float:
+    """The mean squared error, scaled up for fewer rows, a longer wait and a larger loss.
+
+    A few backtests can be lucky, so it is never below the metric's sampling variance.
+    """
+    task, target = present.task, np.concatenate([trial.target for trial in history])
+    prediction = from_outputs(task, np.concatenate([trial.prediction for trial in history]))
+    sampling = float(measure(task, summarise(task, prediction, target), [name])[name].variance) * len(history)
+    fewer = len(target) / len(history) / len(present.target)
+    longer = (present.end - present.origin) / (history[0].end - history[0].origin)
+    larger = value / pairs[:, 0].mean() if METRICS[name].worse > 0 and pairs[:, 0].any() else 1.0
+    seen = np.mean((pairs[:, 0] - pairs[:, 1]) ** 2) * max(longer, 1.0) ** 0.5
+    return float(max(seen + sampling * max(fewer - 1, 0), sampling * fewer) * max(larger, 1.0) ** 2)
+
+
+def _tolerance(name: str, table: Table, pairs: Floats) -> float:
+    """A broken model's loss can be far above a constant prediction's, and then sets the scale itself."""
+    if name == "auc":
+        return AUC_TOLERANCE
+    losses = pairs[:, 1] if METRICS[name].worse > 0 else 1 - pairs[:, 1]
+    return TOLERANCE * max(_constant_loss(name, table), 0.75 * float(np.median(losses)))
+
+
+def _constant_loss(name: str, table: Table) -> float:
+    target = table.target[: table.labelled_rows]
+    if table.task.kind == "regression":
+        return float(target.std() if name == "rmse" else np.abs(target - np.median(target)).mean())
+    if name == "brier":
+        return float(as_outputs(table.task, target).var(axis=0).sum())
+    return float(1 - np.bincount(target.astype(np.int64)).max() / len(target))

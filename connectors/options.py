@@ -1,6 +1,6 @@
 """How values are to be read, where the data cannot settle it."""
 
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, field_validator
@@ -22,6 +22,10 @@ class ReadOptions(BaseModel):
     encoding: str | None = None
     sheet: str | None = None
     feature_names: tuple[str, ...] = ()  # for a logged request's values, where it names none
+
+    def once_respelled(self) -> Self:
+        """For text whose numbers are plain by now, in which the 1.234 that was 1,234 must stay a fraction."""
+        return self.model_copy(update={"decimal": None})
 
     @field_validator("missing", "not_missing", mode="before")
     @classmethod

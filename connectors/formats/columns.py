@@ -27,7 +27,7 @@ LISTS = {
     "predictions",
     "dataframe_records",
     "data",
-}  # which became JSON text
+}  # as JSON text
 
 
 def read_typed(table: pa.Table, options: ReadOptions, origin: Origin) -> Batch:
@@ -39,6 +39,7 @@ def unpack(table: pa.Table, options: ReadOptions, origin: Origin) -> Batch:
     """The rows of a tidy table."""
     if not _is_log(table):
         return screen(open_objects(table, options), origin)
+    options = options.once_respelled()
     return join(
         read_records(list(_records(table.slice(start, ENTRIES))), options, partial(_offset, origin, start))
         for start in range(0, table.num_rows, ENTRIES)

@@ -121,6 +121,7 @@ def open_objects(table: pa.Table, options: ReadOptions) -> pa.Table:
     opened = [column.type == pa.string() and _has_objects(column) for column in table.columns]
     if not any(opened):
         return table
+    options = options.once_respelled()
     pairs: list[tuple[str, pa.Array]] = []
     for name, column, has_objects in zip(table.column_names, table.columns, opened, strict=True):
         cells = [{name: _as_object(cell)} for cell in column.to_pylist()] if has_objects else None

@@ -179,3 +179,19 @@ def test_far_dates_as_spark_writes_them(read, store_schema):
     options = {"use_deprecated_int96_timestamps": True, "store_schema": store_schema}
     pq.write_table(pa.table({"until": times}), sink := io.BytesIO(), **options)
     assert read(sink.getvalue(), "a.parquet").table["until"].to_pylist() == times
+
+
+def test_parquet_that_turns_to_a_delta_encoding_midway_gives_each_row_once(read, monkeypatch):
+    """pyarrow writes no such file, so its refusal of the second batch is played."""
+    batches = pq.ParquetFile.iter_batches
+
+    def refusing(file, *args, **options):
+        for number, batch in enumerate(batches(file, *args, **options)):
+            if number and pa.types.is_dictionary(batch[0].type):
+                raise OSError("Not yet implemented: DecodeArrow of DictAccumulator")
+            yield batch
+
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", refusing)
+    monkeypatch.setattr("driftkeel.connectors.formats.parquet.BATCH_ROWS", 600)
+    table = pa.table({"shop": [f"shop {n}" for n in range(2000)]})
+    assert read(written(pq.write_table, table), "a.parquet").table.equals(table)

@@ -258,3 +258,9 @@ def test_a_monitor_takes_one_entry_at_a_time():
     monitor.update({"inputs": by_column(ROWS)})
     monitor.update(capture(csv(ROWS), "0.5"))
     assert monitor.result().report.rows == 4
+
+
+@pytest.mark.parametrize("name", ["request", "extra"])
+def test_a_decimal_comma_beside_json_text_is_read_once(name):
+    table = to_table({name: ['{"a": 1}'], "fee": ["1,234"]}, ReadOptions(decimal=","))
+    assert table["fee"].to_pylist() == ["1.234"]

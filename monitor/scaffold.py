@@ -15,6 +15,7 @@ EXPLAINED: dict[str, tuple[str, Any]] = {
     "prediction": ("The model's output, to follow its performance.", "COLUMN"),
     "id": ("What identifies a row, if its label comes later.", "COLUMN"),
     "reference": ("Training data, to judge from the first window.", "train.parquet"),
+    "drop": ("Columns that must never reach the disk.", ["COLUMN"]),
     "missing": ("Values that mean missing.", [-200]),
     "source": (
         'Where rows come from. "http" takes a POST to /v1/streams/NAME/rows. For files that land in\n'

@@ -184,7 +184,7 @@ class Stream:
             self._catch_up()
             pending = PendingBaseline(self._baselines.keep(reference), time=since)
             mark = (
-                self._runner.mark_now(pending.reference)
+                self._mark_after(journal.arrived_rows(self._catalogue), pending.reference)
                 if since is None
                 else self._baselines.look_back(pending)
             )
@@ -311,9 +311,13 @@ class Stream:
         while not self._runner.idle:
             self._runner.advance(ROUND_SECONDS)
         if self._baseline_due and (pending := self._baselines.pending):
-            self._runner.rebaseline(self._runner.mark_now(pending.reference, pending.row))
+            self._runner.rebaseline(self._mark_after(pending.row, pending.reference))
             self._analyse_sealed()
         self._publish()
+
+    def _mark_after(self, row: int, reference: str | None) -> Rebaseline:
+        now = self._runner.progress
+        return Rebaseline(row, now.window, self._sealer.open_time() or now.time, reference)
 
     @property
     def _baseline_due(self) -> bool:

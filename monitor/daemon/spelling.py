@@ -1,11 +1,13 @@
 """Tells when a column that the settings name never comes, which is most often a slip in its spelling."""
 
+from difflib import get_close_matches
+
 import pyarrow as pa
 
 from driftkeel.core.errors import InputError
-from driftkeel.core.names import find, require
+from driftkeel.core.names import find, fold, require
 from driftkeel.monitor.daemon.health import Health
-from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.settings import StreamSettings, is_within
 
 PATIENCE_ROWS = 100  # single rows may each lack a field
 
@@ -20,11 +22,14 @@ class SpellingCheck:
             "time": settings.time,
         }
         self._awaited = [(setting, name) for setting, names in named.items() for name in names if name]
+        self._unseen_drops, self._drop = list(settings.drop), settings.drop
 
     def see(self, table: pa.Table) -> None:
+        if self._unseen_drops and self._rows < PATIENCE_ROWS:
+            self._check_drops(table.column_names)
+        self._rows += table.num_rows
         if not self._awaited:
             return
-        self._rows += table.num_rows
         columns = table.column_names
         self._awaited = awaited = [
             (setting, name) for setting, name in self._awaited if not find(name, columns)
@@ -38,3 +43,14 @@ class SpellingCheck:
             except InputError as error:
                 # The rest lists the header, which in a file that has none is a row's values.
                 self._health.fail("settings", InputError(str(error).partition(" Choose from")[0]))
+
+    def _check_drops(self, columns: list[str]) -> None:
+        """A dropped column need never come. But a stored one with nearly its name may be what was meant."""
+        stored = {fold(name): name for name in columns if not is_within(name, self._drop)}
+        self._unseen_drops = [
+            each for each in self._unseen_drops if not any(is_within(n, [each]) for n in columns)
+        ]
+        for name in self._unseen_drops:
+            for near in get_close_matches(fold(name), stored, n=1, cutoff=0.8):
+                message = f"drop: there is no column {name!r}, while {stored[near]!r} is being stored."
+                self._health.fail("drop", InputError(message))

@@ -84,6 +84,8 @@ class Baseline:
 
     def recut(self, windows: int) -> Self:
         """The same, now that the rows before it have been cut into `windows` windows."""
+        if abs(windows - self.start.window) <= 1:  # the window with rows from both sides may count or not
+            return self
         scale = windows / max(self.start.window, 1)
         return replace(
             self,

@@ -90,7 +90,10 @@ class MemoryStream:
         now = self._now
         if start is None:
             self._begin(
-                mark := Rebaseline(self._arrived, now.window, now.time, fingerprint(reference)), reference
+                mark := Rebaseline(
+                    self._arrived, now.window, self.windower.open_time() or now.time, fingerprint(reference)
+                ),
+                reference,
             )
             return mark
         since = to_event_time(start, self._settings, "from")

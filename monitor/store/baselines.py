@@ -102,11 +102,12 @@ class Baselines:
     def _configure(self, table: pa.Table) -> None:
         catalogue, name = self._catalogue, fingerprint(table)
         in_use = name in [each.reference for each in (self.current, self.pending) if each]
-        is_new = name != catalogue.get("configured reference", str) and not (
-            in_use or self._is_current(table)
-        )
+        configured = catalogue.get("configured reference", str)
+        is_new = name != configured and not (in_use or self._is_current(table))
         if in_use or is_new:
             self.keep(table)
+        if name == configured:
+            return
         with catalogue.transaction():
             if is_new and not arrived_rows(catalogue):
                 self.current = Baseline(name, self.current.number + 1)

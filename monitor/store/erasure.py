@@ -93,6 +93,9 @@ class Eraser:
         """Remove the dropped columns from what was stored before they were dropped."""
         catalogue, drop = self._catalogue, self._settings.drop
         names = [name for (name,) in catalogue.run("SELECT name FROM column_names") if is_within(name, drop)]
+        names += [
+            name for _, table in self._references() for name in table.column_names if is_within(name, drop)
+        ]
         if names:
             self._forget(dict.fromkeys(map(fold, names)))
         with catalogue.transaction():

@@ -30,7 +30,6 @@ from driftkeel.monitor.store.checkpoints import (
     write_summaries,
 )
 from driftkeel.monitor.store.incidents import IncidentLog
-from driftkeel.monitor.store.journal import arrived_rows
 from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.mutes import StoredMutes
 from driftkeel.monitor.store.recovery import Recovery, Run, detector_of, lacks_windows
@@ -171,11 +170,6 @@ class Runner:
         self._baselines.begin(mark, report)
         self._load()
 
-    def mark_now(self, reference: str | None, row: int | None = None) -> Rebaseline:
-        """A baseline that begins after `row` rows, or all that have arrived. Call it only when idle."""
-        row = arrived_rows(self._catalogue) if row is None else row
-        return Rebaseline(row, self.progress.window, self.progress.time, reference)
-
     def forget(self, values: Mapping[str, Collection[str] | None]) -> None:
         """Drop every saved state, but for summaries without `values` where no windows can replace them.
 
@@ -184,7 +178,7 @@ class Runner:
         summaries = None
         if lacks_windows(self._catalogue, self._baselines.current):
             summaries = self._summaries(self._catch_up_with_summaries(), values)
-        self._sound = False
+        self._sound, self._summarised = False, 0
         self.log.save(self.step)
         write_summaries(self._catalogue, summaries)
         delete_checkpoints(self._archive.folder)

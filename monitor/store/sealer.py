@@ -100,6 +100,9 @@ class Sealer:
         """The rows that it has taken up and that are in no window yet."""
         return self._windower.dump()[1]
 
+    def open_time(self) -> float | None:
+        return self._windower.open_time()
+
     def remove(self, chosen: Callable[[pa.Table], Mask]) -> None:
         """Erase the open rows that `chosen` picks, from the journal too."""
         self._sound = False

@@ -140,6 +140,15 @@ class Windower:
     def open_rows(self) -> int:
         return self._queue.count + sum(rows.count for rows in self._open.values())
 
+    def open_time(self) -> float | None:
+        """The event time of the latest row that waits for its window to be sealed."""
+        rows = self._open[max(self._open)] if self._open else self._queue
+        return (
+            RowTimes(self._settings, self._times.proven).bounds([rows.pieces[-1]])[0][1]
+            if rows.count
+            else None
+        )
+
     def add(self, table: pa.Table) -> tuple[list[Window], list[Reject]]:
         """The windows that these rows complete, and the rows that a time window cannot take.
 

@@ -88,3 +88,8 @@ def test_systemd_accepts_the_unit(tmp_path):
         [require_program("systemd-analyze"), "verify", unit], capture_output=True, text=True
     )
     assert (result.returncode, UNIT.name in result.stderr) == (0, False), result.stderr
+
+
+def test_output_that_is_not_a_terminal_is_never_wrapped(tmp_path):
+    (config := tmp_path / ("a b" * 60)).write_text("[streams.s]")
+    assert f"{config} is valid.\n" in run("check", config, env={"COLUMNS": "20"}).stdout

@@ -14,7 +14,13 @@ from tests.monitor.store.support import faulty, steady
 
 TOKEN, READ_TOKEN = "w" * 20, "r" * 20
 STREAM = 'target = "y"\ntime = "ts"\nid = "order_id"\nwindow = 100\n'
-CONFIG = f'[streams.s]\n{STREAM}[streams.retrained]\n{STREAM}reference = "train.parquet"\n[streams.broken]\n'
+CONFIG = f"""
+[streams.s]
+{STREAM}drop = "wieght"
+[streams.retrained]
+{STREAM}reference = "train.parquet"
+[streams.broken]
+"""
 TABLE = faulty(faulty(steady(80), "amount", 25), "fee", 50, 60)
 
 
@@ -49,6 +55,7 @@ def test_the_commands_reach_a_running_daemon(daemon, tmp_path):
     assert command("erase", "s", "--id", 7, 8, "--id", 9, url=daemon.url)["rows"] == 3
     document = daemon.settled("s")
     assert (states(document), document["rebaselines"]) == ([("amount", "accepted")], [mark])
+    assert "'weight' is being stored" in command("status", url=daemon.url)["streams"][0]["problems"]["drop"]
     command("export", "s", "--to", "2026-01-05T01:00", "-o", tmp_path / "rows.parquet", url=daemon.url)
     assert pq.read_table(tmp_path / "rows.parquet")["order_id"].to_pylist() == [*range(7), *range(10, 100)]
     assert len(daemon.http.get("/v1/streams/s/export?incident=1&format=csv").text.splitlines()) == 1 + 1500

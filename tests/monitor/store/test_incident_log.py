@@ -21,6 +21,7 @@ from tests.monitor.store.support import (
     expire,
     faulty,
     in_brief,
+    label,
     opened,
     push,
     settled,
@@ -224,3 +225,22 @@ def test_any_mix_of_events_keeps_the_record(tmp_path, seed):
     assert scenario.openings.keys() == scenario.seen.keys()
     assert len(scenario.seen) >= 3
     assert verify(stream.folder).problems == []
+
+
+def test_relearning_counts_no_late_label_twice(tmp_path):
+    def run(folder, **later):
+        options = {"id": "order_id", "retention": 20}
+        with opened(folder, **options) as stream:
+            for start in range(0, 9000, 500):
+                push(stream, TABLE[start : start + 500].drop(["y"]))
+                label(stream, TABLE[max(start - 1000, 0) : max(start - 500, 0)])
+                if start == 3500:
+                    stream.rebaseline()
+            expire(stream)
+        with opened(folder, **options | later) as stream:
+            label(stream, TABLE[8000:9000])
+            return settled(stream)
+
+    relearnt, undisturbed = run(tmp_path / "a", min_effect=0.2), run(tmp_path / "b")
+    assert (summaries(relearnt), relearnt.timeline) == (summaries(undisturbed), undisturbed.timeline)
+    assert (relearnt.timeline.windows[-1], in_brief(relearnt.incidents)) == (90, HISTORY)

@@ -112,6 +112,8 @@ def _identify(raw: pa.NativeFile, file: File) -> tuple[pa.NativeFile, Format]:
     """The decompressed stream and its format. What the first bytes say wins over the name."""
     start = raw.read_at(16, 0)
     codec = next((codec for magic, codec in CODECS.items() if start.startswith(magic)), None)
+    if codec and file.format is None:  # such as Firehose's bare .gz
+        start = _decompressed_start(raw, codec)
     form = next((form for magic, form in SIGNATURES.items() if start.startswith(magic)), file.format)
     if form == "Excel" and codec is None and not start.startswith(tuple(SIGNATURES)):  # text exported as .xls
         form = "CSV"
@@ -122,6 +124,14 @@ def _identify(raw: pa.NativeFile, file: File) -> tuple[pa.NativeFile, Format]:
         return raw, form
     stream = pa.CompressedInputStream(raw, codec)
     return (stream if form in TEXT_FORMATS else _in_memory(stream, file.name)), form
+
+
+def _decompressed_start(raw: pa.NativeFile, codec: str) -> bytes:
+    """Empty if the file is damaged: reading it will say so."""
+    packed = pa.BufferReader(raw.read_at(min(raw.size(), limits.MIB), 0))
+    with suppress(OSError):
+        return bytes(pa.CompressedInputStream(packed, codec).read(16))
+    return b""
 
 
 def _in_memory(stream: pa.NativeFile, name: str) -> pa.NativeFile:

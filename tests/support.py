@@ -4,6 +4,9 @@ import socket
 
 import pytest
 
+# .ci/run installs there what Debian lacks.
+SERVERS = os.pathsep.join([os.environ["PATH"], "/opt/driftkeel-servers/bin"])
+
 
 def require_program(name, path=None):
     """The program's full path. Without it a test is skipped, except in CI, where it fails."""

@@ -3,12 +3,11 @@ import subprocess
 import sysconfig
 import tomllib
 
-import pytest
 import yaml
 
 from driftkeel.dashboards.addresses import Addresses
 from tests.dashboards.generated import ROOT, RULES
-from tests.support import require_program
+from tests.support import SERVERS, require_program
 
 COMPOSE = yaml.safe_load((ROOT / "compose.yaml").read_text())
 
@@ -23,9 +22,7 @@ def test_hadolint_passes():
 
 
 def test_compose_accepts_the_file():
-    if not shutil.which("docker-compose"):
-        pytest.skip("docker-compose is not installed")
-    check("docker-compose", "config", "--quiet")
+    check(require_program("docker-compose", SERVERS), "config", "--quiet")
 
 
 def test_the_build_context_holds_every_package():

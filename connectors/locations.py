@@ -1,8 +1,10 @@
 """Finds the files that a path, folder, glob or S3 address names."""
 
+import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,7 +13,9 @@ from urllib.parse import unquote
 import pyarrow as pa
 from pyarrow import fs
 
-from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format
+from driftkeel.connectors import s3
+from driftkeel.connectors.formats.reading import Format
+from driftkeel.connectors.ranges import as_file
 from driftkeel.core.errors import InputError
 
 SUFFIXES: dict[str, Format] = {
@@ -24,7 +28,10 @@ SUFFIXES: dict[str, Format] = {
 }
 COMPRESSED = (".gz", ".bz2", ".zst")
 # Hidden files, Spark's and Excel's own, and notes
-NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e)\.txt$", re.IGNORECASE)
+NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e|manifest)$|(readme|licen[cs]e)\.txt$", re.IGNORECASE)
+# How Firehose, Hadoop and Hive name their data, with no suffix
+BARE_DATA = re.compile(r".*-\d{4}(-\d\d){5}-[0-9a-f-]{36}|part-([mr]-)?\d{5}|\d{6}_\d+")
+ROTATED = re.compile(r"(.*[^/]\.[A-Za-z]+)[._-]\d[\d._:T-]*")  # app.csv.1, app.csv-20240131
 WILDCARD = re.compile(r"[*?\[]")
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -42,13 +49,11 @@ class File:
     @property
     def format(self) -> Format | None:
         """What the name says that it holds."""
-        stem, _, suffix = self.path.lower().rpartition(".")
-        return SUFFIXES.get("." + (stem.rpartition(".")[2] if f".{suffix}" in COMPRESSED else suffix))
+        return format_of(self.path)
 
     @property
-    def is_appendable(self) -> bool:
-        """Whether it is plain text, which can be read a line at a time while it grows."""
-        return self.format in TEXT_FORMATS and not self.path.lower().endswith(COMPRESSED)
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, fs.LocalFileSystem)
 
     @property
     def partition(self) -> dict[str, str | None]:
@@ -61,18 +66,29 @@ class File:
             pairs.append((unquote(key), None if value == HIVE_NULL else unquote(value)))
         return dict(reversed(pairs))
 
-    def is_current(self) -> bool:
-        """Whether it is still as it was when it was listed."""
-        if isinstance(self.filesystem, fs.LocalFileSystem):
-            status = Path(self.path).stat()
-            return (status.st_size, status.st_mtime_ns) == (self.size, self.modified)
-        info = self.filesystem.get_file_info(self.path)
-        return bool(info.size == self.size and info.mtime_ns // 10**9 == self.modified // 10**9)
-
     def open(self) -> pa.NativeFile:
-        if isinstance(self.filesystem, fs.LocalFileSystem):
+        if self.is_local:
             return pa.OSFile(os.fsencode(self.path))  # whatever the locale and the name's encoding
-        return self.filesystem.open_input_file(self.path)
+        reader = s3.ObjectReader(self.filesystem, self.path, self.size, partly=self.row_group is not None)
+        return as_file(reader.read, self.size)
+
+
+def format_of(path: str) -> Format | None:
+    return SUFFIXES.get("." + original_name(path).lower().rpartition(".")[2])
+
+
+def without_compression(path: str) -> str:
+    return path.rpartition(".")[0] if path.lower().endswith(COMPRESSED) else path
+
+
+def original_name(path: str) -> str:
+    """What a file was called before it was rotated or compressed."""
+    path = without_compression(path)
+    return rotated[1] if (rotated := ROTATED.fullmatch(path)) else path
+
+
+def is_rotated(path: str) -> bool:
+    return bool(ROTATED.fullmatch(without_compression(path)))
 
 
 def natural_order(name: str) -> list[str]:
@@ -81,14 +97,20 @@ def natural_order(name: str) -> list[str]:
 
 
 class Location:
-    """A file, a folder with all below it, or a glob, here or in S3."""
+    """A file, a folder with all below it, or a glob, here or in S3.
 
-    def __init__(self, address: str, excluded: Sequence[Path] = ()) -> None:
+    With `rotations`, it also holds what its files are rotated to, such as app.csv.1.gz.
+    """
+
+    def __init__(self, address: str, excluded: Sequence[Path] = (), *, rotations: bool = False) -> None:
         self.address = address
+        self.skipped: set[str] = set()  # files that were passed over for their suffix alone
+        self._rotations = rotations
+        self._is_single_file = False
         self._remote = "://" in address
         self._base = str(Path.cwd())
         if self._remote:
-            self._filesystem, path = _connect(address)
+            self._filesystem, path = s3.connect(address)
         else:
             self._filesystem, path = fs.LocalFileSystem(), str(Path(address).expanduser())
         parts = path.split("/")
@@ -98,38 +120,74 @@ class Location:
         self._root = "/".join(parts[:fixed]) or ("/" if path.startswith("/") else ".")
         self._pattern = parts[fixed:]
         self._excluded = {os.path.realpath(folder) for folder in excluded}
+        self._listing = s3.Listing(self._filesystem, self._root.rstrip("/"))
 
     def _is_local_path(self, parts: list[str]) -> bool:
         return not self._remote and os.path.lexists("/".join(parts))
 
-    def files(self) -> dict[str, File]:
-        """The files there now, by their paths below the location, in no order."""
-        found = self._remote_files() if self._remote else self._local_files()
-        return {below: file for below, file in found if not below or self._is_wanted(below.split("/"), file)}
+    def files(self, followed: Container[int] = ()) -> dict[str, File]:
+        """The files there now, by their paths below the location, in no order.
 
-    def _is_wanted(self, parts: list[str], file: File) -> bool:
-        named = bool(self._pattern) and not self._pattern[-1].endswith("*")  # then any suffix will do
-        if any(map(_is_hidden, parts)) or not (named or file.format):
+        A file with one of the `followed` inodes is among them whatever it has been renamed to.
+        """
+        self.skipped = set()
+        found = self._remote_files() if self._remote else self._local_files()
+        return {below: file for below, file in found if file.inode in followed or self.holds(below)}
+
+    def holds(self, below: str) -> bool:
+        """Whether a file of this name is one of the location's."""
+        if not below:
+            return True
+        if is_rotated(below):
+            return self._is_named(below, None) or (self._rotations and self.holds(original_name(below)))
+        return self._is_named(below, format_of(below))
+
+    def _is_named(self, below: str, form: Format | None) -> bool:
+        if self._is_single_file:
+            return below == Path(self._root).name
+        parts = below.split("/")
+        if any(map(_is_hidden, parts)) or not _matches(parts, self._pattern):
             return False
-        return not self._pattern or _matches(parts, self._pattern)
+        named = bool(self._pattern) and not self._pattern[-1].endswith("*")  # then any suffix will do
+        if named or form or self._is_bare_data(without_compression(parts[-1])):
+            return True
+        if not is_rotated(below):
+            self.skipped.add(below)
+        return False
+
+    def _is_bare_data(self, name: str) -> bool:
+        """On a disk, most files without a suffix are programs' temporary ones. In S3 they are data."""
+        return bool(BARE_DATA.fullmatch(name)) or (self._remote and "." not in name)
 
     def _local_files(self) -> Iterator[tuple[str, File]]:
         root = Path(self._root)
+        self._is_single_file = not root.is_dir()
         if root.is_dir():
             yield from self._walk(self._root, "")
-        elif root.is_file():
+            return
+        rotated = list(self._rotations_of(root)) if self._rotations else []
+        yield from rotated
+        if root.is_file():
             yield "", self._local_file(self._root, root.stat())
         elif root.exists():
             raise InputError(f"{self.address} is not a regular file. Save its contents to a file first.")
-        else:
+        elif not any(is_rotated(name) for name, _ in rotated):
             raise InputError(f"There is no file or folder {self._root}.")
+
+    def _rotations_of(self, root: Path) -> Iterator[tuple[str, File]]:
+        for path in root.parent.glob(glob.escape(root.name) + "?*"):
+            with suppress(FileNotFoundError):
+                if path.is_file():
+                    yield path.name, self._local_file(str(path), path.stat())
 
     def _walk(self, folder: str, prefix: str) -> Iterator[tuple[str, File]]:
         depth = prefix.count("/")
         wanted = self._pattern[depth] if depth < len(self._pattern) and "**" not in self._pattern else "*"
         with os.scandir(folder) as entries:
             listed = [
-                entry for entry in entries if not _is_hidden(entry.name) and _matches([entry.name], [wanted])
+                entry
+                for entry in entries
+                if not _is_hidden(entry.name) and _matches([entry.name], [wanted + "*" * entry.is_file()])
             ]
         for entry in listed:
             try:
@@ -152,16 +210,9 @@ class Location:
         )
 
     def _remote_files(self) -> Iterator[tuple[str, File]]:
-        root = self._root.rstrip("/")
-        infos = [self._filesystem.get_file_info(root)]
-        if not infos[0].is_file:
-            infos = self._filesystem.get_file_info(
-                fs.FileSelector(root, recursive=True, allow_not_found="/" in root)
-            )
-        for info in infos:
-            if info.is_file:
-                file = File(self._filesystem, info.path, f"s3://{info.path}", info.size, info.mtime_ns)
-                yield info.path[len(root) + 1 :], file
+        for path, info in self._listing.objects().items():
+            file = File(self._filesystem, path, f"s3://{path}", info.size, info.mtime_ns)
+            yield path[len(self._root.rstrip("/")) + 1 :], file
 
 
 def _is_hidden(name: str) -> bool:
@@ -181,20 +232,3 @@ def _matches(parts: list[str], pattern: list[str]) -> bool:
     if pattern[0] == "**":
         return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts) + 1))
     return fnmatchcase(parts[0].lower(), pattern[0].lower()) and _matches(parts[1:], pattern[1:])
-
-
-def _connect(address: str) -> tuple[fs.FileSystem, str]:
-    scheme, _, rest = address.partition("://")
-    if scheme != "s3":
-        raise InputError(f"Only local paths and s3:// addresses can be read, not {scheme}://.")
-    if "@" in rest.partition("/")[0]:
-        raise InputError(
-            "An s3:// address must not hold credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-        )
-    filesystem = fs.S3FileSystem(
-        region=os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
-        endpoint_override=os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
-        connect_timeout=5,
-        request_timeout=30,
-    )
-    return filesystem, rest

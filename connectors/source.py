@@ -31,6 +31,8 @@ class Source(Protocol):
     """Built from its settings and the last stored position, and used from one thread.
 
     Any call may raise. The caller then closes the source, backs off, and builds a new one.
+    Files of its own hold no cell's value, and a copy of them made just after a position was stored
+    resumes from that position, as a backup needs.
     """
 
     def poll(self) -> Batch | None:

@@ -1,15 +1,21 @@
-"""Notices which files have changed, and for how long they have been quiet."""
+"""Lists a location, and notes for how long each file with something unread has been quiet."""
 
+import logging
 import time
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from driftkeel.connectors.folder.ledger import Progress
-from driftkeel.connectors.locations import File, Location, natural_order
+from driftkeel.connectors.locations import File, Location, is_rotated, natural_order, original_name
 
 SCAN_SHARE = 0.1  # of the time, at most, goes to listing a large folder
-LOCAL_INTERVAL = 0.2
-REMOTE_INTERVAL = 2.0
+INTERVAL = 0.2
+UNFINISHED = {".tmp", ".temp", ".part", ".partial", ".crdownload", ".inprogress"}
+SUFFIXES_REPORTED = 20
+
+log = logging.getLogger("driftkeel.folder")
+
+Identity = tuple[int, str]
 
 
 @dataclass(frozen=True)
@@ -24,38 +30,61 @@ class Change:
     settled: bool = False
     watched: bool = False  # for as long as it takes to settle, changing or not
 
+    @property
+    def identity(self) -> Identity:
+        return _identity(self.key, self.file)
+
+
+def _identity(key: str, file: File) -> Identity:
+    """Rotation keeps the inode, and so does not restart the wait."""
+    return file.inode, original_name(key) if file.inode else key
+
 
 class Watch:
     def __init__(self, address: str, settle: float, state: Path) -> None:
         # The windows that we write are Parquet files too, in DATA/STREAM beside the source's state.
-        self._location = Location(address, excluded=[state, *state.absolute().parents[:2]])
+        self.location = Location(address, excluded=[state, *state.absolute().parents[:2]], rotations=True)
+        self.single_name = PurePosixPath(address).name  # the key, where the location is one file
         self._settle = settle
-        self._interval = REMOTE_INTERVAL if "://" in address else LOCAL_INTERVAL
-        self._due = 0.0
-        self.changes: dict[str, Change] = {}
+        self._due = self._listed = 0.0
+        self._reported = set(UNFINISHED)
+        self.changes: dict[Identity, Change] = {}
 
-    def scan(self, known: dict[str, Progress]) -> list[Change]:
-        """The files with something unread, by name. Empty if it is too soon to look again."""
+    def files(self, followed: Container[int]) -> dict[str, File] | None:
+        """The files that are not empty, by key. None if it is too soon to look again."""
         if (wait := self._due - time.monotonic()) > 0:
             time.sleep(min(wait, 1))
             if wait > 1:
-                return []
+                return None
         started = time.monotonic()
-        present = self._location.files()
-        now = time.monotonic()
-        self._due = now + max(self._interval, (now - started) / SCAN_SHARE)
-        unread = [key for key, file in present.items() if file.size and not _is_read(file, known.get(key))]
-        self.changes = {
-            key: self._change(key, present[key], now) for key in sorted(unread, key=natural_order)
-        }
-        return list(self.changes.values())
+        present = self.location.files(followed)
+        self._listed = time.monotonic()
+        self._due = self._listed + max(INTERVAL, (self._listed - started) / SCAN_SHARE)
+        self._report_skipped()
+        return {key or self.single_name: file for key, file in present.items() if file.size}
 
-    def _change(self, key: str, file: File, now: float) -> Change:
-        before = self.changes.get(key)
+    def holds(self, key: str) -> bool:
+        return key == self.single_name or self.location.holds(key)
+
+    def _report_skipped(self) -> None:
+        for name in self.location.skipped:
+            suffix = "".join(name.rpartition("/")[2].rpartition(".")[1:]) if "." in name else ""
+            if suffix not in self._reported and len(self._reported) < SUFFIXES_REPORTED:
+                self._reported.add(suffix)
+                fields = {"path": self.location.address, "example": ascii(name)[1:-1]}
+                log.warning("files of this kind are skipped; a glob can name them", extra={"fields": fields})
+
+    def update(self, unread: Iterable[tuple[str, File]]) -> None:
+        """Keeps these as the changes, by name, and with the rotations of a log before it."""
+        changes = (self._change(key, file) for key, file in sorted(unread, key=_reading_order))
+        self.changes = {change.identity: change for change in changes}
+
+    def _change(self, key: str, file: File) -> Change:
+        now, before = self._listed, self.changes.get(_identity(key, file))
         if before is None:
             return Change(key, file, now, now)
         watched = now - before.first_seen >= self._settle
-        if file != before.file:
+        if (file.size, file.modified) != (before.file.size, before.file.modified):
             return Change(key, file, before.first_seen, now, watched=watched)
         quiet = now - before.last_changed
         if settled := quiet >= self._settle:  # another machine's clock is trusted only once ours agrees
@@ -63,7 +92,6 @@ class Watch:
         return Change(key, file, before.first_seen, before.last_changed, quiet, settled, watched)
 
 
-def _is_read(file: File, known: Progress | None) -> bool:
-    if known is None or not known.finished:
-        return False
-    return (file.size, file.modified, file.inode) == (known.size, known.modified, known.inode)
+def _reading_order(entry: tuple[str, File]) -> tuple[list[str], bool, int]:
+    key, file = entry
+    return natural_order(original_name(key)), not is_rotated(key), file.modified

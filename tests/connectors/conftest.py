@@ -5,7 +5,7 @@ import pytest
 from driftkeel.connectors.files import read_table
 from driftkeel.connectors.options import ReadOptions
 from tests.connectors.rigs import FolderRig, KafkaCluster, KafkaRig, PostgresRig, PostgresServer, Reader
-from tests.connectors.s3 import S3Mock
+from tests.connectors.s3 import MinioServer, S3Rig
 
 
 @pytest.fixture(scope="session")
@@ -47,11 +47,15 @@ def reader(tmp_path):
 
 
 @pytest.fixture
-def s3(monkeypatch, tmp_path):
-    with closing(S3Mock()) as mock:
-        for name, value in mock.environment(tmp_path).items():
-            monkeypatch.setenv(name, value)
-        yield mock
+def s3(minio_server, monkeypatch):
+    with closing(S3Rig(minio_server, monkeypatch)) as rig:
+        yield rig
+
+
+@pytest.fixture(scope="session")
+def minio_server():
+    with closing(MinioServer()) as server:
+        yield server
 
 
 @pytest.fixture

@@ -39,9 +39,9 @@ def test_an_outage_shows_stalls_no_other_stream_and_heals(folder, postgres, tmp_
         for number, (down, up) in enumerate([("files", "table"), ("table", "files")]):
             with streams[down].outage():
                 wait_until(lambda down=down: daemon.metric("driftkeel_source_up", stream=down) == 0)
-                streams[up].write(numbered(0, 10))
+                streams[up].write(numbered(10 * number, 10 * number + 10))
                 daemon.settled(up, 10 + 10 * number)
-            streams[down].write(numbered(0, 10))
+            streams[down].write(numbered(10 * number, 10 * number + 10))
             assert daemon.settled(down, 10 + 10 * number)["rows"] == 10 + 10 * number
             wait_until(lambda down=down: daemon.metric("driftkeel_source_up", stream=down) == 1)
         assert "hunter2" not in daemon.stderr

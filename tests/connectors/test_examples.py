@@ -23,7 +23,7 @@ def test_each_source_delivers_its_example(tmp_path, kafka_cluster, postgres_serv
     )
     (tmp_path / "inbox").mkdir()
     execute(examples(FOLDERS, "sh", "Folder")[0], tmp_path)
-    s3.objects["exports/orders/monday.csv"] = (tmp_path / "inbox/monday.csv").read_bytes()
+    s3.put("orders/monday.csv", (tmp_path / "inbox/monday.csv").read_bytes(), "exports")
     execute(
         examples(SERVERS, "python", "Kafka")[0].replace("localhost:9092", kafka_cluster.address),
         tmp_path,

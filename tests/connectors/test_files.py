@@ -125,10 +125,8 @@ def test_times_that_python_cannot_hold_survive_in_lists(read):
 
 
 def test_s3(s3):
-    s3.objects |= {
-        "bucket/d/day=1/a.parquet": FILES["a.parquet"],
-        "bucket/d/day=2/a.csv.gz": FILES["a.csv.gz"],
-    }
+    s3.put("d/day=1/a.parquet", FILES["a.parquet"], "bucket")
+    s3.put("d/day=2/a.csv.gz", FILES["a.csv.gz"], "bucket")
     assert files.read_table(["s3://bucket/d"], OPTIONS).table["day"].to_pylist() == [1, 1, 1, 2, 2, 2]
     assert numbers("s3://bucket/d/*/*.gz") == numbers("s3://bucket/d/day=1/a.parquet") == [1, 2, 3]
     with pytest.raises(InputError, match="no data files"):

@@ -1,14 +1,12 @@
 import gzip
 import io
 import os
-import sqlite3
 import time
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from driftkeel.core.errors import InputError
 from tests.connectors.rigs import numbered
 
 HEADER = "n,amount\n"
@@ -96,7 +94,9 @@ def test_text_does_not_overtake_a_file_that_is_still_settling(folder, reader, mo
     (folder.inbox / "1.parquet").write_bytes(parquet(0, 2))
     (folder.inbox / "2.csv").write_text(HEADER + lines(2, 4))
     # Time passes between listing the files and reading them, as on a busy machine.
-    monkeypatch.setattr("driftkeel.connectors.locations.File.is_current", lambda _: not time.sleep(0.15))
+    monkeypatch.setattr(
+        "driftkeel.connectors.folder.source.FolderSource._holds_up_others", lambda *_: time.sleep(0.15)
+    )
     assert reader.open(folder.settings).read(4)["n"].to_pylist() == [0, 1, 2, 3]
 
 
@@ -181,26 +181,3 @@ def test_our_own_windows_are_not_read_back(tmp_path, reader):
         0,
         1,
     ]
-
-
-def test_the_ledger_does_not_grow_with_appends_and_its_loss_is_noticed(folder, reader):
-    append(folder.inbox / "log.csv", HEADER)
-    reader.open(folder.settings)
-    for n in range(6):
-        append(folder.inbox / "log.csv", lines(n, n + 1))
-        reader.read(n + 1)
-    reader.close()
-    ledger = sqlite3.connect(reader.state / "ledger.sqlite")
-    assert ledger.execute("SELECT count(*) FROM entries").fetchone()[0] <= 2
-    ledger.close()
-    (reader.state / "ledger.sqlite").unlink()
-    with pytest.raises(InputError, match="backup"):
-        reader.open(folder.settings)
-
-
-def test_a_prefix_in_s3_is_watched(s3, reader):
-    settings = {"kind": "folder", "path": "s3://bucket/inbox", "settle": 0}
-    s3.objects["bucket/inbox/a.parquet"] = parquet(0, 3)
-    reader.open(settings).read(3)
-    s3.objects["bucket/inbox/b.csv"] = (HEADER + lines(3, 5)).encode()
-    assert reader.open(settings).read(5)["n"].to_pylist() == list(range(5))

@@ -1,0 +1,230 @@
+"""Compares the rows just read from a file with the earlier files that may hold them."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from driftkeel.connectors.folder.hashing import NO_ROWS, RUN, Rows, digit_bits, hash_runs, without_column
+from driftkeel.connectors.folder.history import History
+from driftkeel.connectors.folder.ledger import Ledger
+from driftkeel.connectors.folder.matching import Hashed, Relation, in_any_order, in_order, in_step
+from driftkeel.connectors.folder.version import Version
+from driftkeel.connectors.locations import is_rotated
+from driftkeel.core.arrays import Codes
+
+SHARING = 4  # of the versions that share an anchor, so many of the latest are compared
+RIVALS = 64
+RECENT_SECONDS = 600
+TABLE_PART = re.compile(r"=[^/]*/[^/]*$|(^|/)(part[-_.]|data_\d|\d{6}_\d)[^/]*$")
+
+
+@dataclass
+class Unread:
+    """The rows of a version that follow those in the ledger."""
+
+    hashed: Hashed
+    first_rows: pa.Table
+    narrowed: Rows | None  # hashed on the columns of the version that it overwrote, if those differ
+    cut_short: bool  # the last row has no line end
+
+
+@dataclass
+class Comparison:
+    verdicts: Codes  # one for each unread row
+    shifts: dict[int, int | None] = field(default_factory=dict)
+    parted: list[int] = field(default_factory=list)  # versions that were aligned until within these rows
+
+    def add(self, verdicts: Codes, shifts: Mapping[int, int | None]) -> None:
+        """`verdicts` may begin with rows that were read before."""
+        np.maximum(self.verdicts, verdicts[len(verdicts) - len(self.verdicts) :], out=self.verdicts)
+        self.shifts |= shifts
+
+
+class _Pool:
+    """The rows of several versions together. One that repeats another's rows stands for those too."""
+
+    def __init__(self, versions: Sequence[Version], ledger: Ledger) -> None:
+        whole = {version.id: ledger.rows(version) for version in versions}
+        parts = dict(whole)
+        for version in versions:
+            later = Hashed(whole[version.id])
+            for number in version.shifts.keys() & whole.keys():
+                if number < version.id:
+                    parts[number] = parts[number][~later.holds(parts[number]["hash"])]
+        self.hashed = Hashed(np.concatenate([NO_ROWS, *parts.values()]))
+        self._owners = np.repeat(list(parts), [len(rows) for rows in parts.values()])
+
+    def sharing_with(self, new: Hashed) -> set[int]:
+        return set(np.unique(self._owners[new.holds(self.hashed.hashes)]).tolist())
+
+
+class Repeats:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._ledger = history.ledger
+        self._compared: dict[int, set[int]] = {}  # so that a log is not compared again with each line
+        self._pool: tuple[list[tuple[int, int]], _Pool] | None = None
+
+    def overwritten(self, version: Version) -> Version | None:
+        """The version whose name this one took, while that matters."""
+        same_name = (old for old in self._known(version.replaces) if old.path == version.path)
+        return max(same_name, key=lambda old: old.id, default=None)
+
+    def may_repeat(self, version: Version, unread: Hashed) -> bool:
+        """Whether the first unread rows give reason to compare them all."""
+        return bool(
+            self.overwritten(version)
+            or self._ahead(version)
+            or self._replaced(version, unread)
+            or self._anchored(version, unread)
+        )
+
+    def compare(self, version: Version, unread: Unread) -> Comparison:
+        result = Comparison(np.zeros(len(unread.hashed), np.uint8))
+        self._follow_aligned(version, unread, result)
+        replaced, anchored = self._replaced(version, unread.hashed), self._anchored(version, unread.hashed)
+        if replaced or anchored:
+            self._compare_whole(version, self._whole(version, unread), replaced, anchored, result)
+        if unread.narrowed is not None and (old := self.overwritten(version)):
+            self._compare_shared_columns(version, old, unread, result)
+        if version.rows:
+            self._compared.setdefault(version.id, set()).update(
+                {old.id for old in anchored} - result.shifts.keys()
+            )
+        return result
+
+    def _known(self, numbers: Iterable[int]) -> list[Version]:
+        return [old for old in map(self._history.versions.get, dict.fromkeys(numbers)) if old and old.rows]
+
+    def _ahead(self, version: Version) -> list[tuple[Version, int]]:
+        aligned = self._history.aligned_with(version)
+        return [(other, shift) for other, shift in aligned if other.rows > version.rows + shift]
+
+    def _follow_aligned(self, version: Version, unread: Unread, result: Comparison) -> None:
+        """A file and its copy may each be the first to be read further."""
+        for other, shift in self._ahead(version):
+            offset = version.rows + shift
+            start, stop = max(-offset, 0), min(len(unread.hashed), other.rows - offset)
+            if start < stop:
+                verdicts = in_step(
+                    unread.hashed.rows[start:stop],
+                    self._ledger.rows(other, start + offset, stop + offset),
+                    list(unread.hashed.columns),
+                    cut_short=unread.cut_short,
+                )
+                if len(verdicts):
+                    after = len(unread.hashed) - start - len(verdicts)
+                    result.add(np.pad(verdicts, (start, after)), {other.id: shift})
+                result.parted += [other.id] * (len(verdicts) < stop - start)
+
+    def _replaced(self, version: Version, unread: Hashed) -> list[Version]:
+        """What the version took the place of, if that has any of the unread rows."""
+        replaced = self._known(version.replaces)
+        if replaced and (
+            self._pooled(replaced).hashed.holds(unread.runs().values).any() or self._is_continued(version)
+        ):
+            return replaced
+        return []
+
+    def _is_continued(self, version: Version) -> bool:
+        """Whether it has repeated replaced rows, so that its last ones may be corrections."""
+        return any(
+            old.rows > version.rows for old in self._known(version.replaces) if old.id in version.shifts
+        )
+
+    def _pooled(self, versions: Sequence[Version]) -> _Pool:
+        identity = [(version.id, version.rows) for version in versions]
+        if self._pool is None or self._pool[0] != identity:
+            self._pool = identity, _Pool(versions, self._ledger)
+        return self._pool[1]
+
+    def _anchored(self, version: Version, unread: Hashed) -> list[Version]:
+        anchors = self._history.anchors
+        found = self._latest(anchors.find(hash_runs(unread.hashes, RUN)))
+        if not version.rows:
+            found += self._latest(anchors.find(unread.hashes[:1]))
+        within = self._latest(anchors.find(unread.hashes))
+        if within and 2 * len(unread.runs().values) > len(unread):
+            found += [old for old in within if unread.holds(np.frombuffer(old.head, "<u8")).all()]
+        found += [other for old in found for other, _ in self._history.aligned_with(old) if not other.ended]
+        settled = {version.id, *version.shifts, *self._compared.get(version.id, ())}
+        settled.update(other.id for other, _ in self._history.aligned_with(version))
+        return self._known(old.id for old in found if old.id not in settled)
+
+    def _latest(self, sharing: list[dict[int, None]]) -> list[Version]:
+        return self._known(number for numbers in sharing for number in islice(reversed(numbers), SHARING))
+
+    def _whole(self, version: Version, unread: Unread) -> Hashed:
+        if version.rows:
+            return Hashed(
+                np.concatenate([self._ledger.rows(version), unread.hashed.rows]), unread.hashed.columns
+            )
+        unread.hashed.digit_bits = digit_bits(unread.first_rows)
+        return unread.hashed
+
+    def _compare_whole(
+        self,
+        version: Version,
+        new: Hashed,
+        replaced: list[Version],
+        anchored: list[Version],
+        result: Comparison,
+    ) -> None:
+        rivals, pool, unaligned = self._rivals(new), self._pooled(replaced), {}
+        sharing = pool.sharing_with(new)
+        for old in self._known([*sharing, *(old.id for old in anchored if old not in replaced)]):
+            rows = pool.hashed if replaced == [old] else Hashed(self._ledger.rows(old))
+            relation = _relation(version, old, rivals)
+            if found := in_order(new, rows, relation):
+                result.add(found[1], {old.id: found[0]})
+            else:
+                unaligned[old.id] = rows, relation
+        if len(replaced) > 1 and (rest := sharing & unaligned.keys()):
+            relation = Relation(replaced=True, is_part=_is_part(version))
+            if (verdicts := in_any_order(new, pool.hashed, relation)) is not None:
+                result.add(verdicts, dict.fromkeys(rest))
+        for number, (rows, relation) in unaligned.items():
+            if number not in result.shifts and (verdicts := in_any_order(new, rows, relation)) is not None:
+                result.add(verdicts, {number: None})
+
+    def _rivals(self, new: Hashed) -> int:
+        head = new.hashes[:RUN].astype("<u8").tobytes()
+        others = self._known(self._sharing_first_row(new))
+        return sum(not (head.startswith(old.head) or old.head.startswith(head)) for old in others)
+
+    def _sharing_first_row(self, new: Hashed) -> Iterator[int]:
+        for numbers in self._history.anchors.find(new.hashes[:1]):
+            yield from islice(reversed(numbers), RIVALS)
+
+    def _compare_shared_columns(
+        self, version: Version, old: Version, unread: Unread, result: Comparison
+    ) -> None:
+        """An export that gained columns, or lost one, still holds the same rows."""
+        assert unread.narrowed is not None
+        ours, theirs = unread.narrowed, self._ledger.rows(old)
+        for key in islice(self._ledger.columns(old) - set(unread.hashed.columns), 1):
+            ours, theirs = without_column(ours, key), without_column(theirs, key)
+        if version.rows:  # the rows in the ledger are hashed on all columns, so only the rest can be compared
+            theirs = theirs[max(version.rows + (version.shifts.get(old.id) or 0), 0) :]
+        if len(theirs) and (found := in_order(Hashed(ours), Hashed(theirs), Relation(replaced=True))):
+            result.add(found[1], {old.id: result.shifts.get(old.id)})
+
+
+def _relation(version: Version, old: Version, rivals: int) -> Relation:
+    derived = version.key != version.log and (bool(old.ended) or old.key == version.log)
+    return Relation(
+        replaced=old.id in version.replaces or time.time() - old.ended < RECENT_SECONDS,
+        same_log=old.log == version.log and (old.key == version.key or derived),
+        rotated=is_rotated(version.key),
+        is_part=_is_part(version),
+        rivals=rivals,
+    )
+
+
+def _is_part(version: Version) -> bool:
+    return bool(TABLE_PART.search(version.key))

@@ -3,7 +3,6 @@
 Each step can be repeated, and the rows themselves go last. So after a crash it can be run again.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -28,7 +27,7 @@ from driftkeel.monitor.store.disk import decode_table, encode_table, read_file, 
 from driftkeel.monitor.store.errors import DamageError, log
 from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.parquet import decode_windows, encode_windows
-from driftkeel.monitor.store.redaction import redact_log
+from driftkeel.monitor.store.redaction import phrases, redact_log
 from driftkeel.monitor.store.runner import Runner
 from driftkeel.monitor.store.sealer import Sealer
 
@@ -164,6 +163,8 @@ class Eraser:
 
 def _among(column: pa.ChunkedArray, values: set[str]) -> set[str]:
     """Those of `values` that the column has. Floats are compared as such: making text of them is slow."""
+    if len(values) > len(column):
+        return values.intersection(as_text(column).unique().to_pylist())
     if pa.types.is_floating(column.type):
         spellings = list(values)
         numbers = as_numbers(pa.array(spellings))
@@ -196,13 +197,12 @@ def _edited(windows: list[Window], edit: Edit) -> list[Window]:
 
 def _erase_rejects(catalogue: Catalogue, column: str, ids: list[str]) -> int:
     """Delete the quarantined rows with these ids. One that is not JSON goes if an id is a word in it."""
-    known = set(ids)
-    words = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, ids))})(?![\w-])")
+    known, longest = set(ids), max(map(len, ids))
 
     def names_one(text: str) -> bool:
         record = read_record(text) or {}
         if (name := find(column, record)) is None or isinstance(record[name], dict | list):
-            return bool(words.search(text))
+            return any(text[start:end] in known for start, end in phrases(text, longest))
         return as_text(pa.array([str(record[name]).encode(errors="replace").decode()]))[0].as_py() in known
 
     numbers = [

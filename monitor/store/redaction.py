@@ -1,7 +1,8 @@
 """Takes erased values out of the incident log. It is the one change that a closed incident can undergo."""
 
 import re
-from collections.abc import Collection, Mapping
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,25 +17,35 @@ from driftkeel.monitor.store.outbox import read_events
 ERASED = "(erased)"
 NAMES = frozenset({"kind", "severity", "state", "features", "column"})  # fields that hold no row's value
 SENTENCES = frozenset({"summary", "impact", "outcome"})
-QUOTED = re.compile(r'"(.*?)(\.\.\.)?"(?!\w)', re.DOTALL)
+QUOTED = re.compile(r'"(.*?)"(?!\w)', re.DOTALL)
+SHORTEST, LONGEST = 6, 200  # characters of a value that is looked for outside quotes
 
 Values = Mapping[str, Collection[str] | None]  # by folded column name. None stands for all of a column's
 
 
 def redact_log(catalogue: Catalogue, values: Values) -> None:
+    erased = {value for own in values.values() for value in own or ()}
     with catalogue.transaction():
-        entries = read_entries(catalogue)
-        write_entries(
-            catalogue, [replace(entry, incident=redact(entry.incident, values)) for entry in entries]
-        )
-        events = [
-            (msgspec.msgpack.encode(redact(each.incident, values)), each.id)
-            for each in read_events(catalogue)
+        entries = [
+            replace(each, incident=_redact(each.incident, values, erased)) for each in read_entries(catalogue)
         ]
-        catalogue.run_many("UPDATE events SET incident = ? WHERE id = ?", events)
+        write_entries(catalogue, entries)
+        events = [(_redact(each.incident, values, erased), each.id) for each in read_events(catalogue)]
+        rows = ((msgspec.msgpack.encode(incident), number) for incident, number in events)
+        catalogue.run_many("UPDATE events SET incident = ? WHERE id = ?", rows)
 
 
-def redact(incident: Incident, values: Values) -> Incident:
+def phrases(text: str, longest: int) -> Iterator[tuple[int, int]]:
+    """The bounds of each part of `text`, of up to `longest` characters, that splits no word or number."""
+    ends = [match.end() for match in re.finditer(r"\S(?!\w|[.-]\d)", text)]
+    for match in re.finditer(r"(?<!\w)(?<!\d[.-])\S", text):
+        start = match.start()
+        yield from (
+            (start, end) for end in ends[bisect_right(ends, start) : bisect_right(ends, start + longest)]
+        )
+
+
+def _redact(incident: Incident, values: Values, erased: set[str]) -> Incident:
     document = msgspec.to_builtins(incident)
     named = {fold(name) for name in _columns(document)}
     if any(values.get(name, ()) is None for name in named):
@@ -48,8 +59,7 @@ def redact(incident: Incident, values: Values) -> Incident:
             "segment": None,
         }
         document |= {name: value for name, value in blank.items() if name in document}
-    erased = {value for own in values.values() for value in own or ()}
-    labels = {value for name in named for value in values.get(name) or ()}
+    labels = [own for name in named if (own := values.get(name))]
     return msgspec.convert(_redacted(document, "", labels, erased), Incident)
 
 
@@ -61,8 +71,8 @@ def _columns(part: Any) -> list[str]:
     return [name for each in part for name in _columns(each)] if isinstance(part, list) else []
 
 
-def _redacted(part: Any, field: str, labels: set[str], erased: set[str]) -> Any:
-    """`labels` are values of the incident's own columns, and `erased` those of any column."""
+def _redacted(part: Any, field: str, labels: list[Collection[str]], erased: set[str]) -> Any:
+    """`labels` are the erased values of the incident's own columns, and `erased` those of any column."""
     if isinstance(part, dict):
         return {name: _redacted(value, name, labels, erased) for name, value in part.items()}
     if isinstance(part, list):
@@ -70,23 +80,20 @@ def _redacted(part: Any, field: str, labels: set[str], erased: set[str]) -> Any:
     if not isinstance(part, str) or field in NAMES:
         return part
     if field not in SENTENCES:
-        return ERASED if part in labels or _is_cut_from(part.removesuffix("..."), part, labels) else part
-    return _in_sentence(part, labels, erased)
+        return ERASED if _shows(part, labels) else part
+    unquoted = QUOTED.sub(lambda match: ERASED if _shows(match[1], labels) else match[0], part)
+    return _without(unquoted, erased)
 
 
-def _is_cut_from(start: str, shown: str, values: set[str]) -> bool:
-    return start != shown and any(value.startswith(start) for value in values)
+def _shows(text: str, labels: list[Collection[str]]) -> bool:
+    """Whether `text` is one of the values, or the start of one that was cut short."""
+    start = text.removesuffix("...")
+    return any(text in own or (start != text and any(v.startswith(start) for v in own)) for own in labels)
 
 
-def _in_sentence(sentence: str, labels: set[str], erased: set[str]) -> str:
-    """A short value without quotes is left, since it cannot be told from the sentence's own figures."""
-    for value in sorted(
-        (value for value in erased if len(value) > 5 and value in sentence), key=len, reverse=True
-    ):
-        sentence = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", ERASED, sentence)
-
-    def quoted(match: re.Match[str]) -> str:
-        gone = match[1] in labels or _is_cut_from(match[1], match[1] + (match[2] or ""), erased)
-        return ERASED if gone else match[0]
-
-    return QUOTED.sub(quoted, sentence)
+def _without(sentence: str, erased: set[str]) -> str:
+    """A short value is left, since without quotes it cannot be told from the sentence's own figures."""
+    found = (sentence[start:end] for start, end in phrases(sentence, LONGEST) if end - start >= SHORTEST)
+    for value in sorted({each for each in found if each in erased}, key=len, reverse=True):
+        sentence = sentence.replace(value, ERASED)
+    return sentence

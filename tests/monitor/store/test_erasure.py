@@ -198,3 +198,13 @@ def test_a_column_that_is_dropped_later_is_taken_out_of_what_was_stored(tmp_path
 def test_a_column_with_a_role_cannot_be_dropped():
     with pytest.raises(InputError, match="must be stored"):
         Monitor("y", drop="Y")
+
+
+def test_only_quarantined_rows_that_name_the_id_are_erased(tmp_path):
+    naming, others = (
+        ["7,a", 'b;"7"', '{"order_id": 7.0}'],
+        ["17,7.5", "2026-7-1", '{"order_id": 8, "age": 7}'],
+    )
+    with opened(tmp_path, id="order_id") as stream:
+        stream.append([(Batch(pa.table({}), [Reject("a", "bad", text) for text in naming + others]), ())])
+        assert stream.erase([7]).rejected_rows == len(naming)

@@ -116,3 +116,20 @@ def test_a_stream_that_cannot_open_is_reported_until_it_is_mended(daemon):
     shutil.move(daemon.data / "broken", daemon.folder)
     wait_until(lambda: daemon.http.get("/v1/streams/broken").is_success)
     assert daemon.metric("driftkeel_job_success", stream="broken", task="open") is None
+
+
+def test_a_folder_source_keeps_no_erased_or_dropped_value(tmp_path):
+    (tmp_path / "incoming").mkdir()
+    lines = [f"{'planted-id' if row in (0, 249) else row},planted-mail,{row}" for row in range(250)]
+    (tmp_path / "incoming" / "a.csv").write_text("\n".join(["id,mail,x", "1,planted-mail,2,3", *lines, ""]))
+    source = 'source = { kind = "folder", path = "incoming" }'
+    config = f'[streams.s]\nid = "id"\ndrop = "mail"\nwindow = 100\n{source}'
+
+    def found(value):
+        return [path.name for path in daemon.data.rglob("*") if path.is_file() and value in path.read_bytes()]
+
+    with Daemon(tmp_path, config) as daemon:
+        daemon.settled("s", rows=250)
+        assert (bool(found(b"planted-id")), found(b"planted-mail")) == (True, [])
+        assert command("erase", "s", "--id", "planted-id", url=daemon.url)["rows"] == 2
+        assert found(b"planted") == []

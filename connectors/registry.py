@@ -62,7 +62,7 @@ class FolderSettings(_Settings):
     def open(self, options: ReadOptions, position: Position | None, stream: str, state: Path) -> Source:
         from driftkeel.connectors.folder.source import FolderSource
 
-        return FolderSource(self, options, position, state)
+        return FolderSource(self, options, position, state, labels=stream.endswith(".labels"))
 
 
 class KafkaSettings(_Settings):

@@ -15,6 +15,7 @@ from driftkeel.connectors.folder.version import Version
 KEPT_SECONDS = 7 * 86_400  # for which the hashes of a file's rows outlive it
 KEPT_ROWS = 20_000_000
 TOGETHER_SECONDS = 10  # files that go within this time of each other went together
+REPLACED_SECONDS = 86_400  # within which a new file may be taking their place
 TIDY_SECONDS = 600
 FILTER_SIZE = 2**22
 
@@ -79,7 +80,7 @@ class History:
     def last_gone(self, key: str) -> list[int]:
         """The versions that last went together from the folder of that name."""
         gone = self._gone[dirname(key)]
-        latest = max(gone.values(), default=0)
+        latest = max([*gone.values(), time.time() - REPLACED_SECONDS])
         return [number for number, ended in gone.items() if ended >= latest - TOGETHER_SECONDS]
 
     def aligned_with(self, version: Version) -> list[tuple[Version, int]]:
@@ -122,7 +123,7 @@ class History:
 
 
 class Anchors:
-    """Finds the versions whose first row, first run or last run occurs among some rows."""
+    """Finds the versions whose first or last row, or run of rows, occurs among some rows."""
 
     def __init__(self) -> None:
         self._versions: dict[int, dict[int, None]] = {}  # by anchor, the most recently recorded last
@@ -150,4 +151,4 @@ class Anchors:
 def _anchors(version: Version) -> set[int]:
     ends = np.frombuffer(version.head + version.tail, "<u8")
     runs = hash_runs(ends, RUN)[::RUN].tolist() if version.rows >= RUN else []
-    return {*ends[:1].tolist(), *runs}
+    return {*ends[:1].tolist(), *ends[-1:].tolist(), *runs}

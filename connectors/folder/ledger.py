@@ -18,7 +18,6 @@ REWIND_SECONDS = 3600
 
 SCHEMA = """
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = FULL;
 CREATE TABLE IF NOT EXISTS states (
     number INTEGER PRIMARY KEY, version INTEGER NOT NULL, delivers INTEGER NOT NULL, written REAL NOT NULL,
     state BLOB NOT NULL
@@ -104,6 +103,8 @@ class Ledger:
 
     def record(self, versions: Iterable[Version], chunk: Chunk | None, *, delivers: bool) -> None:
         """`chunk` belongs to the last of the versions."""
+        # An entry without a batch can be made again, so it need not wait for the disk.
+        self._database.execute(f"PRAGMA synchronous = {'FULL' if delivers else 'NORMAL'}")
         with self._database:
             for version in versions:
                 self.number += 1

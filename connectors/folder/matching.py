@@ -66,6 +66,10 @@ class Hashed:
     def hashes(self) -> Hashes:
         return np.ascontiguousarray(self.rows["hash"])
 
+    @cached_property
+    def order(self) -> Ints:
+        return self.hashes.argsort(kind="stable")
+
     def runs(self, width: int = 1) -> _Counts:
         if width not in self._counts:
             runs = hash_runs(self.hashes, width)
@@ -149,7 +153,7 @@ def _is_evident(new: Hashed, old: Hashed, relation: Relation, shift: int, equal:
     if old.is_distinct and 2 * len(shared) < new.holds(old.hashes).sum():
         return False  # a few rows of a shuffled file that happen to be in order
     period = _period(shared)
-    if 2 * period <= len(shared) and not (from_start and len(old) == len(new)):
+    if 2 * period <= len(shared) and not (from_start and len(old) == len(new) and relation.replaced):
         return False  # a cycle fits at many shifts, and in any file that the same loop wrote
     bits = max(new, old, key=len).surprisal(shared).sum() + _digits(
         new, old, len(shared), shifted=bool(shift)
@@ -182,17 +186,19 @@ def _period(hashes: Hashes) -> int:
 
 
 def in_any_order(new: Hashed, old: Hashed, relation: Relation) -> Codes | None:
-    """A verdict on each new row, if the new file holds all the old rows, or replaces them and keeps many."""
-    if not relation.replaced and (len(old) < RUN or not new.holds(old.hashes).all()):
+    """A verdict on each new row, if one file holds all of the other, or the new one replaces the old."""
+    smaller, larger = sorted([new, old], key=len)
+    if not relation.replaced and (len(smaller) < RUN or not larger.holds(smaller.runs().values).all()):
         return None
     partners = _pair(new, old)
     paired = np.flatnonzero(partners >= 0)
-    kept = min(len(new), len(old)) * (KEPT_IN_PART if relation.is_part else KEPT)
-    if len(paired) < (kept if relation.replaced else len(old)):
+    kept = len(smaller) * (KEPT_IN_PART if relation.is_part else KEPT)
+    if len(paired) < (kept if relation.replaced else len(smaller)):
         return None
-    distinct = len(old.runs().values)
-    reordered = len(paired) == len(new) == len(old) and (1 < distinct == len(old) or distinct >= VARIED)
-    if not (reordered or any(_recur(new, old, width) for width in WIDTHS)):
+    counts = old.runs().counts
+    is_varied = len(counts) >= VARIED and np.ptp(counts) > 1  # a cycle holds its rows equally often
+    reordered = 1 < len(paired) == len(new) == len(old) and (old.is_distinct or is_varied)
+    if not (reordered or any(recur(new, old, width) for width in WIDTHS)):
         return None
     verdicts = np.where(partners >= 0, REPEATED, NEW).astype(np.uint8)
     corrected = _corrections(new, old, partners)
@@ -210,11 +216,11 @@ def _pair(new: Hashed, old: Hashed) -> Ints:
     paired = found[group] & (nth < theirs.counts[at[group]])
     ranks = (np.cumsum(theirs.counts) - theirs.counts)[at[group]] + nth
     partners = np.full(len(new), -1)
-    partners[new.hashes.argsort(kind="stable")[paired]] = old.hashes.argsort(kind="stable")[ranks[paired]]
+    partners[new.order[paired]] = old.order[ranks[paired]]
     return partners
 
 
-def _recur(new: Hashed, old: Hashed, width: int) -> bool:
+def recur(new: Hashed, old: Hashed, width: int) -> bool:
     """Whether far more of the old file's unique runs recur than would in new rows of the same kind."""
     ours, theirs = new.runs(width), old.runs(width)
     unique = theirs.values[theirs.counts == 1]

@@ -2,23 +2,24 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.connectors.folder.hashing import NO_ROWS, RUN, Rows, digit_bits, hash_runs, without_column
+from driftkeel.connectors.folder.hashing import RUN, Rows, digit_bits, hash_runs, without_column
 from driftkeel.connectors.folder.history import History
-from driftkeel.connectors.folder.ledger import Ledger
 from driftkeel.connectors.folder.matching import Hashed, Relation, in_any_order, in_order, in_step
+from driftkeel.connectors.folder.pools import Pools
 from driftkeel.connectors.folder.version import Version
 from driftkeel.connectors.locations import is_rotated
 from driftkeel.core.arrays import Codes
 
 SHARING = 4  # of the versions that share an anchor, so many of the latest are compared
 RIVALS = 64
+ONE_BY_ONE = 16  # more replaced versions than this are compared only together
 RECENT_SECONDS = 600
 TABLE_PART = re.compile(r"=[^/]*/[^/]*$|(^|/)(part[-_.]|data_\d|\d{6}_\d)[^/]*$")
 
@@ -45,35 +46,25 @@ class Comparison:
         self.shifts |= shifts
 
 
-class _Pool:
-    """The rows of several versions together. One that repeats another's rows stands for those too."""
-
-    def __init__(self, versions: Sequence[Version], ledger: Ledger) -> None:
-        whole = {version.id: ledger.rows(version) for version in versions}
-        parts = dict(whole)
-        for version in versions:
-            later = Hashed(whole[version.id])
-            for number in version.shifts.keys() & whole.keys():
-                if number < version.id:
-                    parts[number] = parts[number][~later.holds(parts[number]["hash"])]
-        self.hashed = Hashed(np.concatenate([NO_ROWS, *parts.values()]))
-        self._owners = np.repeat(list(parts), [len(rows) for rows in parts.values()])
-
-    def sharing_with(self, new: Hashed) -> set[int]:
-        return set(np.unique(self._owners[new.holds(self.hashed.hashes)]).tolist())
-
-
 class Repeats:
     def __init__(self, history: History) -> None:
         self._history = history
         self._ledger = history.ledger
         self._compared: dict[int, set[int]] = {}  # so that a log is not compared again with each line
-        self._pool: tuple[list[tuple[int, int]], _Pool] | None = None
+        self.pools = Pools(self._ledger)
 
     def overwritten(self, version: Version) -> Version | None:
         """The version whose name this one took, while that matters."""
         same_name = (old for old in self._known(version.replaces) if old.path == version.path)
-        return max(same_name, key=lambda old: old.id, default=None)
+        old = max(same_name, key=lambda old: old.id, default=None)
+        return old if old and (not version.rows or old.id in version.shifts) else None
+
+    def still_replaced(self, version: Version) -> tuple[int, ...]:
+        """Those that its later rows may repeat, once its first ones have been compared."""
+        unordered = [number for number, shift in version.shifts.items() if shift is None]
+        known = self._known(version.replaces)
+        related = [old.id for old in known if old.path == version.path or old.id in version.shifts]
+        return tuple(sorted({*related, *unordered}))
 
     def may_repeat(self, version: Version, unread: Hashed) -> bool:
         """Whether the first unread rows give reason to compare them all."""
@@ -123,13 +114,15 @@ class Repeats:
                 result.parted += [other.id] * (len(verdicts) < stop - start)
 
     def _replaced(self, version: Version, unread: Hashed) -> list[Version]:
-        """What the version took the place of, if that has any of the unread rows."""
-        replaced = self._known(version.replaces)
-        if replaced and (
-            self._pooled(replaced).hashed.holds(unread.runs().values).any() or self._is_continued(version)
-        ):
+        """What the version took the place of, if that may hold some of the unread rows."""
+        if not (replaced := self._known(version.replaces)):
+            return []
+        sample = self.pools.sample(replaced)
+        sharing = sample.sharing_with(unread)
+        is_cheap = sample.step == 1 and len(replaced) <= ONE_BY_ONE
+        if self._is_continued(version) or (sharing and (is_cheap or sample.recurs_in(unread))):
             return replaced
-        return []
+        return [old for old in replaced if old.id in sharing and old.path == version.path]
 
     def _is_continued(self, version: Version) -> bool:
         """Whether it has repeated replaced rows, so that its last ones may be corrections."""
@@ -137,18 +130,13 @@ class Repeats:
             old.rows > version.rows for old in self._known(version.replaces) if old.id in version.shifts
         )
 
-    def _pooled(self, versions: Sequence[Version]) -> _Pool:
-        identity = [(version.id, version.rows) for version in versions]
-        if self._pool is None or self._pool[0] != identity:
-            self._pool = identity, _Pool(versions, self._ledger)
-        return self._pool[1]
-
     def _anchored(self, version: Version, unread: Hashed) -> list[Version]:
         anchors = self._history.anchors
         found = self._latest(anchors.find(hash_runs(unread.hashes, RUN)))
         if not version.rows:
-            found += self._latest(anchors.find(unread.hashes[:1]))
-        within = self._latest(anchors.find(unread.hashes))
+            found += self._latest(anchors.find(unread.hashes[[0, -1]]))
+        numbers = {version.id, *(old.id for old in found)}
+        within = [old for old in self._latest(anchors.find(unread.hashes)) if old.id not in numbers]
         if within and 2 * len(unread.runs().values) > len(unread):
             found += [old for old in within if unread.holds(np.frombuffer(old.head, "<u8")).all()]
         found += [other for old in found for other, _ in self._history.aligned_with(old) if not other.ended]
@@ -175,16 +163,18 @@ class Repeats:
         anchored: list[Version],
         result: Comparison,
     ) -> None:
-        rivals, pool, unaligned = self._rivals(new), self._pooled(replaced), {}
+        rivals, pool, unaligned = self._rivals(new), self.pools.whole(replaced), {}
         sharing = pool.sharing_with(new)
-        for old in self._known([*sharing, *(old.id for old in anchored if old not in replaced)]):
+        singly = sharing if len(sharing) <= ONE_BY_ONE else ()
+        overwritten = [old.id for old in replaced if old.path == version.path][-1:]
+        for old in self._known([*singly, *overwritten, *(old.id for old in anchored)]):
             rows = pool.hashed if replaced == [old] else Hashed(self._ledger.rows(old))
             relation = _relation(version, old, rivals)
             if found := in_order(new, rows, relation):
                 result.add(found[1], {old.id: found[0]})
             else:
                 unaligned[old.id] = rows, relation
-        if len(replaced) > 1 and (rest := sharing & unaligned.keys()):
+        if len(replaced) > 1 and (rest := sharing - result.shifts.keys()):
             relation = Relation(replaced=True, is_part=_is_part(version))
             if (verdicts := in_any_order(new, pool.hashed, relation)) is not None:
                 result.add(verdicts, dict.fromkeys(rest))

@@ -63,7 +63,13 @@ class FolderSource:
     """Its position is the number of an entry in its ledger. Its lag is in files."""
 
     def __init__(
-        self, settings: FolderSettings, options: ReadOptions, position: Position | None, state: Path
+        self,
+        settings: FolderSettings,
+        options: ReadOptions,
+        position: Position | None,
+        state: Path,
+        *,
+        labels: bool,
     ) -> None:
         self._settle = settings.settle
         self._options = options
@@ -76,7 +82,7 @@ class FolderSource:
             self._history = History(Ledger(state, self._stored, self._watch.single_name))
             self._unhashed = Unhashed(self._history)
         self._tracker = Tracker(self._history)
-        self._rows = UnreadRows(self._history)
+        self._rows = UnreadRows(self._history, corrects=labels)
         self._stale = to_rehash(self._history, self._hashing)
         # A changed option may have mended what could not be read, so each start tries again.
         self._faulty = {version.id for version in self._history.versions.values() if version.fault}
@@ -104,6 +110,7 @@ class FolderSource:
             followed = {version.inode for version in self._history.present.values()} - {0}
             if (present := self._watch.files(followed)) is not None:
                 yield from self._read_all(present)
+                self._rows.release()
                 self._history.tidy(self._stored)
             yield None
 
@@ -111,13 +118,14 @@ class FolderSource:
         self._tracker.update(present)
         unlisted = self._tracker.unlisted(present, SHORT_PATIENCE * self._settle)
         unread = [(version.key, held.file) for version, held in unlisted.values()]
-        self._watch.update(unread + [entry for entry in present.items() if self._is_unread(*entry)])
+        self._watch.update(unread + [entry for entry in present.items() if self._is_unread(*entry)], present)
         changes = self._watch.changes
         self._waits = {identity: wait for identity, wait in self._waits.items() if identity in changes}
         self._retries = {identity: retry for identity, retry in self._retries.items() if identity in changes}
+        settling = set()  # logs whose later lines must not overtake a rotation
         # What was stored must be hashed before anything is compared with it.
         for change in sorted(changes.values(), key=lambda change: self._rank(change, unlisted)):
-            if not self._is_waiting(change):
+            if not (self._is_waiting(change) or original_name(change.key) in settling):
                 try:
                     with suppress(
                         FileNotFoundError, FileChangedError
@@ -125,6 +133,8 @@ class FolderSource:
                         yield from self._open(change, unlisted.get(change.file.inode))
                 except PermissionError:
                     yield from self._refused(change)
+            if is_rotated(change.key) and not change.watched:
+                settling.add(original_name(change.key))
             if self._holds_up_others(change):
                 break
 
@@ -290,7 +300,8 @@ class FolderSource:
 
     def _finish(self, visit: _Visit) -> None:
         visit.check()
-        version = replace(visit.version, finished=True)
+        replaces = visit.version.replaces if visit.version.rows else ()
+        version = replace(visit.version, finished=True, replaces=replaces)
         self._history.record(version)
         self._faulty.discard(version.id)
         self._watch.changes.pop(visit.change.identity)

@@ -46,9 +46,15 @@ class _Piece(NamedTuple):
 
 
 class UnreadRows:
-    def __init__(self, history: History) -> None:
+    """With `corrects`, a row with one cell changed is passed on. Otherwise it is rejected."""
+
+    def __init__(self, history: History, *, corrects: bool) -> None:
         self._history = history
+        self._corrects = corrects
         self._repeats = Repeats(history)
+
+    def release(self) -> None:
+        self._repeats.pools.release()
 
     def steps(
         self, version: Version, read: Read, *, incomplete: bool = False, cut_short: bool = False
@@ -72,6 +78,8 @@ class UnreadRows:
             comparison = self._repeats.compare(version, unread)
             if incomplete and not version.rows and comparison.verdicts.all():
                 return
+            if self._corrects:
+                comparison.verdicts[comparison.verdicts == CORRECTED] = NEW
             _log_repeats(version, comparison.verdicts)
         yield from self._without_repeats(version, pieces, comparison)
         if error:
@@ -100,10 +108,8 @@ class UnreadRows:
         self, version: Version, pieces: Iterable[_Piece], comparison: Comparison | None
     ) -> Iterator[Step]:
         first = version.rows
-        if comparison:
-            unordered = [number for number, shift in comparison.shifts.items() if shift is None]
-            replaces = tuple(dict.fromkeys([*version.replaces, *unordered]))
-            version = replace(version, shifts=version.shifts | comparison.shifts, replaces=replaces)
+        version = replace(version, shifts=version.shifts | (comparison.shifts if comparison else {}))
+        replaces = self._repeats.still_replaced(version)
         rejected: set[int] | None = None
         for batch, rows, _ in pieces:
             rejects = _reject_hashes(batch)
@@ -115,6 +121,8 @@ class UnreadRows:
                 ]
                 batch = with_fields(batch, rejects=unseen)
             version = replace(_with_rows(version, rows), resume=batch.position or {}, fault=None)
+            if len(rows):
+                version = replace(version, replaces=replaces)
             if comparison:
                 batch = _new_rows(batch, comparison.verdicts[chunk.start - first : version.rows - first])
                 if version.rows - first == len(comparison.verdicts):

@@ -74,10 +74,12 @@ class Watch:
                 fields = {"path": self.location.address, "example": ascii(name)[1:-1]}
                 log.warning("files of this kind are skipped; a glob can name them", extra={"fields": fields})
 
-    def update(self, unread: Iterable[tuple[str, File]]) -> None:
+    def update(self, unread: Iterable[tuple[str, File]], present: dict[str, File]) -> None:
         """Keeps these as the changes, by name, and with the rotations of a log before it."""
         changes = (self._change(key, file) for key, file in sorted(unread, key=_reading_order))
-        self.changes = {change.identity: change for change in changes}
+        before, self.changes = self.changes, {change.identity: change for change in changes}
+        if dropped := [change for identity, change in before.items() if identity not in self.changes]:
+            _report_removed(dropped, present)
 
     def _change(self, key: str, file: File) -> Change:
         now, before = self._listed, self.changes.get(_identity(key, file))
@@ -90,6 +92,15 @@ class Watch:
         if settled := quiet >= self._settle:  # another machine's clock is trusted only once ours agrees
             quiet = max(quiet, time.time() - file.modified / 1e9)
         return Change(key, file, before.first_seen, before.last_changed, quiet, settled, watched)
+
+
+def _report_removed(dropped: list[Change], present: dict[str, File]) -> None:
+    inodes = {file.inode for file in present.values()} - {0}
+    for change in dropped:
+        if change.key not in present and change.file.inode not in inodes:
+            log.warning(
+                "a file was removed before it had been read", extra={"fields": {"file": change.file.name}}
+            )
 
 
 def _reading_order(entry: tuple[str, File]) -> tuple[list[str], bool, int]:

@@ -2,12 +2,15 @@
 
 import random
 import shutil
+from contextlib import closing
 
 import pyarrow as pa
 import pytest
 
 from driftkeel.connectors.folder.hashing import column_key, differ_in_one_cell, hash_rows
 from driftkeel.connectors.folder.unread import CORRECTION
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.registry import FolderSettings
 from tests.connectors.folders import FORMATS, append, compress, drain, encode, hurry, orders, save
 
 
@@ -155,6 +158,35 @@ def test_an_overwritten_partition_gives_only_its_new_rows(folder, reader, read, 
         assert (sorted(reader.column()), reader.rejects) == (list(range(count)), [])
 
 
+def test_a_partition_too_large_to_keep_in_memory_is_recognised_by_a_sample(folder, reader, read, monkeypatch):
+    monkeypatch.setattr("driftkeel.connectors.folder.pools.SAMPLE_ROWS", 500)
+    for run, (parts, count) in enumerate([(20, 4000), (3, 4500)]):
+        shutil.rmtree(folder.inbox / "day=1", ignore_errors=True)
+        rows = shuffled(orders(0, count))
+        for part in range(parts):
+            save(folder.inbox / f"day=1/part-{part}-{run}.parquet", rows[part::parts])
+        assert read() == count
+
+
+def test_a_copy_with_some_rows_taken_out_adds_nothing(folder, read):
+    save(folder.inbox / "a.parquet", orders(0, 100))
+    save(folder.inbox / "b.parquet", [row for row in orders(0, 100) if row["n"] % 10 != 5])
+    assert read() == 100
+
+
+def test_a_source_of_labels_passes_a_correction_on(folder, read, reader):
+    rows, position, stored = [{"id": n, "y": n % 2} for n in range(50)], None, []
+    for label in 1, 0:
+        rows[7]["y"] = label
+        save(folder.inbox / "a.csv", rows)
+        settings = FolderSettings(path=str(folder.inbox), settle=0)
+        with closing(settings.open(ReadOptions(), position, "test.labels", reader.state)) as source:
+            for batch in filter(None, [source.poll() for _ in range(5)]):
+                position = batch.position
+                stored += batch.table.to_pylist()
+    assert stored[50:] == [{"id": 7, "y": 0}]
+
+
 def test_files_joined_or_sorted_into_another_add_nothing(folder, reader, read):
     for start in range(0, 90, 30):
         save(folder.inbox / f"{start}.csv", orders(start, start + 30))
@@ -229,8 +261,9 @@ def test_files_that_stay_and_share_most_of_their_rows_are_read_whole(folder, rea
     assert read() == 300
 
 
-def test_equal_files_of_one_row_or_in_other_partitions_are_each_read(folder, read):
+def test_equal_files_of_one_row_of_a_cycle_or_in_other_partitions_are_each_read(folder, read):
     for number in range(3):
         save(folder.inbox / f"{number}.csv", [{"day": "2024-01-31", "amount": 19.99}])
         save(folder.inbox / f"shop={number}/a.csv", orders(0, 100))
-    assert read() == 303
+        save(folder.inbox / f"cycle-{number}.csv", orders(0, 10) * 10)
+    assert read() == 603

@@ -4,6 +4,7 @@ import gzip
 import json
 import logging
 import shutil
+import time
 from contextlib import closing
 from logging.handlers import RotatingFileHandler
 
@@ -80,6 +81,27 @@ def test_rotations_that_are_there_at_the_start_are_read_oldest_first(folder, rea
         tick()
         (folder.inbox / name).write_bytes(encode(orders(start, start + 3), "csv", header=False))
     assert drain(reader.open(settings)).read(9).to_pylist() == orders(0, 9)
+
+
+def test_new_lines_do_not_overtake_a_rotation_that_is_settling(folder, reader, settings):
+    log = save(folder.inbox / "app.jsonl", orders(0, 3))
+    drain(reader.open(settings | {"settle": 0.1}))
+    append(log, orders(3, 5))
+    reader.read(5)
+    append(log, orders(5, 6))
+    time.sleep(0.1)
+    compress(shutil.copy(log, folder.inbox / "app.jsonl.1"))
+    save(log, orders(6, 9))
+    assert drain(reader).column() == list(range(9))
+
+
+def test_a_file_removed_before_it_was_read_is_logged(folder, reader, settings, caplog):
+    removed, renamed = (save(folder.inbox / name, orders(0, 3)) for name in ("a.csv", "b.csv"))
+    reader.open(settings | {"settle": 100}).step()
+    removed.unlink()
+    renamed.rename(folder.inbox / "c.csv")
+    reader.step()
+    assert [record.fields["file"] for record in caplog.records] == [str(removed)]
 
 
 def test_a_log_of_text_alone_keeps_its_header_and_new_names_replace_it(folder, reader, settings):

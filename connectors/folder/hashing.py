@@ -12,11 +12,12 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftkeel.core.arrays import Ints, Mask, kernel
 from driftkeel.core.names import fold
-from driftkeel.core.values import as_numbers
+from driftkeel.core.values import as_numbers, as_text
 
 VERSION = 1
 Hashes = NDArray[np.uint64]
@@ -81,7 +82,8 @@ def digit_bits(table: pa.Table) -> float:
     """How hard a typical row is to guess, from the digits of its cells. A first digit is free."""
     digits = 0
     for column in table.columns:
-        cells = set(column.cast(pa.string()).drop_null().to_pylist())
+        values = column.cast(pa.int64()) if pa.types.is_timestamp(column.type) else column
+        cells = set(as_text(values).drop_null().to_pylist())
         if len(cells) > 1 or table.num_rows == 1:
             digits += sum(max(sum(map(str.isdigit, cell)) - 1, 0) for cell in cells)
     return digits * math.log2(10) / int(table.num_rows)
@@ -94,6 +96,8 @@ def _codes(column: pa.ChunkedArray) -> tuple[Hashes, Mask]:
         numbers = as_numbers(column) + 0.0  # which also makes -0.0 zero
         return numbers.view(np.uint64), np.isfinite(numbers)
     valid = np.array(column.is_valid()) if column.null_count else np.ones(len(column), bool)
+    if pa.types.is_nested(kind):
+        return _list_codes(column), valid
     if not (pa.types.is_integer(kind) or pa.types.is_timestamp(kind)):
         return _text_codes(column.cast(pa.large_string()).combine_chunks()), valid
     whole = column.cast(pa.int64(), safe=False)
@@ -102,6 +106,22 @@ def _codes(column: pa.ChunkedArray) -> tuple[Hashes, Mask]:
         return (integers * NANOSECONDS[kind.unit]).view(np.uint64), valid
     floats = integers.astype(np.float64)
     return np.where(np.abs(floats) < 2**53, floats.view(np.uint64), integers.view(np.uint64)), valid
+
+
+def _list_codes(lists: pa.ChunkedArray) -> Hashes:
+    """The readers leave nothing nested but lists of numbers or of text."""
+    lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
+    ends = np.cumsum(lengths)
+    codes, valid = _codes(pc.list_flatten(lists))
+    places = (np.arange(len(codes)) - np.repeat(ends - lengths, lengths)).view(np.uint64)
+    items = np.zeros(len(codes) + 1, np.uint64)
+    placed = np.where(valid, codes, 0) + (places + np.uint64(1)) * np.uint64(MULTIPLIER)
+    _add_cells(
+        placed, np.ones_like(valid), np.uint64(0), np.uint32(0), items[1:], np.zeros(len(codes), np.uint32)
+    )
+    sums = np.cumsum(items)
+    result: Hashes = sums[ends] - sums[ends - lengths]
+    return result
 
 
 def _text_codes(text: pa.Array) -> Hashes:

@@ -102,7 +102,11 @@ class Relation(NamedTuple):
     same_log: bool = False  # the new file has its name, or that name rotated or compressed
     rotated: bool = False
     is_part: bool = False  # the new file is one of several that make up a table
-    rivals: int = 0  # unrelated files that begin with the same row
+    coincidences: int = 0  # times that unrelated files have been seen to hold an equal row
+
+    @property
+    def needed_bits(self) -> float:
+        return EVIDENCE_BITS + 8 * math.log2(1 + self.coincidences)
 
 
 def in_order(new: Hashed, old: Hashed, relation: Relation) -> tuple[int, Codes] | None:
@@ -145,6 +149,8 @@ def _is_evident(new: Hashed, old: Hashed, relation: Relation, shift: int, equal:
     if from_start and relation.same_log and (len(old) <= len(new) or relation.rotated):
         return True
     shared = new.hashes[start : start + len(equal)][equal]
+    if shift and len(shared) == 1 and not relation.same_log:
+        return False
     if not relation.replaced:
         if shift and len(equal) < min(RUN, len(old), len(new)):
             return False
@@ -158,7 +164,7 @@ def _is_evident(new: Hashed, old: Hashed, relation: Relation, shift: int, equal:
     bits = max(new, old, key=len).surprisal(shared).sum() + _digits(
         new, old, len(shared), shifted=bool(shift)
     )
-    needed = EVIDENCE_BITS + 8 * math.log2(1 + relation.rivals) + (math.log2(len(old)) if shift else 0)
+    needed = relation.needed_bits + (math.log2(len(old)) if shift else 0)
     return bool(bits - len(equal) * _entropy(1 - equal.mean()) >= needed)
 
 
@@ -197,8 +203,9 @@ def in_any_order(new: Hashed, old: Hashed, relation: Relation) -> Codes | None:
         return None
     counts = old.runs().counts
     is_varied = len(counts) >= VARIED and np.ptp(counts) > 1  # a cycle holds its rows equally often
-    reordered = 1 < len(paired) == len(new) == len(old) and (old.is_distinct or is_varied)
-    if not (reordered or any(recur(new, old, width) for width in WIDTHS)):
+    is_distinct = old.is_distinct and not relation.coincidences
+    reordered = 1 < len(paired) == len(new) == len(old) and (is_distinct or is_varied)
+    if not (reordered or any(recur(new, old, width, relation.needed_bits) for width in WIDTHS)):
         return None
     verdicts = np.where(partners >= 0, REPEATED, NEW).astype(np.uint8)
     corrected = _corrections(new, old, partners)
@@ -220,7 +227,7 @@ def _pair(new: Hashed, old: Hashed) -> Ints:
     return partners
 
 
-def recur(new: Hashed, old: Hashed, width: int) -> bool:
+def recur(new: Hashed, old: Hashed, width: int, needed_bits: float = EVIDENCE_BITS) -> bool:
     """Whether far more of the old file's unique runs recur than would in new rows of the same kind."""
     ours, theirs = new.runs(width), old.runs(width)
     unique = theirs.values[theirs.counts == 1]
@@ -235,7 +242,7 @@ def recur(new: Hashed, old: Hashed, width: int) -> bool:
     if share >= min(4 * chance, (3 + chance) / 4):  # a wide margin, since real rows are not independent
         divergence = -share * math.log2(chance) - (1 - share) * math.log2(1 - chance) - _entropy(share)
         bits += len(unique) * divergence / width  # Chernoff's bound on the binomial tail
-    return bits >= EVIDENCE_BITS
+    return bits >= needed_bits
 
 
 def _corrections(new: Hashed, old: Hashed, partners: Ints) -> Ints:

@@ -18,7 +18,7 @@ from driftkeel.connectors.locations import is_rotated
 from driftkeel.core.arrays import Codes
 
 SHARING = 4  # of the versions that share an anchor, so many of the latest are compared
-RIVALS = 64
+COINCIDENCES = 64  # are counted at most
 ONE_BY_ONE = 16  # more replaced versions than this are compared only together
 RECENT_SECONDS = 600
 TABLE_PART = re.compile(r"=[^/]*/[^/]*$|(^|/)(part[-_.]|data_\d|\d{6}_\d)[^/]*$")
@@ -163,33 +163,41 @@ class Repeats:
         anchored: list[Version],
         result: Comparison,
     ) -> None:
-        rivals, pool, unaligned = self._rivals(new), self.pools.whole(replaced), {}
+        coincidences, pool, unaligned = self._coincidences(version, new), self.pools.whole(replaced), {}
         sharing = pool.sharing_with(new)
         singly = sharing if len(sharing) <= ONE_BY_ONE else ()
         overwritten = [old.id for old in replaced if old.path == version.path][-1:]
         for old in self._known([*singly, *overwritten, *(old.id for old in anchored)]):
             rows = pool.hashed if replaced == [old] else Hashed(self._ledger.rows(old))
-            relation = _relation(version, old, rivals)
+            relation = _relation(version, old, coincidences)
             if found := in_order(new, rows, relation):
                 result.add(found[1], {old.id: found[0]})
             else:
                 unaligned[old.id] = rows, relation
         if len(replaced) > 1 and (rest := sharing - result.shifts.keys()):
-            relation = Relation(replaced=True, is_part=_is_part(version))
+            relation = Relation(replaced=True, is_part=_is_part(version), coincidences=coincidences)
             if (verdicts := in_any_order(new, pool.hashed, relation)) is not None:
                 result.add(verdicts, dict.fromkeys(rest))
         for number, (rows, relation) in unaligned.items():
             if number not in result.shifts and (verdicts := in_any_order(new, rows, relation)) is not None:
                 result.add(verdicts, {number: None})
 
-    def _rivals(self, new: Hashed) -> int:
+    def _coincidences(self, version: Version, new: Hashed) -> int:
+        """Small files show too little of how often rows are equal by chance, so others are asked."""
         head = new.hashes[:RUN].astype("<u8").tobytes()
         others = self._known(self._sharing_first_row(new))
-        return sum(not (head.startswith(old.head) or old.head.startswith(head)) for old in others)
+        count = sum(
+            old.head[:8] == head[:8] and not (head.startswith(old.head) or old.head.startswith(head))
+            for old in others
+        )
+        if replaced := self._known(version.replaces):
+            sample = self.pools.sample(replaced).hashed
+            count += len(sample) - len(sample.runs().values)
+        return min(count, COINCIDENCES)
 
     def _sharing_first_row(self, new: Hashed) -> Iterator[int]:
         for numbers in self._history.anchors.find(new.hashes[:1]):
-            yield from islice(reversed(numbers), RIVALS)
+            yield from islice(reversed(numbers), COINCIDENCES)
 
     def _compare_shared_columns(
         self, version: Version, old: Version, unread: Unread, result: Comparison
@@ -205,14 +213,14 @@ class Repeats:
             result.add(found[1], {old.id: result.shifts.get(old.id)})
 
 
-def _relation(version: Version, old: Version, rivals: int) -> Relation:
+def _relation(version: Version, old: Version, coincidences: int) -> Relation:
     derived = version.key != version.log and (bool(old.ended) or old.key == version.log)
     return Relation(
         replaced=old.id in version.replaces or time.time() - old.ended < RECENT_SECONDS,
         same_log=old.log == version.log and (old.key == version.key or derived),
         rotated=is_rotated(version.key),
         is_part=_is_part(version),
-        rivals=rivals,
+        coincidences=coincidences,
     )
 
 

@@ -44,6 +44,13 @@ def test_a_row_has_one_hash_whatever_its_types_and_column_order():
     assert one_cell.tolist() == [False, True, False, True]
 
 
+def test_a_list_is_hashed_by_its_items_and_their_order():
+    lists = [[1.0, 2.0], [2.0, 1.0], [1.0, 2.0, None], [], None, [1.0, 2.0]]
+    hashes = hash_rows(pa.table({"vector": lists}))["hash"].tolist()
+    assert [hashes.index(each) for each in hashes] == [0, 1, 2, 3, 4, 0]
+    assert hash_rows(pa.table({"vector": pa.array([[1, 2]], pa.list_(pa.int8(), 2))}))["hash"] == hashes[0]
+
+
 @pytest.mark.parametrize("count", [1, 3, 500])
 def test_compressing_a_read_file_adds_only_its_unread_rows(folder, reader, read, count):
     log = save(folder.inbox / "a.csv", orders(0, count))
@@ -252,6 +259,17 @@ def test_files_that_merely_hold_equal_rows_are_read_whole(folder, reader, read, 
         assert (read(), reader.rejects) == (written, [])
         if earlier == "are removed":
             path.unlink()
+
+
+def test_small_files_of_few_values_are_read_whole_after_a_clean_up(folder, read):
+    chance = random.Random(0)
+    for turn in range(1, 4):
+        for path in folder.inbox.iterdir():
+            path.unlink()
+        for file in range(60):
+            rows = [{"a": chance.randrange(3), "b": chance.randrange(2)} for _ in range(3)]
+            (folder.inbox / f"{turn}-{file}.jsonl").write_bytes(encode(rows, "jsonl"))
+        assert read() == 180 * turn
 
 
 @pytest.mark.parametrize("arrange", [list, shuffled])

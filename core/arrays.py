@@ -1,7 +1,7 @@
 """Array types, and the one way in which kernels are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
@@ -13,6 +13,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Codes = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
+Records = NDArray[np.void]
+Record: TypeAlias = Any  # one element of a structured array, whose fields a kernel reads as attributes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

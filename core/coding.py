@@ -1,5 +1,6 @@
 """How one column of a stream is binned. The bins freeze on the baseline, so that summaries merge."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -26,6 +27,7 @@ INNER_EDGES = BINS - 5
 NORMAL = NormalDist()
 QUANTILES = np.array([NORMAL.cdf(z) for z in np.linspace(-2.75, 2.75, 23)])
 EXTREME = NORMAL.cdf(-3.0)
+MOST_DIGITS, ON_GRID, GRID_TOLERANCE = 7, 0.97, 1e-7
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Coding:
     discrete: bool = False  # numbers: each of the baseline's values has a bin to itself
     clump: float = 1.0  # how many rows in a run carry the news of one
     bare: bool = True  # numbers: the baseline's have no unit or currency, so one that appears is a change
+    step: float = 0.0  # numbers: of the grid that the baseline's values lie on, or 0 if there is none
 
     @property
     def categorical(self) -> bool:
@@ -55,6 +58,28 @@ class Coding:
         """Each bin's normal score. These are bounded, so no single value has much leverage."""
         middles = np.clip(np.cumsum(self.shares) - self.shares / 2, EXTREME, 1 - EXTREME)
         return np.array([NORMAL.inv_cdf(middle) for middle in middles.tolist()])
+
+    @cached_property
+    def constant(self) -> bool:
+        return int(np.count_nonzero(self.shares)) <= 1
+
+    @cached_property
+    def scale(self) -> float:
+        """The usual size of a value that is not 0. `compress` is linear below it, and logarithmic above."""
+        sizes, shares = np.abs(self.middles), self.shares * (self.middles != 0)
+        order = np.argsort(sizes)
+        passed = np.cumsum(shares[order])
+        return float(sizes[order][np.searchsorted(passed, passed[-1] / 2)]) if passed[-1] else 1.0
+
+    @cached_property
+    def unit(self) -> float:
+        """The baseline's standard deviation on the scale of asinh(x / scale)."""
+        compressed = np.arcsinh(self.middles / self.scale)
+        deviation = float(np.sqrt(self.shares @ (compressed - self.shares @ compressed) ** 2))
+        quartiles = compressed[np.searchsorted(np.cumsum(self.shares), [0.25, 0.75]).clip(max=BINS - 1)]
+        # One wild window among the first must not make every later change look small.
+        deviation = min(deviation, float(2 * np.ptp(quartiles)) or np.inf)
+        return 0.01 if self.constant or not deviation else deviation
 
     @cached_property
     def _vocabulary(self) -> tuple[pa.Array, Floats]:
@@ -120,8 +145,14 @@ def learn_coding(name: str, kind: ColumnKind, column: Column) -> Coding:
     means = np.bincount(codes, bulk, BINS + 1)[filled] / counts[filled]
     middles = np.interp(np.arange(BINS), filled, means) if len(filled) else np.zeros(BINS)
     discrete = len(np.unique(values[codes != MISSING])) == len(filled)
+    step = 0.0 if coding.categorical else grid_step(values[codes != MISSING])
     return replace(
-        coding, counts=counts, middles=middles, discrete=discrete, clump=_clump(codes[codes != MISSING])
+        coding,
+        counts=counts,
+        middles=middles,
+        discrete=discrete,
+        step=step,
+        clump=_clump(codes[codes != MISSING]),
     )
 
 
@@ -144,6 +175,22 @@ def _clump(codes: Codes) -> float:
     shares = np.bincount(codes, minlength=1) / max(len(codes), 1)
     expected, seen = len(codes) * (1 - shares @ shares), np.count_nonzero(codes[1:] != codes[:-1])
     return max(2 * float(expected + 1) / (int(seen) + 1) - 1, 1.0)
+
+
+def grid_step(values: Floats, divisor_from: int = 8) -> float:
+    """The largest decimal number of which nearly all the values are multiples, or 0 if they have too many
+    digits to tell. The tolerance allows for values that were stored in single precision."""
+    distinct = np.unique(np.clip(np.abs(values[values != 0]), 1 / LARGEST, LARGEST))
+    if not len(distinct):
+        return 0.0
+    top = math.floor(math.log10(np.quantile(distinct, 0.9, method="lower")))
+    for power in range(top, top - MOST_DIGITS, -1):
+        multiples = distinct / 10.0**power
+        whole = np.abs(multiples - np.round(multiples)) <= np.minimum(GRID_TOLERANCE * multiples, 0.05)
+        if whole.mean() >= ON_GRID:
+            divisor = np.gcd.reduce(np.round(np.minimum(multiples[whole], 2.0**53)).astype(np.int64))
+            return float(10.0**power * (divisor if len(distinct) >= divisor_from else 1))
+    return 0.0
 
 
 def _commonest(column: Column, most: int) -> list[str]:

@@ -4,10 +4,20 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 Kind = Literal[
-    "relevance", "stability", "distribution", "missing", "dependence", "target", "performance", "schema"
+    "relevance",
+    "stability",
+    "distribution",
+    "missing",
+    "dependence",
+    "target",
+    "performance",
+    "schema",
+    "quality",
+    "volume",
+    "duplicates",
 ]
 Severity = Literal["info", "warning", "critical"]
-State = Literal["open", "resolved", "accepted"]
+State = Literal["open", "resolved", "accepted", "settled"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -18,12 +28,38 @@ def is_at_least(severity: Severity, least: str) -> bool:
 
 
 @dataclass(frozen=True)
+class RowRange:
+    """The rows behind a figure: those from `from_row` up to, but without, `to_row`, counted from 0."""
+
+    from_row: int
+    to_row: int
+    from_time: float | None = None
+    to_time: float | None = None
+    reference: bool = False  # whether they are rows of the reference, not of the stream
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: str
+    value: str
+
+
+@dataclass(frozen=True)
+class IncidentSegment(Condition):
+    """The rows to which a change is confined."""
+
+    also: Condition | None = None  # a second condition that they meet
+
+
+@dataclass(frozen=True)
 class Symptom:
     """One of the changes that an incident groups."""
 
     kind: Kind
     features: list[str]
     summary: str
+    before: RowRange | None = None
+    after: RowRange | None = None
 
 
 @dataclass(frozen=True)
@@ -63,3 +99,6 @@ class Incident:
     symptoms: list[Symptom] = field(default_factory=list)  # those beyond the one in `summary`
     distances: dict[str, float] = field(default_factory=dict)  # psi, jensen_shannon, ks
     comparison: Comparison | None = None
+    segment: IncidentSegment | None = None
+    before: RowRange | None = None  # the rows behind the figures of `summary`
+    after: RowRange | None = None

@@ -8,6 +8,15 @@ from driftkeel.core.names import find
 
 
 @dataclass(frozen=True)
+class Moment:
+    """A point in a stream: the windows and rows before it, and its event time."""
+
+    window: int
+    row: int
+    time: float | None
+
+
+@dataclass(frozen=True)
 class Window:
     """A sealed, non-empty run of rows. Windows are numbered from 0 without gaps.
 

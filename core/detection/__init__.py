@@ -1,1 +1,1 @@
-"""Judges each window against the baseline, and groups what it finds into incidents."""
+"""Series of numbers in, alarms out. Nothing here knows a check, a kind of column or a wording."""

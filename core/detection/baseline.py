@@ -1,150 +1,198 @@
-"""Learns what is normal for each statistic from its variation between windows."""
+"""The one baseline model: a robust forecast of a series from its own past.
+
+A few exponential smoothing models (Hyndman et al., Forecasting with Exponential Smoothing, 2008) run side by
+side, each with no season, a daily one and a weekly one. For an observation x in a slot with mean s:
+
+    error     e = x - s - level - drift, clipped at CLIP standard deviations (Gelper, Fried and Croux 2010)
+    level    <- level + max(alpha, 1 / count) e + carry drift
+    drift    <- rho (drift + gamma e)
+
+With carry = 0 the drift is an AR(1) term, and with carry = 1 a damped trend. The model with the least mean
+squared error forecasts, and that error is the forecast's variance.
+"""
+
+import math
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints, Mask
-from driftkeel.core.detection import scan
-from driftkeel.core.detection.panel import Panel
-from driftkeel.core.detection.statistic import CORRELATION, SHARE
-from driftkeel.core.summary import LARGEST
+from driftkeel.core.arrays import Record, kernel
+from driftkeel.core.detection.series import count_deviate, normal_score, sampling_variance
 
-FEWEST_WINDOWS = 8
-LAGS = 4
-# Real wobble has heavy tails, so it is judged by a t of at most these degrees, in short and long spans.
-HEAVY_TAILS, LIGHTER_TAILS = 10, 40
-# How many windows' worth of trust the sampling variance gets, in a stream where it explains everything.
-PRIOR_WINDOWS = 40
+# alpha, rho, gamma, carry
+SMOOTHERS = np.array(
+    [
+        [0.0, 0.0, 0.0, 0.0],  # steady
+        [0.06, 0.0, 0.0, 0.0],  # a level that creeps
+        [0.05, 0.5, 0.6, 0.0],  # a slow level, and departures that fade
+        [0.3, 0.0, 0.0, 0.0],  # a local level
+        [0.1, 0.9, 0.9, 0.0],  # near a random walk
+        [0.8, 0.9, 0.4, 1.0],  # a smooth curve
+    ]
+)
+SEASONS = 3  # none, by hour of the day, by hour of the week
+DAY_HOURS, WEEK_HOURS = 24, 168
+MODELS = SEASONS * len(SMOOTHERS)
 
+WARM_UP = 8  # observations before the first forecast
+MEMORY = 200  # observations that a mean or a variance reaches back
+CLIP = 3.0
+PARSIMONY = 1.15  # how much smaller its error must be for a model to replace a simpler one
+TAIL_DEGREES = 5.0  # of Student's t, for the variance that sampling does not explain
 
-def without_wild(values: Floats, rows: Floats, one_in: int) -> Floats:
-    """`rows`, with 0 for the few windows that lie far beyond all the others: at most 1 + 1 in `one_in`."""
-    count = np.count_nonzero(rows, axis=0)
-    middle = _ranked(np.where(rows > 0, values, np.inf), count // 2)
-    squares = np.where(rows > 0, (values - middle) ** 2 * rows, np.inf)
-    kept = np.maximum(count - 1 - count // one_in, 1)
-    cutoff = _ranked(squares, kept - 1)
-    usual = np.where(squares <= cutoff, squares, 0).sum(axis=0) / kept
-    return np.where((squares > cutoff) & (squares > 25 * usual), 0, rows)
-
-
-def _ranked(values: Floats, ranks: Ints) -> Floats:
-    return np.sort(np.ascontiguousarray(values.T), axis=1)[np.arange(len(ranks)), ranks]
-
-
-class Spread:
-    """How some statistics vary over the baseline's windows, beside what sampling alone would give."""
-
-    def __init__(self, panel: Panel, chosen: Ints, values: Floats, rows: Floats) -> None:
-        self.count, self.total = np.count_nonzero(rows, axis=0), rows.sum(axis=0)
-        self.level = (values * rows).sum(axis=0) / self.total
-        self.typical = self.total / self.count
-        forms = panel.forms[chosen]
-        share = np.clip((np.clip(self.level, 0, 1) * self.total + 1) / (self.total + 2), 0, 1)
-        by_form = [share * (1 - share), np.maximum(1 - self.level**2, 0.02)]
-        self.row_variance = np.select(
-            [forms == SHARE, forms == CORRELATION], by_form, panel.variances[chosen]
-        )
-        self.jump = np.where(forms == SHARE, np.abs(1 - 2 * share), panel.jumps[chosen])
-        self.deviates = (values - self.level) * np.sqrt(rows / self.row_variance)
-        self.ratio = (self.deviates**2).sum(axis=0) / (self.count - 1)
-        self.kurtosis = self.jump**2 / (self.row_variance * self.typical)
-        # Wilson and Hilferty's cube root makes the ratio normal, if sampling explains it.
-        noise = (2 + self.kurtosis) / (9 * (self.count - 1))
-        self.surprise = (np.cbrt(self.ratio) - 1 + noise) / np.sqrt(noise)
-
-    def erratic(self) -> Mask:
-        """Whether a few windows carry much more of the variance than sampling would give them."""
-        squares = self.deviates**2
-        kurtosis = (squares**2).sum(axis=0) * self.count / np.maximum(squares.sum(axis=0) ** 2, 1e-300)
-        return np.asarray(kurtosis > (3 + 3 * self.kurtosis) * (1 + 8 / np.sqrt(self.count)))
-
-    def memory(self, numbers: Ints, used: Mask) -> tuple[Floats, Floats]:
-        """The autocorrelation between neighbouring windows, and its mean over the first few lags."""
-        sums, pairs = np.zeros((2, LAGS, len(self.ratio)))
-        for lag in range(1, min(LAGS, len(numbers) - 1) + 1):
-            near = (numbers[lag:] - numbers[:-lag] == lag)[:, None]
-            sums[lag - 1] = np.einsum("ij,ij->j", self.deviates[lag:] * near, self.deviates[:-lag])
-            pairs[lag - 1] = np.count_nonzero(used[lag:] & used[:-lag] & near, axis=0)
-        scaled = sums / np.maximum(self.ratio, 1e-12)
-        return scaled[0] / np.maximum(pairs[0], 1), scaled.sum(axis=0) / np.maximum(pairs.sum(axis=0), 1)
+BASELINE = np.dtype(
+    [
+        ("level", "f8", MODELS),
+        ("drift", "f8", MODELS),
+        ("error", "f8", MODELS),  # mean squared, at the usual number of rows
+        ("count", "f8", SEASONS),  # of observations learnt
+        ("best", "i8"),
+        ("rows", "f8"),  # the usual number behind an observation
+        ("total_rows", "f8"),
+        ("visit_hour", "f8"),  # an hour's observations join their slots together, once it is over
+        ("visit_sum", "f8"),
+        ("visit_count", "f8"),
+        ("slot_mean", "f4", DAY_HOURS + WEEK_HOURS),  # less `origin`, for precision
+        ("slot_visits", "u1", DAY_HOURS + WEEK_HOURS),
+        ("origin", "f8"),
+    ],
+    align=True,
+)
 
 
-def fit_baseline(panel: Panel, chosen: Ints, values: Floats, rows: Floats, numbers: Ints) -> Floats:
-    """The columns of a baseline for the `chosen` statistics. `rows` is 0 where a window does not count."""
-    rows = without_wild(values, rows, one_in=50)
-    spread = Spread(panel, chosen, values, rows)
-    count, ratio = spread.count, np.maximum(spread.ratio, 1.0)
-    neighbours, nearby = spread.memory(numbers, rows > 0)
-    restless = np.mean(spread.surprise > 4) > 0.01
-    drifts = (spread.ratio > 1) & (nearby * np.sqrt(LAGS * count) > 3.5)
-    wobbles = drifts | (spread.surprise > (1.5 if restless else 3.0))
-
-    # The sample autocorrelation is biased low and noisy, and an error on that side would page someone.
-    # A link between neighbours alone mostly averages out over a span, so it counts for its square or half.
-    memory = np.maximum.reduce([neighbours / 2, neighbours * np.abs(neighbours), nearby])
-    memory = np.clip(memory + (1 + 3 * np.maximum(memory, 0)) / count + 0.7 / np.sqrt(count), 0, 1) * wobbles
-    sampling = spread.row_variance / spread.typical
-    lasting = np.minimum(memory * ratio, ratio - 1) * sampling
-    wobble = (ratio - 1) * sampling - lasting
-    independent = np.maximum(count * (1 - memory) / (1 + memory), 2)
-
-    # A young baseline may sit on the flat of a cycle. Correlations seldom cycle, so they need not wait.
-    earned = np.where(panel.forms[chosen] == CORRELATION, PRIOR_WINDOWS, 2 * (count - FEWEST_WINDOWS))
-    trusted = ~wobbles & ~restless
-    degrees = np.where(
-        wobbles,
-        np.minimum(independent + 5, LIGHTER_TAILS),
-        count + 1 + trusted * np.clip(earned, 0, PRIOR_WINDOWS),
-    )
-    thresholds = panel.thresholds[chosen]
-
-    baseline = np.empty((scan.FIELDS, len(chosen)))
-    baseline[scan.LEVEL], baseline[scan.ROW_VARIANCE] = spread.level, spread.row_variance
-    baseline[scan.WOBBLE] = wobble
-    baseline[scan.LASTING] = lasting * (1 + 1 / independent) + (sampling + wobble) / count
-    baseline[scan.TYPICAL_ROWS], baseline[scan.TOTAL_ROWS] = spread.typical, spread.total
-    clumps = np.where(wobbles, ratio * np.minimum(count / independent, 4), 1)
-    baseline[scan.JUMP] = spread.jump * _clumping(panel, chosen, clumps, spread.typical)
-    least = np.where(panel.forms[chosen] == SHARE, np.sqrt(spread.row_variance), 0)
-    baseline[scan.FLOOR] = np.maximum(panel.min_effect * np.maximum(panel.floors[chosen], least), 1e-9)
-    # What has never happened has no estimated variance to be unsure of.
-    never = (panel.forms[chosen] == SHARE) & (spread.level == 0)
-    baseline[scan.LONG_LIMIT] = np.where(never, thresholds, student(thresholds, degrees))
-    heavy = wobbles | spread.erratic() | _in_restless_columns(panel, chosen, spread.surprise > 4)
-    baseline[scan.SHORT_LIMIT] = student(
-        thresholds, np.where(heavy, np.minimum(degrees, HEAVY_TAILS), degrees)
-    )
-    baseline[scan.DOUBT_LIMIT] = np.where(trusted, student(thresholds, degrees + PRIOR_WINDOWS), np.inf)
-    baseline[scan.CAP] = np.where(heavy, 1.2 * _least_shift(baseline, scan.SHORT_SPAN + 1), LARGEST)
-    return baseline
+@kernel
+def _slot(season: int, hour: float) -> int:
+    return int(hour % DAY_HOURS) if season == 1 else DAY_HOURS + int(hour % WEEK_HOURS)
 
 
-def _in_restless_columns(panel: Panel, chosen: Ints, restless: Mask) -> Mask:
-    """The statistics that involve a column whose own values wobble."""
-    columns, partners = panel.columns[chosen], panel.partners[chosen]
-    marked = columns[restless & (partners < 0)]
-    return np.isin(columns, marked) | np.isin(partners, marked)
+@kernel
+def seasonal(baseline: Record, season: int, hour: float) -> float:
+    """The mean of the earlier observations at this hour of the season, or NaN if there were none."""
+    if season == 0:
+        return 0.0
+    if math.isnan(hour) or not baseline.slot_visits[_slot(season, hour)]:
+        return math.nan
+    return float(baseline.origin + baseline.slot_mean[_slot(season, hour)])
 
 
-def _least_shift(baseline: Floats, windows: int) -> Floats:
-    """The shift that this many typical windows just prove. Capping at it stops fewer from doing so."""
-    rows, square = windows * baseline[scan.TYPICAL_ROWS], baseline[scan.LONG_LIMIT] ** 2
-    variance = baseline[scan.ROW_VARIANCE] / rows + baseline[scan.WOBBLE] / windows + baseline[scan.LASTING]
-    half = square * baseline[scan.JUMP] * (1 / rows + 1 / baseline[scan.TOTAL_ROWS]) / 6
-    return np.asarray(half + np.sqrt(half**2 + square * variance))
+@kernel
+def learn_season(baseline: Record, value: float, hour: float) -> None:
+    if math.isnan(hour):
+        return
+    if hour != baseline.visit_hour and baseline.visit_count:
+        mean = baseline.visit_sum / baseline.visit_count - baseline.origin
+        for season in range(1, SEASONS):
+            slot = _slot(season, baseline.visit_hour)
+            baseline.slot_visits[slot] = min(baseline.slot_visits[slot] + 1, WARM_UP * 2)
+            baseline.slot_mean[slot] += (mean - baseline.slot_mean[slot]) / baseline.slot_visits[slot]
+        baseline.visit_sum = baseline.visit_count = 0.0
+    baseline.visit_hour = hour
+    baseline.visit_sum += value
+    baseline.visit_count += 1
 
 
-def _clumping(panel: Panel, chosen: Ints, ratio: Floats, rows: Floats) -> Floats:
-    """How many rows come at once. If a column's rows are autocorrelated, its rare values come in clumps
-    too, though a short baseline may not have seen one."""
-    columns = panel.columns[chosen]
-    by_column = np.ones(len(panel.layout.codings))
-    np.maximum.at(by_column, columns, np.where(panel.clumps[chosen], ratio, 1))
-    borrowed = np.where(panel.clumps[chosen], by_column[columns], 1)
-    most = np.maximum(np.where(panel.forms[chosen] == SHARE, rows / 3, rows), 1)
-    return np.asarray(np.clip(np.maximum.reduce([ratio, borrowed, panel.clump[chosen]]), 1, most))
+@kernel
+def variance(baseline: Record, spec: Record, forecast: float, rows: float) -> float:
+    """Of the next forecast error: what the past showed, and never less than sampling gives."""
+    shown = baseline.error[baseline.best] * max(baseline.rows / rows, 1.0)
+    return float(max(shown, sampling_variance(spec, forecast, rows)))
 
 
-def student(deviates: Floats, degrees: Floats) -> Floats:
-    """The t that is as rare as each normal deviate, by Wallace's approximation."""
-    return np.asarray(np.sqrt(degrees * np.expm1(deviates**2 / (degrees - 0.5))))
+@kernel
+def overdispersion(baseline: Record, spec: Record, model: int) -> float:
+    """The share of a model's error that sampling does not explain, from 0 to 1."""
+    sampling = sampling_variance(spec, baseline.level[0], baseline.rows)
+    return float(1 - sampling / max(baseline.error[model], sampling))
+
+
+@kernel
+def is_creeping(baseline: Record, spec: Record) -> bool:
+    """Whether a slowly moving level is all that sets the series apart from a steady one. That movement is
+    then the change to report, so the steady model forecasts."""
+    return bool(baseline.best % len(SMOOTHERS) == 1 and overdispersion(baseline, spec, baseline.best) < 0.25)
+
+
+@kernel
+def smooth(model: int, level: float, drift: float, error: float, count: float) -> tuple[float, float]:
+    """A model's level and drift after an error that is already clipped."""
+    row = model % len(SMOOTHERS)
+    alpha, rho, gamma, carry = SMOOTHERS[row, 0], SMOOTHERS[row, 1], SMOOTHERS[row, 2], SMOOTHERS[row, 3]
+    if model < len(SMOOTHERS):  # a season's slots are running means already
+        alpha = max(alpha, 1 / count)
+    return level + alpha * error + carry * drift, rho * (drift + gamma * error)
+
+
+@kernel
+def start(baseline: Record, values: np.ndarray, rows: float) -> None:
+    """Begin from the median and the median absolute deviation, so that a wild first window does no harm."""
+    centre = np.median(values)
+    baseline.origin = centre
+    baseline.level[: len(SMOOTHERS)] = centre
+    baseline.error[:] = (1.5 * np.median(np.abs(values - centre))) ** 2
+    baseline.rows = rows
+
+
+@kernel
+def learn(baseline: Record, spec: Record, value: float, rows: float, hour: float) -> None:
+    """Update every model with an observation, and choose the best."""
+    learn_season(baseline, value, hour)
+    bound = CLIP * math.sqrt(variance(baseline, spec, baseline.level[0], rows))
+    weight, least = min(rows / baseline.rows, 1.0), math.inf
+    for season in range(SEASONS):
+        usual = seasonal(baseline, season, hour)
+        if math.isnan(usual):
+            continue
+        baseline.count[season] = count = min(baseline.count[season] + 1, MEMORY)
+        for model in range(season * len(SMOOTHERS), (season + 1) * len(SMOOTHERS)):
+            level, drift = baseline.level[model], baseline.drift[model]
+            error = min(max(value - usual - level - drift, -bound), bound)
+            baseline.level[model], baseline.drift[model] = smooth(model, level, drift, error, count + 1)
+            baseline.error[model] += (weight * error * error - baseline.error[model]) / (
+                count + (season == 0)
+            )
+    floor = sampling_variance(spec, baseline.level[0], baseline.rows)
+    for season in range(SEASONS):
+        count = baseline.count[season]
+        if season and count < WARM_UP:
+            continue
+        doubt = (1 + 2 / math.sqrt(count)) * (PARSIMONY if season else 1.0)
+        for row in range(len(SMOOTHERS)):
+            model = season * len(SMOOTHERS) + row
+            cost = max(baseline.error[model], floor) * doubt * PARSIMONY ** (min(row, 2) / 2)
+            if cost < least:
+                baseline.best, least = model, cost
+    baseline.rows += (rows - baseline.rows) / (baseline.count[0] + 1)
+    baseline.total_rows += rows
+
+
+@kernel
+def deviate(
+    baseline: Record, spec: Record, value: float, forecast: float, rows: float, spread: float
+) -> float:
+    """An error in standard deviations, for a forecast of variance `spread`."""
+    if not spec.share:
+        return (value - forecast) / math.sqrt(spread)
+    sign = 1.0 if forecast <= 0.5 else -1.0  # the rarer side is counted
+    seen, expected = (value, forecast) if sign > 0 else (1 - value, 1 - forecast)
+    expected = max(expected, 1 / (baseline.total_rows + rows))
+    excess = max(spread - sampling_variance(spec, forecast, rows), 0.0)
+    trials = rows / (1 - expected)
+    return sign * count_deviate(seen * trials, expected * trials, excess / expected**2)
+
+
+@kernel
+def score(baseline: Record, deviation: float, wander: float, known: float) -> float:
+    """A deviate as a normal score. Sampling error is normal, and the rest has Student's tails, so by
+    Satterthwaite's rule their sum has TAIL_DEGREES / overdispersion² degrees of freedom. A young baseline has
+    no more than its observations, and `known` is a further limit."""
+    tails = TAIL_DEGREES / max(wander, 1e-3) ** 2
+    return normal_score(deviation, min(tails, known, baseline.count[baseline.best // len(SMOOTHERS)]))
+
+
+@kernel
+def move_level(baseline: Record, value: float, hour: float) -> None:
+    """Make every model expect `value` at this hour. A season that has not seen the hour yet learns it as it
+    is."""
+    for model in range(MODELS):
+        usual = seasonal(baseline, model // len(SMOOTHERS), hour)
+        if baseline.count[model // len(SMOOTHERS)] and not math.isnan(usual):
+            baseline.level[model], baseline.drift[model] = value - usual, 0.0

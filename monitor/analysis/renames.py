@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from driftkeel.core.arrays import Floats
 from driftkeel.core.coding import MISSING, Coding
-from driftkeel.core.detection.comparison import jensen_shannon
-from driftkeel.core.detection.lane import Lane
-from driftkeel.core.detection.layout import Layout
+from driftkeel.core.incidents.comparison import jensen_shannon
+from driftkeel.core.incidents.screening import Screening
+from driftkeel.core.layout import Layout
 from driftkeel.core.names import fold
 from driftkeel.core.summary import BINS
 
@@ -25,7 +25,7 @@ class Matcher:
     layout: Layout
     table: pa.Table  # the rows since the change
     places: dict[str, int]  # in the header, when each column was last seen
-    labelled: Lane | None
+    labelled: Screening | None
 
     def match(self, candidates: dict[int, list[str]]) -> dict[int, str]:
         """For as many columns as can be matched, the new name: the likeliest pairs first."""
@@ -61,10 +61,11 @@ class Matcher:
 
     def _link_differs(self, column: int, codes: np.ndarray) -> bool:
         """Whether the newcomer goes with the target in another way than the old column did."""
-        outcome, lane = self.layout.outcome(labelled=True), self.labelled
-        if outcome is None or lane is None or not lane.glimpses or self._classes is None:
+        outcome, screening = self.layout.outcome(labelled=True), self.labelled
+        if outcome is None or screening is None or not screening.state.recent or self._classes is None:
             return False
-        was = lane.glimpses.sight(column, lane.glimpses.windows).table
+        tables = [window.tables[True].counts for window in screening.state.recent]
+        was = np.sum([table[column] for table in tables if column < len(table)], axis=0)
         now = np.zeros_like(was)
         np.add.at(now, (codes, self._classes), 1)
         rows = max(min(was[:MISSING, :-1].sum(), now[:MISSING, :-1].sum()), 1)

@@ -5,25 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from driftkeel.core.coding import MISSING
-from driftkeel.core.detection.baseline import FEWEST_WINDOWS
-from driftkeel.core.detection.cycles import DAY, HOUR, WEEK
-from driftkeel.core.detection.lane import Lane
-from driftkeel.core.detection.phrases import listed, number
-from driftkeel.core.detection.watch import NEVER
+from driftkeel.core.detection.baseline import WARM_UP
 from driftkeel.core.incident import KINDS, Kind
+from driftkeel.core.incidents.screening import Screening
+from driftkeel.core.phrases import listed
 from driftkeel.core.report import ColumnKind, StabilityPoint, StreamReport, Timeline
 from driftkeel.core.stability.streaming import LEAST_BLOCKS
-from driftkeel.monitor.analysis.judge import Judge
+from driftkeel.core.window_summary import Period
+from driftkeel.monitor.analysis.evaluation import RECENT_WINDOWS, Evaluator
 
-RECENT_WINDOWS = 8
-PERIOD_NAMES = {HOUR: "hourly", DAY: "daily", WEEK: "weekly"}
+SEASON_NAMES = {1: "daily", 2: "weekly"}
 NEED_LABELS: tuple[Kind, ...] = ("relevance", "target", "performance")
 
 
-def describe_selection(judge: Judge) -> StreamReport:
+def describe_selection(evaluator: Evaluator) -> StreamReport:
     """The part of the report that costs a pass over the summaries."""
-    state, layout, growth, selection = judge.state, judge.layout, judge.state.growth, judge.selection
-    report = StreamReport(columns=_columns(judge), ignored=dict(state.ignored), task=selection.task)
+    state, layout, growth, selection = (
+        evaluator.state,
+        evaluator.layout,
+        evaluator.state.growth,
+        evaluator.selection,
+    )
+    report = StreamReport(columns=_columns(evaluator), ignored=dict(state.ignored), task=selection.task)
     if growth.end is None or not growth.history.windows:
         return report
     reading, names = selection.read(growth), layout.feature_names
@@ -48,74 +51,74 @@ def describe_selection(judge: Judge) -> StreamReport:
     )
 
 
-def describe_progress(judge: Judge, recomputed: StreamReport) -> StreamReport:
+def describe_progress(evaluator: Evaluator, recomputed: StreamReport) -> StreamReport:
     """`recomputed` with all that changes from window to window."""
-    state, settings = judge.state, judge.settings
-    if judge.layout.codings:
+    state, settings = evaluator.state, evaluator.settings
+    if evaluator.layout.codings:
         recomputed = replace(
-            recomputed, columns=recomputed.columns | _columns(judge), ignored=dict(state.ignored)
+            recomputed, columns=recomputed.columns | _columns(evaluator), ignored=dict(state.ignored)
         )
-    away = {judge.layout.codings[column].name for column in state.schema.away} | _old_names(judge)
+    away = {evaluator.layout.codings[column].name for column in state.schema.away} | _old_names(evaluator)
     return replace(
         recomputed,
         rows=state.now.row,
         windows=state.now.window,
-        state="watching" if (state.unlabelled.watch.judged < NEVER).any() else "learning",
+        state="watching" if state.unlabelled.detector.judged.any() else "learning",
         target=settings.target,
         prediction=settings.prediction,
         columns={n: kind for n, kind in recomputed.columns.items() if n not in away},
-        evidence=_evidence(judge),
-        cannot_judge=_obstacles(judge),
-        cycles=_cycles(judge),
-        incidents=list(state.casebook.incidents),
+        evidence=_evidence(evaluator),
+        cannot_judge=_obstacles(evaluator),
+        cycles=_cycles(evaluator),
+        incidents=list(state.tracker.incidents),
         schema_changes=list(state.schema.changes),
-        performance=_performance(judge),
+        performance=_performance(evaluator),
     )
 
 
-def _old_names(judge: Judge) -> set[str]:
+def _old_names(evaluator: Evaluator) -> set[str]:
     return {
-        name for name, column in judge.layout.aliases.items() if judge.layout.codings[column].name != name
+        name
+        for name, column in evaluator.layout.aliases.items()
+        if evaluator.layout.codings[column].name != name
     }
 
 
-def _columns(judge: Judge) -> dict[str, ColumnKind]:
-    layout = judge.layout
+def _columns(evaluator: Evaluator) -> dict[str, ColumnKind]:
+    layout = evaluator.layout
     kinds = {coding.name: coding.kind for index, coding in enumerate(layout.codings) if index != layout.loss}
-    kinds |= dict.fromkeys(judge.state.ignored, "ignored")
-    return {name: kinds[name] for name in judge.state.schema.order if name in kinds} | kinds
+    kinds |= dict.fromkeys(evaluator.state.ignored, "ignored")
+    return {name: kinds[name] for name in evaluator.state.schema.order if name in kinds} | kinds
 
 
-def _evidence(judge: Judge) -> dict[str, float]:
-    layout = judge.layout
+def _evidence(evaluator: Evaluator) -> dict[str, float]:
+    layout = evaluator.layout
     most = np.full(len(layout.codings), -1.0)
-    for lane in judge.lanes.values():
-        judged = lane.watch.judged < NEVER
-        if judged.any():
-            np.maximum.at(most, lane.panel.columns[judged], lane.watch.evidence[judged])
-    most[[*judge.state.schema.away, *([] if layout.loss is None else [layout.loss])]] = -1
+    for screening in evaluator.screenings.values():
+        detector, panel = screening.detector, screening.panel
+        if (
+            judged := detector.judged & (panel.columns >= 0) if detector.keys else np.zeros(0, np.bool_)
+        ).any():
+            np.maximum.at(most, panel.columns[judged], detector.evidence(panel.specs)[judged])
+    most[[*evaluator.state.schema.away, *([] if layout.loss is None else [layout.loss])]] = -1
     return {layout.codings[index].name: round(float(most[index]), 3) for index in np.flatnonzero(most >= 0)}
 
 
-def _cycles(judge: Judge) -> list[str]:
-    watches, now = [lane.watch for lane in judge.lanes.values()], judge.state.now
-    periods = sorted({cycle.period for watch in watches for cycle in watch.cycles if len(cycle.statistics)})
-    if watches[0].timed:
-        return [PERIOD_NAMES[period] for period in periods]
-    rows = now.row / max(now.window, 1)
-    return list(dict.fromkeys(f"about every {number(period * rows)} rows" for period in periods))
+def _cycles(evaluator: Evaluator) -> list[str]:
+    seasons = {season for each in evaluator.screenings.values() for season in each.detector.clear_seasons()}
+    return [SEASON_NAMES[season] for season in sorted(seasons)]
 
 
-def _performance(judge: Judge) -> dict[str, float]:
-    layout, glimpses = judge.layout, judge.state.labelled.glimpses
-    if layout.loss is None or layout.prediction is None or not glimpses:
+def _performance(evaluator: Evaluator) -> dict[str, float]:
+    layout, recent = evaluator.layout, evaluator.state.labelled.recent[-RECENT_WINDOWS:]
+    if layout.loss is None or layout.prediction is None or not recent:
         return {}
     loss = layout.codings[layout.loss]
-    recent, outcome = glimpses.windows[-RECENT_WINDOWS:], layout.outcome(labelled=True)
-    losses = glimpses.sight(layout.loss, recent)
-    figures = {loss.name: losses.mean(loss.origin)} if losses.present else {}
+    period, outcome = Period(recent, labelled=True), layout.outcome(labelled=True)
+    losses = period.column(layout.loss, loss)
+    figures = {loss.name: losses.mean} if losses.present else {}
     if loss.name == "brier" and outcome is not None:
-        table = glimpses.sight(layout.prediction, recent).table[:MISSING, :-1]
+        table = period.column(layout.prediction, layout.codings[layout.prediction]).table[:MISSING, :-1]
         positives = table @ outcome.contrasts[0].weights
         negatives = table.sum(axis=1) - positives
         if pairs := positives.sum() * negatives.sum():
@@ -123,15 +126,17 @@ def _performance(judge: Judge) -> dict[str, float]:
     return figures
 
 
-def _obstacles(judge: Judge) -> dict[Kind, str]:
+def _obstacles(evaluator: Evaluator) -> dict[Kind, str]:
     """Why each check that is not judging, or not on every column, is not."""
-    state, settings, layout = judge.state, judge.settings, judge.layout
+    state, settings, layout = evaluator.state, evaluator.settings, evaluator.layout
     if not layout.codings:
-        learning = bool(state.features_nursery.windows) or not state.now.window
+        learning = bool(state.features_warm_up.windows) or not state.now.window
         reason = _learning(state.now.window) if learning else "no column can be used as a feature"
         found = dict.fromkeys(KINDS, reason)
     else:
-        found = {kind: reason for lane in judge.lanes.values() for kind, reason in _gaps(lane).items()}
+        found = {
+            kind: reason for each in evaluator.screenings.values() for kind, reason in _gaps(each).items()
+        }
         if len(layout.features) < 2:
             found["dependence"] = found["stability"] = "there are fewer than two features"
         elif state.growth.history.full_blocks < LEAST_BLOCKS:
@@ -143,7 +148,7 @@ def _obstacles(judge: Judge) -> dict[Kind, str]:
             NEED_LABELS if layout.prediction is None else ("performance",), "no target is set"
         )
     elif layout.target is None and layout.codings:
-        labelled = len(state.target_nursery.windows)
+        labelled = len(state.target_warm_up.windows)
         reason = (
             _learning(labelled, " with labels") if labelled else f"no row has had a {settings.target!r} yet"
         )
@@ -154,6 +159,8 @@ def _obstacles(judge: Judge) -> dict[Kind, str]:
         found |= dict.fromkeys(
             NEED_LABELS, f"the last {state.awaiting_labels:,} windows are waiting for labels"
         )
+    if not settings.time:
+        found["volume"] = "no time column is set"
     if settings.prediction is None:
         found["performance"] = "no prediction column is set"
     elif layout.target is not None and layout.loss is None:
@@ -162,28 +169,22 @@ def _obstacles(judge: Judge) -> dict[Kind, str]:
 
 
 def _learning(windows: int, qualifier: str = "") -> str:
-    needed = (
-        f"{windows} of {FEWEST_WINDOWS} windows{qualifier}" if windows < FEWEST_WINDOWS else "too few rows"
-    )
+    needed = f"{windows} of {WARM_UP} windows{qualifier}" if windows < WARM_UP else "too few rows"
     return f"learning the baseline ({needed} so far)"
 
 
-def _gaps(lane: Lane) -> dict[Kind, str]:
+def _gaps(screening: Screening) -> dict[Kind, str]:
     """By kind, the columns on which none of its statistics has a baseline and recent rows."""
-    panel, record = lane.panel, lane.watch.record
-    if not record.size or len(lane.watch.keys) != len(panel.keys):
+    panel, detector = screening.panel, screening.detector
+    if not detector.keys:
         return {}
-    able = (lane.watch.judged < NEVER) & record.rows[record.last(RECENT_WINDOWS)].any(axis=0)
-    gaps: dict[Kind, str] = {}
+    able, gaps = detector.judged & detector.observed(RECENT_WINDOWS), {}
     for kind in dict.fromkeys(panel.kinds.tolist()):
-        own = panel.kinds == kind
+        own = (panel.kinds == kind) & (panel.involved[:, 2] < 0)
         blind = np.setdiff1d(panel.columns[own], panel.columns[own & able])
-        # Missing labels are reported as coverage.
-        if (
-            len(blind)
-            and not (kind == "missing" and panel.labelled)
-            and (kind != "dependence" or not (own & able).any())
-        ):
-            names = [panel.layout.codings[column].name for column in blind[:5]] + [""] * len(blind[5:])
+        if len(blind) and blind[0] < 0:
+            gaps[kind] = "too few windows so far"
+        elif len(blind) and (kind != "dependence" or not (own & able).any()):
+            names = [panel.scope.layout.codings[column].name for column in blind[:5]] + [""] * len(blind[5:])
             gaps[kind] = f"too few windows with varied values so far in {listed(names)}"
     return gaps

@@ -1,6 +1,7 @@
 """What the settings say about a column, whatever its case and spacing."""
 
 from driftkeel.core.columns import CHOSEN, Reading, chosen_reading
+from driftkeel.core.layout import Layout
 from driftkeel.core.names import fold
 from driftkeel.core.report import ColumnKind
 from driftkeel.monitor.settings import StreamSettings
@@ -9,6 +10,7 @@ from driftkeel.monitor.settings import StreamSettings
 class Roles:
     def __init__(self, settings: StreamSettings) -> None:
         self.target, self.prediction = settings.target, settings.prediction
+        self._segments = settings.segments
         self._kinds = {fold(name): kind for name, kind in settings.columns.items()}
         self._readings = {name: chosen_reading(kind) for name, kind in self._kinds.items()}
         self._readings |= {fold(name): CHOSEN for name in settings.ignore}
@@ -27,6 +29,16 @@ class Roles:
 
     def is_prediction(self, name: str) -> bool:
         return self.prediction is not None and fold(name) == fold(self.prediction)
+
+    def segment_columns(self, layout: Layout) -> list[int] | None:
+        """The features that `segments` names, or None if it leaves the choice open."""
+        if self._segments is None:
+            return None
+        return [
+            column
+            for name in self._segments
+            if (column := layout.find(name)) is not None and column in layout.features
+        ]
 
     def reading(self, name: str) -> Reading | None:
         return self._readings.get(fold(name))

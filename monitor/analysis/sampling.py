@@ -7,8 +7,8 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.dataset import Dataset
-from driftkeel.core.detection.digest import Digest
-from driftkeel.core.detection.layout import Layout
+from driftkeel.core.layout import Layout
+from driftkeel.core.window_summary import WindowSummary
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 2000, 256, 500_000
 SampleName = Literal["history", "recent"]
@@ -24,15 +24,15 @@ class Samples:
     recent: list[Floats] = field(default_factory=list)
     recent_rows: int = 0
 
-    def add(self, digest: Digest) -> None:
-        sample, most = digest.sample, _most_rows(len(digest.sample))
+    def add(self, summary: WindowSummary) -> None:
+        sample, most = summary.sample, _most_rows(len(summary.sample))
         self.recent.append(sample)
         self.recent_rows += sample.shape[1]
         while self.recent_rows - self.recent[0].shape[1] >= most:
             self.recent_rows -= self.recent.pop(0).shape[1]
         # The lowest of n uniform lots are about 1/n apart, and the window's rows come in random order.
-        offset = digest.start.window * (5**0.5 - 1) / 2 % 1
-        lots = (np.arange(sample.shape[1]) + offset) / (digest.end.row - digest.start.row)
+        offset = summary.start.window * (5**0.5 - 1) / 2 % 1
+        lots = (np.arange(sample.shape[1]) + offset) / (summary.end.row - summary.start.row)
         if drawn := int(np.searchsorted(lots, self.highest)):
             self.parts.append(sample[:, :drawn].copy())
             self.lots.append(lots[:drawn])
@@ -54,6 +54,7 @@ class Samples:
         return history, recent
 
     def forget(self, column: int) -> None:
+        self.recent = [part.copy() for part in self.recent]  # the windows' summaries hold them too
         for part in self.parts + self.recent:
             part[column : column + 1] = np.nan
 

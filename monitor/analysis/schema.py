@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from driftkeel.core.detection.digest import Digest, Moment
-from driftkeel.core.detection.finding import GROSS, Finding
-from driftkeel.core.detection.layout import Layout
+from driftkeel.core.incidents.finding import Finding
+from driftkeel.core.layout import Layout
 from driftkeel.core.names import fold
 from driftkeel.core.report import ChangeKind, SchemaChange
+from driftkeel.core.window import Moment
+from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.renames import Matcher
 
 MOST_CHANGES = 1000
@@ -22,51 +23,51 @@ class Schema:
     changes: list[SchemaChange] = field(default_factory=list)
 
     def step(
-        self, digest: Digest, layout: Layout, excused: int | None, active: list[Finding]
+        self, summary: WindowSummary, layout: Layout, excused: int | None, active: list[Finding]
     ) -> list[Finding]:
         """`excused` is the target, where labels come apart from the rows."""
-        away = [column for column in digest.dropped + digest.retyped if column != excused]
-        if digest.names == self.order and not digest.strangers and away == list(self.away):
+        away = [column for column in summary.dropped + summary.retyped if column != excused]
+        if summary.names == self.order and not summary.strangers and away == list(self.away):
             return []
-        self._note_order(digest)
+        self._note_order(summary)
         for column in [column for column in self.away if column not in away]:
             del self.away[column]
-            self._record("added", layout.codings[column].name, "is back as it was", digest.start)
+            self._record("added", layout.codings[column].name, "is back as it was", summary.start)
             end_findings(active, ("dropped", "retyped"), layout.codings[column].name)
-        findings = [self._lose(column, layout, digest) for column in away if column not in self.away]
+        findings = [self._lose(column, layout, summary) for column in away if column not in self.away]
         for finding in active:
-            if finding.source == "renamed" and finding.names[1] in digest.names:
+            if finding.source == "renamed" and finding.names[1] in summary.names:
                 finding.active = False
-        for name in digest.strangers:
+        for name in summary.strangers:
             if name not in self.arrived:
-                self.arrived[name] = digest.start
-                summary = self._record("added", name, "was added", digest.start)
-                if digest.strangers[name] >= NOTABLE_SHARE:
-                    findings.append(_finding("added", [], [name], digest.start, summary, 0.0))
+                self.arrived[name] = summary.start
+                text = self._record("added", name, "was added", summary.start)
+                if summary.strangers[name] >= NOTABLE_SHARE:
+                    findings.append(_finding("added", [], [name], summary.start, text, False))
         return findings
 
-    def _note_order(self, digest: Digest) -> None:
-        was, now = [fold(name) for name in self.order], [fold(name) for name in digest.names]
+    def _note_order(self, summary: WindowSummary) -> None:
+        was, now = [fold(name) for name in self.order], [fold(name) for name in summary.names]
         common = set(was) & set(now)
         pairs = zip((n for n in was if n in common), (n for n in now if n in common), strict=False)
         if (moved := next((new for old, new in pairs if old != new), None)) is not None:
             self._record(
-                "reordered", digest.names[now.index(moved)], "and others changed places", digest.start
+                "reordered", summary.names[now.index(moved)], "and others changed places", summary.start
             )
         gone = self.places if self.away or self.arrived else {}
         self.places = gone | {
-            name: at for names in (self.order, digest.names) for at, name in enumerate(names)
+            name: at for names in (self.order, summary.names) for at, name in enumerate(names)
         }
-        self.order = digest.names
+        self.order = summary.names
 
-    def _lose(self, column: int, layout: Layout, digest: Digest) -> Finding:
+    def _lose(self, column: int, layout: Layout, summary: WindowSummary) -> Finding:
         coding = layout.codings[column]
-        self.away[column] = digest.start
-        change: ChangeKind = "dropped" if column in digest.dropped else "retyped"
+        self.away[column] = summary.start
+        change: ChangeKind = "dropped" if column in summary.dropped else "retyped"
         what = "numbers, not text" if coding.categorical else "text, not numbers"
         predicate = "was dropped" if change == "dropped" else f"now holds {what}"
-        summary = self._record(change, coding.name, predicate, digest.start)
-        return _finding(change, [column], [coding.name], digest.start, summary, GROSS)
+        text = self._record(change, coding.name, predicate, summary.start)
+        return _finding(change, [column], [coding.name], summary.start, text, True)
 
     def _record(self, change: ChangeKind, name: str, predicate: str, when: Moment) -> str:
         summary = f"{name} {predicate}"
@@ -101,8 +102,8 @@ class Schema:
         for finding in active:
             if finding.kind == "schema" and finding.names[0] in (old, new):
                 finding.active, finding.summary = False, ""
-        summary = self._record("renamed", old, f"seems to have been renamed to {new}", came)
-        return _finding("renamed", [column], [new, old], came, summary, GROSS)
+        text = self._record("renamed", old, f"seems to have been renamed to {new}", came)
+        return _finding("renamed", [column], [new, old], came, text, True)
 
 
 def end_findings(active: list[Finding], sources: tuple[str, ...], name: str) -> None:
@@ -112,7 +113,6 @@ def end_findings(active: list[Finding], sources: tuple[str, ...], name: str) -> 
 
 
 def _finding(
-    source: str, columns: list[int], names: list[str], when: Moment, summary: str, effect: float
+    source: str, columns: list[int], names: list[str], when: Moment, text: str, is_break: bool
 ) -> Finding:
-    finding = Finding("schema", columns, names, when, when.window - 1, when.window, summary, source=source)
-    return replace(finding, strength=10 * effect, effect=effect)
+    return Finding("schema", columns, names, when, when.window - 1, when.window, is_break, 1.0, source, text)

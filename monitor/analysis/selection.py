@@ -6,19 +6,21 @@ from statistics import NormalDist
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.association import association
+from driftkeel.core.checks.check import Precedence
+from driftkeel.core.checks.registry import STABILITY_BUDGET
 from driftkeel.core.dataset import Task
-from driftkeel.core.detection.association import association
-from driftkeel.core.detection.checks import STABILITY_BUDGET
-from driftkeel.core.detection.digest import Digest, Moment
-from driftkeel.core.detection.finding import Finding
-from driftkeel.core.detection.layout import Layout
-from driftkeel.core.detection.phrases import listed
 from driftkeel.core.history import History
+from driftkeel.core.incidents.finding import Finding
+from driftkeel.core.layout import Layout
+from driftkeel.core.phrases import listed
 from driftkeel.core.report import StabilityPoint
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.selectors.registry import default_k, default_selector, get_filter
 from driftkeel.core.stability.streaming import StabilityReading, Turn, read_stability
 from driftkeel.core.summary import Summary
+from driftkeel.core.window import Moment
+from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 
 SHORTEST_INTERVAL = 8
@@ -37,15 +39,15 @@ class Growth:
     due: int = SHORTEST_INTERVAL
     reported: list[int] = field(default_factory=list)  # features whose move has had its incident
 
-    def add(self, digest: Digest, summary: Summary, layout: Layout) -> None:
+    def add(self, window: WindowSummary, summary: Summary, layout: Layout) -> None:
         features, span = layout.features, self.history.span
         summary = summary.unlabelled() if layout.target is None else summary
         self.history.add(
             Summary(summary.counts[features], summary.moments[features], summary.cross[features])
         )
         self.starts = self.starts if self.history.span == span else self.starts[::2]
-        self.starts += [digest.start] * (len(self.history.blocks) - len(self.starts))
-        self.end = digest.end
+        self.starts += [window.start] * (len(self.history.blocks) - len(self.starts))
+        self.end = window.end
 
     @property
     def interval(self) -> int:
@@ -139,18 +141,20 @@ class Selection:
                 break
         weights = np.abs(reading.turn.after - reading.turn.before)
         movers = sorted(entered + left, key=lambda feature: -weights[feature])
-        columns, reach = self.layout.features[movers].tolist(), (onset.window - span, onset.window + span)
-        strength = abs(reading.departure or 0)
+        columns, found = self.layout.features[movers].tolist(), growth.end.window - 1 if growth.end else 0
+        movers_named = [names[feature] for feature in movers]
         return Finding(
             "stability",
             columns,
-            [names[f] for f in movers],
+            movers_named,
             onset,
-            *reach,
-            summary,
-            strength,
+            onset.window - span,
+            found,
+            False,
             1.0,
-            source="selection",
+            "selection",
+            summary,
+            Precedence.MODEL,
         )
 
     def relevance(self, tables: Floats) -> Floats:

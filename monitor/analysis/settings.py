@@ -17,6 +17,7 @@ class AnalysisSettings(BaseModel):
     id: str | None = None
     ignore: tuple[str, ...] = ()
     columns: dict[str, ColumnKind] = {}
+    segments: tuple[str, ...] | None = None  # None leaves the choice to the stream's first windows
     selector: str | None = None
     k: int | None = Field(None, ge=1)
     similarity: str = "jaccard"

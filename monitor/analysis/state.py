@@ -8,20 +8,21 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.core.detection.casebook import Casebook
-from driftkeel.core.detection.digest import Moment
-from driftkeel.core.detection.lane import LaneState
-from driftkeel.core.detection.layout import Layout
-from driftkeel.core.detection.straying import Straying
-from driftkeel.core.detection.stuck import Stuck
+from driftkeel.core.detection.sequential import SERIES
+from driftkeel.core.incidents.screening import ScreeningState
+from driftkeel.core.incidents.tracker import IncidentTracker
+from driftkeel.core.layout import Layout
 from driftkeel.core.names import fold
-from driftkeel.monitor.analysis.founding import Nursery
+from driftkeel.core.sketches import NUMBERS
+from driftkeel.core.window import Moment
 from driftkeel.monitor.analysis.sampling import Samples
 from driftkeel.monitor.analysis.schema import Schema
 from driftkeel.monitor.analysis.selection import Growth
+from driftkeel.monitor.analysis.warm_up import WarmUp
 
 # Raise it whenever a stored State would be misread, or the same windows would give other incidents.
-DETECTOR_VERSION = 2
+DETECTOR_VERSION = 3
+RECORDS = {"series": SERIES, "numbers": NUMBERS}
 
 
 @dataclass
@@ -41,13 +42,11 @@ class Summaries:
 
 @dataclass
 class State(Summaries):
-    features_nursery: Nursery = field(default_factory=Nursery)
-    target_nursery: Nursery = field(default_factory=Nursery)
-    unlabelled: LaneState = field(default_factory=LaneState)
-    labelled: LaneState = field(default_factory=LaneState)
-    stuck: Stuck = field(default_factory=Stuck)
-    straying: Straying = field(default_factory=Straying)
-    casebook: Casebook = field(default_factory=Casebook)
+    features_warm_up: WarmUp = field(default_factory=WarmUp)
+    target_warm_up: WarmUp = field(default_factory=WarmUp)
+    unlabelled: ScreeningState = field(default_factory=ScreeningState)
+    labelled: ScreeningState = field(default_factory=ScreeningState)
+    tracker: IncidentTracker = field(default_factory=IncidentTracker)
 
 
 def dump_state(state: Summaries) -> bytes:
@@ -84,7 +83,8 @@ def erase_values(summaries: Summaries, values: Mapping[str, Collection[str] | No
 
 def _pack(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return value.dtype.str, value.shape, pa.compress(value.tobytes(), "lz4", asbytes=True)
+        kind = next((name for name, known in RECORDS.items() if value.dtype == known), value.dtype.str)
+        return kind, value.shape, pa.compress(value.tobytes(), "lz4", asbytes=True)
     if isinstance(value, np.generic):
         return value.item()
     sink = pa.BufferOutputStream()
@@ -96,6 +96,7 @@ def _pack(value: Any) -> Any:
 def _unpack(kind: Any, packed: Any) -> Any:
     if kind is pa.Table:
         return pa.ipc.open_stream(packed).read_all()
-    dtype, shape, data = packed
+    name, shape, data = packed
+    dtype = RECORDS.get(name, name)
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     return np.frombuffer(pa.decompress(data, size, "lz4"), dtype).reshape(shape).copy()

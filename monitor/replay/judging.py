@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Generic, TypeVar
 
-from driftkeel.core.detection.digest import Digest, Summariser
+from driftkeel.core.checks.summariser import Summariser
 from driftkeel.core.window import Window
+from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.cluster import cores
 
@@ -24,7 +25,7 @@ class Route(Generic[Part]):
     """What to do with a stretch: the consecutive windows of one task."""
 
     load: Callable[[Sequence[Part]], Iterable[Window]]
-    summarise: Callable[[Summariser, Sequence[Part]], Iterable[Digest]]
+    summarise: Callable[[Summariser, Sequence[Part]], Iterable[WindowSummary]]
     ahead: Callable[[Sequence[Part]], int]  # how many tasks like this one may be under way
 
 
@@ -41,7 +42,7 @@ class _Judging(Generic[Part]):
         self, analysis: Analysis, stretches: Iterator[Sequence[Part]], route: Route[Part], pool: Executor
     ) -> None:
         self._analysis, self._stretches, self._route, self._pool = analysis, stretches, route, pool
-        self._tasks: deque[tuple[Sequence[Part], Future[Iterable[Digest]] | None]] = deque()
+        self._tasks: deque[tuple[Sequence[Part], Future[Iterable[WindowSummary]] | None]] = deque()
         self._again: deque[Sequence[Part]] = deque()
         self._needed = FIRST_NEEDED
 
@@ -51,13 +52,13 @@ class _Judging(Generic[Part]):
         while not tasks or (summariser and len(tasks) < self._route.ahead(tasks[-1][0])):
             if not (stretch := self._again.popleft() if self._again else next(self._stretches, None)):
                 break
-            digests = self._pool.submit(self._route.summarise, summariser, stretch) if summariser else None
-            tasks.append((stretch, digests))
+            summaries = self._pool.submit(self._route.summarise, summariser, stretch) if summariser else None
+            tasks.append((stretch, summaries))
         return bool(tasks)
 
     def finish_task(self) -> None:
-        stretch, digests = self._tasks.popleft()
-        absorbed = sum(takewhile(bool, map(self._analysis.absorb, digests.result() if digests else ())))
+        stretch, summaries = self._tasks.popleft()
+        absorbed = sum(takewhile(bool, map(self._analysis.absorb, summaries.result() if summaries else ())))
         if absorbed:
             self._needed = FIRST_NEEDED
         if absorbed < len(stretch):
@@ -66,10 +67,10 @@ class _Judging(Generic[Part]):
     def _hand_over(self, stretch: Sequence[Part]) -> None:
         """The analysis needs rows, so what was summarised ahead is void."""
         while self._tasks:
-            later, digests = self._tasks.pop()
+            later, summaries = self._tasks.pop()
             self._again.appendleft(later)
-            if digests:
-                digests.cancel()
+            if summaries:
+                summaries.cancel()
         for window in self._route.load(stretch[: self._needed]):
             self._analysis.observe(window)
         if rest := stretch[self._needed :]:
@@ -77,7 +78,7 @@ class _Judging(Generic[Part]):
             self._needed *= 2
 
 
-def _summarise_here(summariser: Summariser, windows: Sequence[Window]) -> Iterable[Digest]:
+def _summarise_here(summariser: Summariser, windows: Sequence[Window]) -> Iterable[WindowSummary]:
     """Threads would only contend over the many small steps of small windows, so the judge takes those."""
     if max(window.table.num_rows for window in windows) < FEWEST_ROWS:
         return summariser.ahead(windows)

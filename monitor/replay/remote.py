@@ -17,9 +17,10 @@ from driftkeel.connectors.locations import File
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.tables import concat
 from driftkeel.core.arrays import Floats, Ints
-from driftkeel.core.detection.digest import Digest, Summariser
+from driftkeel.core.checks.summariser import Summariser
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
+from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.cluster import map_ahead
 from driftkeel.monitor.pipeline.dropping import drop_columns
 from driftkeel.monitor.replay.inputs import times_of
@@ -126,7 +127,9 @@ def _file(plan: Plan) -> File:
     return next(iter(plan.pieces.values())).file
 
 
-def _summarise(settings: StreamSettings, summariser: Summariser, plans: Sequence[Plan]) -> list[Digest]:
+def _summarise(
+    settings: StreamSettings, summariser: Summariser, plans: Sequence[Plan]
+) -> list[WindowSummary]:
     return list(map(summariser, _load(settings, plans)))
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from driftkeel.connectors.values.times import event_times, settle
 from driftkeel.core.columns import understand
-from driftkeel.core.detection.baseline import FEWEST_WINDOWS
+from driftkeel.core.detection.baseline import WARM_UP
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
 from driftkeel.core.values import Column, as_finite, as_text, holds_numbers
@@ -53,11 +53,11 @@ def _cuts(times: np.ndarray, settings: StreamSettings) -> np.ndarray:
     rows, window = len(times), settings.window
     if not isinstance(window, int) and not np.isnan(times).any():
         changes = np.flatnonzero(np.diff(times // window.total_seconds())) + 1
-        if len(changes) >= FEWEST_WINDOWS:
+        if len(changes) >= WARM_UP:
             return np.array([0, *changes, rows])[-MOST_WINDOWS - 1 :]
     # A small table is cut finer than the stream: a baseline needs windows more than it needs large ones.
     count = rows // (window if isinstance(window, int) else 500)
-    count = min(max(count, min(rows // 50, 4 * FEWEST_WINDOWS), FEWEST_WINDOWS), MOST_WINDOWS)
+    count = min(max(count, min(rows // 50, 4 * WARM_UP), WARM_UP), MOST_WINDOWS)
     return np.linspace(0, rows, count + 1).astype(np.int64)
 
 

@@ -82,6 +82,6 @@ def test_nothing_breaks_and_a_restart_changes_nothing(seed):
     assert msgspec.json.encode(report) == msgspec.json.encode(run(seed, reloading=True))
     for incident in report.incidents:
         assert incident.summary
-        assert incident.features
+        assert incident.features or incident.kind in ("volume", "duplicates")
         assert "nan" not in incident.summary.split()
         assert incident.onset_row < incident.opened_at_row

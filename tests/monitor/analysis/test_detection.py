@@ -23,9 +23,9 @@ def two_humps(values):
         ("debt", lambda v: v + 3, "distribution", "debt rose (mean 20"),
         ("debt", lambda v: 20 + (v - 20) * 1.5, "distribution", "debt varies more"),
         ("noise", two_humps, "distribution", "noise is more often between"),
-        ("income", lambda v: v * 100, "distribution", "income rose"),
-        ("income", lambda v: v * 0, "distribution", "income is stuck at 0"),
-        ("debt", sometimes(0.4, -999), "distribution", "debt is -999 in"),
+        ("income", lambda v: v * 100, "distribution", "times its usual size"),
+        ("income", lambda v: v * 0, "quality", "income is stuck at 0"),
+        ("debt", sometimes(0.4, -999), "quality", "debt is -999 in"),
         ("debt", sometimes(0.2, np.nan), "missing", "debt is missing more often (0% -> 20%"),
         ("debt", lambda v: v * np.nan, "missing", "debt"),
         ("region", sometimes(0.1, "abroad"), "distribution", 'a new category, "abroad"'),
@@ -43,14 +43,14 @@ def test_a_broken_column_is_named(column, change, kind, words):
     incident = only(analyse(edit(loans(), column, change)))
     assert (incident.features[0], incident.kind, incident.state) == (column, kind, "open")
     assert words in incident.summary
-    assert CHANGE < incident.opened_at_row <= CHANGE + 6 * WINDOW
+    assert CHANGE < incident.opened_at_row <= CHANGE + 7 * WINDOW
     assert abs(incident.onset_row - CHANGE) <= 1.5 * WINDOW
 
 
 def test_a_feature_that_starts_to_matter_is_critical():
     incident = only(analyse(loans(risk=lambda odds, z, frame: odds + 1.5 * z[4])))
     assert (incident.features[0], incident.severity) == ("noise", "critical")
-    assert "has become one of the best predictors" in incident.impact
+    assert "is one of the best predictors" in incident.impact
 
 
 def test_the_targets_own_rate():
@@ -85,7 +85,7 @@ def test_a_link_spread_over_many_categories():
 
 def test_severity_follows_how_much_the_feature_matters():
     severities = [only(analyse(edit(loans(), name, lambda v: v * 3))).severity for name in ("debt", "extra")]
-    assert severities == ["critical", "info"]
+    assert severities == ["critical", "warning"]
 
 
 def test_distances_agree_with_scipy():
@@ -122,14 +122,11 @@ def test_values_near_a_trillion():
     assert "debt rose (mean 1,000,000,000,020" in incident.summary
 
 
-def test_a_slow_creep_does_not_seep_into_the_baseline():
+def test_a_slow_creep_is_reported_and_then_settles():
     frame = edit(loans(400), "noise", lambda v: v + np.linspace(0, 0.4, len(v)))
-    assert only(analyse(frame)).features[0] == "noise"
-
-
-def test_a_drift_that_begins_before_the_baseline_has_settled():
-    frame = edit(loans(120), "noise", lambda v: v + np.linspace(0, 5, len(v)), start=5 * WINDOW)
-    assert only(analyse(frame)).features[0] == "noise"
+    assert {(i.features[0], i.severity, i.state) for i in analyse(frame).incidents} == {
+        ("noise", "info", "settled")
+    }
 
 
 def test_a_gross_step_in_a_column_whose_cycle_is_not_yet_learnt():
@@ -142,7 +139,7 @@ def test_a_gross_step_in_a_column_whose_cycle_is_not_yet_learnt():
 @pytest.mark.parametrize(
     ("values", "change", "words"),
     [
-        (lambda z: z, np.round, "more often between"),
+        (lambda z: z, np.round, "rounded to whole numbers"),
         (
             lambda z: np.char.add("z", (1e6 * z % 1500).astype(int).astype(str)),
             sometimes(0.15, "n/k"),

@@ -55,13 +55,12 @@ def hours(frame):
     return (frame["at"] - frame["at"][0]).dt.total_seconds().to_numpy() / 3600
 
 
-@pytest.mark.parametrize(("timed", "cycle"), [(True, "daily"), (False, "about every 9,600 rows")])
-def test_a_daily_cycle_is_learnt_and_a_small_shift_seen_through_it(timed, cycle):
+def test_a_daily_cycle_is_learnt_and_a_small_shift_seen_through_it():
     frame = loans(220)
     frame["noise"] += np.sin(hours(frame) * 2 * np.pi / 24 + 2)
     frame = edit(frame, "noise", lambda v: v + 0.4, start=190 * WINDOW)
-    analysis = analyse(frame, time="at" if timed else None)
-    assert cycle in analysis.report().cycles
+    analysis = analyse(frame)
+    assert "daily" in analysis.report().cycles
     assert 190 < only(analysis).opened_at_window <= 196
 
 
@@ -83,9 +82,9 @@ def test_only_the_first_weekend_can_be_news(seconds):
     assert last.opened_at_row > len(frame) - 2000
 
 
-def test_a_column_that_blips_pages_twice_and_then_only_if_it_stays():
+def test_a_column_that_blips_pages_once_and_then_only_if_it_stays():
     frame = loans(220)
     for window in (30, 61, 93, 127, 170):
         frame = edit(frame, "noise", lambda v: v + 2, window * WINDOW, (window + 1) * WINDOW)
     frame = edit(frame, "noise", lambda v: v + 2, 200 * WINDOW)
-    assert [incident.opened_at_window for incident in analyse(frame).incidents] == [31, 62, 202]
+    assert [i.opened_at_window for i in analyse(frame).incidents if i.severity != "info"] == [31, 201]

@@ -18,7 +18,7 @@ def changes(analysis):
     ("change", "recorded", "words", "severity"),
     [
         (lambda f: f.drop(columns="debt"), ("dropped", "debt"), "debt was dropped", "critical"),
-        (lambda f: f.drop(columns="extra"), ("dropped", "extra"), "extra was dropped", "info"),
+        (lambda f: f.drop(columns="extra"), ("dropped", "extra"), "extra was dropped", "warning"),
         (lambda f: f.assign(fee=f.noise.abs()), ("added", "fee"), "fee was added", "info"),
         (lambda f: f.rename(columns={"debt": "owed"}), ("renamed", "debt"), "renamed to owed", "critical"),
         (

@@ -1,0 +1,198 @@
+"""How features go with each other within a window.
+
+A pair's statistic is Fisher's z of the correlation between the two columns' scores. A column's fit is the
+mean, over its closest partners, of the logarithm of chi-square over its degrees of freedom. The fit ignores
+the form of each link, which may turn with the season, and falls to 0 when the column is joined to the wrong
+rows.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftkeel.core.arrays import Codes, Floats, Ints, kernel
+from driftkeel.core.checks.check import (
+    FEWEST_ROWS,
+    NEVER,
+    Change,
+    Check,
+    Measured,
+    Plan,
+    Precedence,
+    Rows,
+    Scope,
+    Sentence,
+    Statistic,
+    Telling,
+    Tolerance,
+)
+from driftkeel.core.coding import MISSING
+from driftkeel.core.layout import Layout
+from driftkeel.core.phrases import listed
+from driftkeel.core.sample import SAMPLED_ROWS, Sample
+
+ALL_PAIRS_UP_TO = 24
+CANDIDATES, PARTNERS = 4, 3
+PAIR = Tolerance(least=(1.5, 1.5), variance=1.0)
+FIT = Tolerance(least=(2, NEVER), null=0.0, variance=0.12)  # of one window and partner
+
+
+def choose_links(
+    layout: Layout, sample: Sample, newcomers: list[int]
+) -> tuple[list[tuple[int, int]], dict[int, list[int]]]:
+    """The pairs to watch for `newcomers`, and the partners of each. In a wide table only the most correlated
+    are candidates, which keeps the cost linear in the width."""
+    features = layout.features
+    candidates = np.tile(features, (len(newcomers), 1))
+    if len(features) > ALL_PAIRS_UP_TO:
+        scores = np.nan_to_num(sample.scores).astype(np.float32)
+        closeness = np.abs(scores[newcomers] @ scores[features].T).round(2)
+        candidates = features[np.argsort(-closeness, axis=1, kind="stable")[:, : CANDIDATES + 1]]
+    pairs, partners = set(), {}
+    for column, row in zip(newcomers, candidates.tolist(), strict=True):
+        others = [other for other in row if other != column]
+        pairs |= {(min(column, other), max(column, other)) for other in others}
+        fits = {other: log_chi_square(sample.groups[column], sample.groups[other], 1.0) for other in others}
+        partners[column] = [o for o in sorted(others, key=lambda o: -fits[o])[:PARTNERS] if fits[o] > 1]
+    return sorted(pairs), partners
+
+
+def plan(scope: Scope) -> Iterator[Statistic]:
+    layout = scope.layout
+    signed = [not coding.categorical or len(coding.levels) == 2 for coding in layout.codings]
+    for a, b in [] if scope.labelled else layout.pairs:
+        if signed[a] and signed[b]:
+            yield Statistic("pair", PAIR, a, b)
+    for column in layout.features.tolist():
+        if partners_of(scope, column):
+            yield Statistic("fit", FIT, column)
+
+
+def partners_of(scope: Scope, column: int) -> list[int]:
+    """With labels, the target joins a column's partners."""
+    outcome = scope.layout.outcome(scope.labelled)
+    if scope.labelled:
+        return [outcome.index] if outcome else []
+    return scope.layout.partners.get(column, [])
+
+
+def measure(plan: Plan, window: Rows) -> Measured:
+    partners = plan.cached(
+        lambda: [(partners_of(plan.scope, s.column) + [-1] * PARTNERS)[:PARTNERS] for s in plan.statistics]
+    )
+    fullness = min(window.values.shape[1], SAMPLED_ROWS) / min(plan.scope.layout.window_rows, SAMPLED_ROWS)
+    return _measure(window.sample.scores, window.sample.groups, plan.fields, partners, fullness)
+
+
+@kernel
+def _measure(
+    scores: Floats, groups: Codes, fields: Ints, partners: Ints, fullness: float
+) -> tuple[Floats, Floats]:
+    values, rows = np.zeros(len(fields)), np.zeros(len(fields))
+    for index in range(len(fields)):
+        column, partner = fields[index, 1], fields[index, 2]
+        if partner >= 0:
+            values[index], rows[index] = fisher_z(scores[column], scores[partner])
+            continue
+        total = count = 0.0
+        for other in partners[index]:
+            fit = log_chi_square(groups[column], groups[other], fullness) if other >= 0 else math.nan
+            total, count = (total + fit, count + 1) if fit == fit else (total, count)
+        values[index], rows[index] = total / count, count * min(fullness, 1.0) ** 2
+    return values, rows
+
+
+@kernel
+def fisher_z(a: Floats, b: Floats) -> tuple[float, float]:
+    """Fisher's z of a correlation, and the number of normal rows that would give it the same variance."""
+    n = sum_a = sum_b = aa = bb = ab = aabb = 0.0
+    for row in range(len(a)):
+        both = (a[row] == a[row]) & (b[row] == b[row])
+        x, y = a[row] if both else 0.0, b[row] if both else 0.0
+        n, sum_a, sum_b = n + both, sum_a + x, sum_b + y
+        aa, bb, ab, aabb = aa + x * x, bb + y * y, ab + x * y, aabb + x * x * y * y
+    spread_a, spread_b = aa - sum_a * sum_a / n, bb - sum_b * sum_b / n
+    if n < FEWEST_ROWS or min(spread_a, spread_b) < 1e-6 * n:
+        return 0.0, 0.0
+    r = (ab - sum_a * sum_b / n) / math.sqrt(spread_a * spread_b)
+    return math.atanh(0.98 * r), n / max(n * aabb / (aa * bb) / (1 + 2 * r * r), 1.0)
+
+
+@kernel
+def log_chi_square(a: Codes, b: Codes, fullness: float) -> float:
+    """log((chi-square + 4) / (degrees + 4)) for two columns, or NaN if one is all but constant. The 4 keeps
+    the noise of a small table in bounds. The excess of chi-square is scaled up to that of a full window."""
+    table = np.zeros((MISSING + 1, MISSING + 1), np.int32)
+    first, second = np.zeros(MISSING), np.zeros(MISSING)
+    for row in range(len(a)):
+        table[a[row], b[row]] += 1
+    for i in range(MISSING):
+        for j in range(MISSING):
+            first[i] += table[i, j]
+            second[j] += table[i, j]
+    total, rows, columns = first.sum(), np.flatnonzero(first), np.flatnonzero(second)
+    if total - max(first.max(), second.max()) < FEWEST_ROWS:
+        return math.nan
+    statistic = 0.0
+    for one in rows:
+        for other in columns:
+            statistic += table[one, other] ** 2 / (first[one] * second[other])
+    degrees = (len(rows) - 1) * (len(columns) - 1)
+    return math.log(max(1 + (total * (statistic - 1) - degrees) / fullness / (degrees + 4), 0.4))
+
+
+def describe(change: Change) -> Sentence:
+    codings = change.scope.layout.codings
+    if change.statistic.aspect == "fit":
+        partners = listed(
+            [codings[other].name for other in partners_of(change.scope, change.statistic.column)]
+        )
+        gone = change.pooled[1] < change.pooled[0] / 4
+        if change.scope.labelled:
+            return Sentence(
+                "relevance",
+                f"{change.name} {'stopped predicting' if gone else 'says less about'} {partners}",
+                Telling.VAGUE,
+            )
+        return Sentence(
+            "dependence", f"{change.name} {'no longer goes' if gone else 'goes less closely'} with {partners}"
+        )
+    was, now = change.pooled
+    if abs(now) < abs(was) / 4:
+        verb = "no longer move together"
+    elif abs(was) < abs(now) / 4:
+        verb = "now move together"
+    elif was * now < 0:
+        verb = "are now linked the other way round"
+    else:
+        verb = f"are {'less' if abs(now) < abs(was) else 'more'} closely linked"
+    return Sentence(
+        "dependence", f"{change.name} and {codings[change.statistic.partner].name} {verb}", Telling.VAGUE
+    )
+
+
+def classify(change: Change, sample: Floats) -> Ints:
+    statistic = change.statistic
+    partner = statistic.partner if statistic.partner >= 0 else partners_of(change.scope, statistic.column)[0]
+    return joint_classes(change, sample, partner)
+
+
+def joint_classes(change: Change, sample: Floats, partner: int) -> Ints:
+    groups = Sample(change.scope.layout, sample).groups.astype(np.int64)
+    return np.asarray(
+        groups[change.statistic.column] // (1 if change.coding.categorical else 2) * (MISSING + 1)
+        + groups[partner]
+    )
+
+
+CHECK = Check(
+    "dependence",
+    "dependence",
+    ("pair", "fit"),
+    plan,
+    describe,
+    measure,
+    classify=classify,
+    precedence=Precedence.LINKS,
+)

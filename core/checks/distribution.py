@@ -1,0 +1,180 @@
+"""A number's location, spread and shape.
+
+The location is the mean of the compressed values. The others are L-moments (Hosking 1990): with x(1) <= ...
+<= x(n) the values, winsorised at 2%, and P the Legendre polynomials, moment r + 1 is the mean of x(i) P_r((2i
+- 1) / n - 1). The statistics are log l2, l3 / l2 and l4 / l2, which stay put while the column's centre
+wanders.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Ints, kernel
+from driftkeel.core.checks.check import (
+    FEWEST_ROWS,
+    NEVER,
+    Change,
+    Check,
+    Measured,
+    Plan,
+    Rows,
+    Scope,
+    Sentence,
+    Statistic,
+    Telling,
+    Tolerance,
+)
+from driftkeel.core.incident import Kind
+from driftkeel.core.phrases import number, numbers, percents
+from driftkeel.core.summary import BINS
+
+# The variances are those of normal data. The baseline learns any excess.
+TOLERANCES = {
+    "location": Tolerance(least=(1, 1), gross=(1.25, 1.25), variance=1.0),
+    "spread": Tolerance(least=(1, 1), gross=(1.0, 1.0), variance=0.52),
+    "skew": Tolerance(least=(0.5, 0.5), variance=0.19),
+    "tails": Tolerance(least=(0.4, 0.4), variance=0.09),
+}
+FEW_VALUES = 8
+LEAST_SPREAD = 1e-3  # in standard deviations of the baseline
+RESCALED = 1.25  # the factor from which a change of mean and spread alike is told as a new unit
+
+
+def plan(scope: Scope) -> Iterator[Statistic]:
+    for column in scope.layout.numeric(scope.labelled):
+        coding = scope.layout.codings[column]
+        if coding.constant:  # nothing says how large a large change is
+            yield Statistic("location", Tolerance((1, 1), (NEVER, NEVER), variance=1.0), column)
+            continue
+        many = np.count_nonzero(coding.shares) > FEW_VALUES
+        for aspect in TOLERANCES if many else ("location",):
+            yield Statistic(aspect, TOLERANCES[aspect], column)
+
+
+def measure(plan: Plan, window: Rows) -> Measured:
+    sample = window.sample
+    moments = l_moments(sample.ordered, sample.present, sample.layout.compression.prod(axis=1))
+    moments[:, 0] = sample.means
+    rows = sample.present[plan.columns].astype(np.float64)
+    return plan.pick(moments), rows * (rows >= FEWEST_ROWS)
+
+
+@kernel
+def l_moments(ordered: Floats, present: Ints, deviations: Floats) -> Floats:
+    found = np.zeros((len(ordered), 4))
+    for column in range(len(ordered)):
+        own, count = ordered[column], present[column]
+        centre, low, high = own[count // 2], own[count // 50], own[max(count - 1 - count // 50, 0)]
+        second = third = fourth = 0.0
+        for rank in range(count):
+            u, x = (2 * rank + 1) / count - 1, min(max(own[rank], low), high) - centre
+            second += x * u
+            third, fourth = third + x * (1.5 * u * u - 0.5), fourth + x * (2.5 * u * u - 1.5) * u
+        found[column, 1] = math.log(second / count / deviations[column] + LEAST_SPREAD)
+        found[column, 2], found[column, 3] = third / second, fourth / second
+    return found
+
+
+def kind_of(change: Change) -> Kind:
+    layout = change.scope.layout
+    return "target" if change.statistic.column in (layout.target, layout.prediction) else "distribution"
+
+
+def describe(change: Change) -> Sentence:
+    was, now, name, kind = change.was, change.now, change.name, kind_of(change)
+    if obvious := stuck(change) or rescaled(change):
+        return obvious
+    if was.low == was.high:
+        text = f"went from a constant {number(was.low)} to varying (mean {number(now.mean, now.deviation)})"
+        return Sentence(kind, f"{name} {text}")
+    if change.statistic.aspect == "location" and (now.mean > was.mean) == change.rose:
+        return Sentence(
+            kind, f"{name} {'rose' if change.rose else 'fell'} (mean {numbers(was.mean, now.mean)})"
+        )
+    moved = abs(now.mean - was.mean) > abs(now.deviation - was.deviation)
+    if change.statistic.aspect == "spread" and (now.deviation > was.deviation) == change.rose:
+        figures = numbers(was.deviation, now.deviation)
+        text = f"varies {'more' if change.rose else 'less'} (standard deviation {figures})"
+        return Sentence(kind, f"{name} {text}", Telling.VAGUE if moved else Telling.SYMPTOM)
+    return Sentence(kind, _commoner_range(change), Telling.VAGUE)
+
+
+def stuck(change: Change) -> Sentence | None:
+    was, now = change.was, change.now
+    if now.low != now.high or now.present < FEWEST_ROWS:
+        return None
+    if was.low == was.high:
+        text = (
+            f"went from a constant {number(was.low)} to a constant {number(now.low, abs(now.low - was.low))}"
+        )
+        return Sentence(kind_of(change), f"{change.name} {text}", Telling.CAUSE)
+    before = f"mean {number(was.mean, was.deviation)}, standard deviation {number(was.deviation)}"
+    return Sentence(
+        "quality", f"{change.name} is stuck at {exactly(now.low)} (before: {before})", Telling.CAUSE
+    )
+
+
+def rescaled(change: Change) -> Sentence | None:
+    """A new unit multiplies the mean and the spread by one factor."""
+    was, now = change.was, change.now
+    if not (was.deviation and now.deviation):
+        return None
+    factor, figures = (
+        now.deviation / was.deviation,
+        f"standard deviation {numbers(was.deviation, now.deviation)}",
+    )
+    if abs(was.mean) > was.deviation / 4:
+        agree = (
+            now.mean / was.mean > 0
+            and abs(math.log(now.mean / was.mean / factor)) < abs(math.log(factor)) / 3
+        )
+        factor, figures = now.mean / was.mean, f"mean {numbers(was.mean, now.mean)}"
+    else:  # about zero, only a large factor tells a unit from a wider spread
+        agree = max(factor, 1 / factor) > 5 and abs(now.mean) < now.deviation / 2
+    if not agree or max(factor, 1 / factor) < RESCALED or not _all_rows_scaled(change, factor):
+        return None
+    return Sentence(
+        kind_of(change), f"{change.name} is {times(factor)} its usual size ({figures})", Telling.CAUSE
+    )
+
+
+def _all_rows_scaled(change: Change, factor: float) -> bool:
+    """A few wild values move the mean and the spread alike too, but not the typical size."""
+    sizes = (np.abs(period.sample[change.statistic.column]) for period in (change.before, change.after))
+    was, now = (float(np.median(size[size > 0])) if (size > 0).any() else math.nan for size in sizes)
+    return abs(math.log(now / was / factor)) < abs(math.log(factor)) / 2
+
+
+def times(factor: float) -> str:
+    return f"{number(float(f'{factor:.2g}'))} times"
+
+
+def exactly(value: float) -> str:
+    """As it would be typed into a search."""
+    return f"{value:.12g}".replace("e+0", "e").replace("e+", "e")
+
+
+def _commoner_range(change: Change) -> str:
+    """Names the run of bins whose share rose most surprisingly."""
+    edges, sides = change.coding.edges, (change.was, change.now)
+    was, now = (np.append(0.0, np.cumsum(side.shares)) for side in sides)
+    was, now = (np.clip(total[None, :] - total[:, None], 0, 1) for total in (was, now))
+    gains = np.arcsin(np.sqrt(now)) - np.arcsin(np.sqrt(was))
+    lengths = np.arange(BINS + 1) - np.arange(BINS + 1)[:, None]
+    first, end = divmod(int(np.argmax(gains - 1e-7 * np.abs(lengths))), BINS + 1)  # of equals, the shortest
+    if end <= first:
+        return f"{change.name} has changed its shape"
+    low, high = edges[max(first - 1, 0)], edges[min(end - 1, BINS - 2)]
+    resolution = (edges[-2] - edges[1]) / 3000
+    if not any(side.shares[:first].any() for side in sides):
+        where = f"at or below {number(high, resolution)}"
+    elif not any(side.shares[end:].any() for side in sides):
+        where = f"above {number(low, resolution)}"
+    else:
+        where = f"between {number(low, resolution)} and {number(high, resolution)}"
+    return f"{change.name} is more often {where} ({percents(was[first, end], now[first, end])} of values)"
+
+
+CHECK = Check("distribution", "distribution", tuple(TOLERANCES), plan, describe, measure, budget=2)

@@ -1,0 +1,49 @@
+"""The share of rows in which a column has no value."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.checks.check import (
+    NEVER,
+    Change,
+    Check,
+    Measured,
+    Plan,
+    Rows,
+    Scope,
+    Sentence,
+    Statistic,
+    Telling,
+    Tolerance,
+)
+from driftkeel.core.coding import MISSING
+from driftkeel.core.phrases import percents
+
+TOLERANCE = Tolerance(least=(2, 2), gross=(NEVER, 0))
+
+
+def plan(scope: Scope) -> Iterator[Statistic]:
+    # A target without a value is a label that has not come.
+    for column in [] if scope.labelled else scope.layout.watched(labelled=False):
+        yield Statistic("missing", TOLERANCE, column)
+
+
+def measure(plan: Plan, window: Rows) -> Measured:
+    rows = window.values.shape[1]
+    missing = window.counts[plan.columns, MISSING] - window.numbers["infinite"][plan.columns]
+    return missing / rows, np.full(len(missing), float(rows))
+
+
+def describe(change: Change) -> Sentence:
+    was, now = change.pooled
+    how = "is now always missing" if now == 1 else f"is missing {'more' if now > was else 'less'} often"
+    return Sentence("missing", f"{change.name} {how} ({percents(was, now)} of rows)", Telling.CAUSE)
+
+
+def classify(change: Change, sample: Floats) -> Ints:
+    return np.asarray(np.isnan(sample[change.statistic.column]), np.int64)
+
+
+CHECK = Check("missing", "missing", ("missing",), plan, describe, measure, classify=classify)

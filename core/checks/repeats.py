@@ -1,0 +1,111 @@
+"""One exact value in far more rows than it used to have: a default code, an imputed mean, a frozen sensor.
+
+The statistic is the largest excess in a window: a value's share, less that of the two values next to it, less
+twice its share of the past. The neighbours excuse a coarse sensor, and the past a value that is common
+anyway.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Ints, Records, kernel
+from driftkeel.core.checks.check import (
+    BUCKETS,
+    Change,
+    Check,
+    Measured,
+    Memory,
+    Past,
+    Plan,
+    Scope,
+    Sentence,
+    Statistic,
+    Telling,
+    signature,
+)
+from driftkeel.core.checks.distribution import exactly, rescaled, stuck
+from driftkeel.core.phrases import percent
+from driftkeel.core.sketches import MODES, mix
+from driftkeel.core.window_summary import WindowSummary
+
+MEMORY = 200  # windows
+
+
+def plan(scope: Scope) -> Iterator[Statistic]:
+    for column in scope.layout.numeric(scope.labelled):
+        if not scope.layout.codings[column].constant:
+            yield Statistic("excess", signature(2, natural=True), column)
+
+
+def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
+    excesses = _excesses(window.numbers, past.memory.value_shares)
+    return excesses.max(axis=1)[plan.columns], window.numbers["sampled"][plan.columns]
+
+
+def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
+    _remember(window.sample, columns, memory.value_shares, memory.windows)
+
+
+@kernel
+def _bucket(value: float) -> int:
+    return int(mix(np.float64(value).view(np.uint64)) % np.uint64(BUCKETS)) * (value != 0)  # -0 is 0
+
+
+@kernel
+def _excesses(sketches: Records, past_shares: Floats) -> Floats:
+    found = np.zeros((len(sketches), MODES))
+    for column in range(len(sketches)):
+        sketch = sketches[column]
+        for rank in range(MODES):
+            if sketch.spike[rank]:
+                found[column, rank] = max(
+                    sketch.spike[rank] - 2 * past_shares[column, _bucket(sketch.mode[rank])], 0
+                )
+    return found
+
+
+@kernel
+def _remember(sample: Floats, columns: Ints, past_shares: Floats, windows: Floats) -> None:
+    for column in columns:
+        windows[column] = min(windows[column] + 1, MEMORY)
+        past_shares[column] *= 1 - 1 / windows[column]
+        for value in sample[column]:
+            past_shares[column, _bucket(value)] += (value == value) / sample.shape[1] / windows[column]
+
+
+def repeated_value(change: Change) -> float:
+    """The value whose excess is largest over the windows since the onset."""
+    sketches, past_shares = change.now.numbers, change.memory.value_shares[change.statistic.column]
+    excesses = _excesses(sketches, np.tile(past_shares, (len(sketches), 1)))
+    values, inverse = np.unique(sketches["mode"].ravel(), return_inverse=True)
+    return float(values[np.argmax(np.bincount(inverse, excesses.ravel()))])
+
+
+def describe(change: Change) -> Sentence:
+    return describe_value(change, repeated_value(change))
+
+
+def describe_value(change: Change, value: float) -> Sentence:
+    if obvious := stuck(change) or rescaled(change):
+        return obvious
+    was, now = change.was, change.now
+    if (share := now.share_of(value)) is None:
+        return Sentence("quality", f"{change.name} is often exactly {exactly(value)}")
+    if value == now.high < was.high or value == now.low > was.low:
+        limit = "capped" if value == now.high else "floored"
+        text = f"{change.name} is {limit} at {exactly(value)} ({percent(share)} of rows have that value)"
+    else:
+        before = was.share_of(value)
+        text = f"{change.name} is {exactly(value)} in {percent(share)} of rows"
+        text += f" ({percent(before)} before)" if before else ""
+    return Sentence("quality", text, Telling.SIGNATURE)
+
+
+def classify(change: Change, sample: Floats) -> Ints:
+    return np.asarray(sample[change.statistic.column] == repeated_value(change), np.int64)
+
+
+CHECK = Check(
+    "repeats", "quality", ("excess",), plan, describe, compare=compare, remember=remember, classify=classify
+)

@@ -1,0 +1,247 @@
+"""A numeric column within one segment, against the window's other rows, which cancels the wander they share.
+
+The statistics are the differences in the compressed values' mean and log spread, in the log of the variance
+that the column's closest partner leaves unexplained, and in the missing share; and the share of the segment's
+distinct values that are even multiples of the grid, which any coarser grid raises.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftkeel.core.arrays import Codes, Floats, Ints, kernel
+from driftkeel.core.checks.check import (
+    FEWEST_ROWS,
+    NEVER,
+    Change,
+    Check,
+    Measured,
+    Plan,
+    Precedence,
+    Rows,
+    Scope,
+    Sentence,
+    Statistic,
+    Telling,
+    Tolerance,
+    signature,
+)
+from driftkeel.core.checks.dependence import partners_of
+from driftkeel.core.checks.distribution import FEW_VALUES, RESCALED, times
+from driftkeel.core.checks.grid import multiple_of
+from driftkeel.core.coding import MISSING, RARE
+from driftkeel.core.layout import Layout, Segment
+from driftkeel.core.phrases import numbers
+from driftkeel.core.window_summary import Period
+
+TOLERANCES = {
+    "location": Tolerance(least=(2.5, 2.5), gross=(0.4, 0.4), variance=1.0, patient=True),
+    "spread": Tolerance(least=(2.5, 2.5), gross=(0.4, 0.4), variance=0.6, patient=True),
+    "misfit": Tolerance(least=(NEVER, 2), gross=(NEVER, 0.25), variance=0.3, patient=True),
+    "even": signature(6),
+}
+LEAST_SHARE, MOST_SHARE = 0.045, 0.75
+MOST_SEGMENTS, MOST_PAIRS = 32, 256  # pairs of a segment and a column
+LEAST_SPREAD = 0.05  # as a share of the window's
+LEAST_MISFIT = 0.3  # standard deviations. Between near copies, a small residual may double by itself
+SLOTS = 256
+
+
+def choose_segments(layout: Layout, columns: list[int] | None) -> tuple[list[Segment], list[int]]:
+    """The common values of `columns`, or of every categorical feature; and the numbers to watch in them."""
+    features = layout.features.tolist()
+    chosen = [c for c in features if layout.codings[c].kind != "numeric"] if columns is None else columns
+    least, most = (LEAST_SHARE, MOST_SHARE) if columns is None else (1e-9, 1.0)
+    shares = {
+        Segment(column, code): share
+        for column in chosen
+        for code, share in enumerate(layout.codings[column].shares[:RARE].tolist())
+        if least <= share < most
+    }
+    numeric = [
+        c for c in layout.numeric(labelled=False) if np.count_nonzero(layout.codings[c].shares) > FEW_VALUES
+    ]
+    numeric = sorted(numeric, key=lambda column: column != layout.prediction)[:MOST_SEGMENTS]
+    room = max(MOST_PAIRS // max(len(numeric), 1), 1) if columns is None else MOST_PAIRS
+    segments = sorted(shares, key=lambda segment: -shares[segment])[
+        : min(room, MOST_SEGMENTS) if columns is None else room
+    ]
+    return segments, numeric if segments else []
+
+
+def plan(scope: Scope) -> Iterator[Statistic]:
+    layout = scope.layout
+    for column in layout.segmented:
+        aspects = (
+            [] if scope.labelled else ["location", "spread"] + ["even"] * bool(layout.codings[column].step)
+        )
+        for index, segment in enumerate(layout.segments):
+            partner = next((other for other in partners_of(scope, column) if other != segment.column), -1)
+            for aspect in aspects + ["misfit"] * (partner >= 0):
+                if segment.column != column:
+                    yield Statistic(
+                        aspect,
+                        TOLERANCES[aspect],
+                        column,
+                        partner if aspect == "misfit" else -1,
+                        segment=index,
+                    )
+
+
+def measure(plan: Plan, window: Rows) -> Measured:
+    sample, layout = window.sample, plan.scope.layout
+    steps = plan.cached(lambda: [coding.step for coding in layout.codings])
+    inside = window.codes[layout.segment_table[:, :1], window.sampled] == layout.segment_table[:, 1:]
+    return _contrasts(
+        sample.values, sample.compressed, sample.scores, sample.groups, inside, plan.fields, steps
+    )
+
+
+@kernel
+def _contrasts(
+    values: Floats,
+    compressed: Floats,
+    scores: Floats,
+    groups: Codes,
+    inside: np.ndarray,
+    fields: Ints,
+    steps: Floats,
+) -> tuple[Floats, Floats]:
+    found, rows = np.zeros(len(fields)), np.zeros(len(fields))
+    residuals, slots, prepared = np.zeros(values.shape[1]), np.zeros(values.shape[1], np.int64), (-1, -1, -1)
+    for index in range(len(fields)):
+        aspect, column, partner = fields[index, 0], fields[index, 1], fields[index, 2]
+        own = inside[fields[index, 5]]
+        if aspect < 2:
+            found[index], rows[index] = _difference(compressed[column], own, aspect)
+        elif aspect == 2:
+            if prepared[:2] != (column, partner):
+                residuals, prepared = (
+                    _residuals(scores[column], groups[partner]),
+                    (column, partner, prepared[2]),
+                )
+            found[index], rows[index] = _difference(residuals, own, aspect)
+        else:
+            if prepared[2] != column:
+                slots, prepared = _slots(values[column], steps[column]), (prepared[0], prepared[1], column)
+            found[index], rows[index] = _even_share(slots, own)
+    return found, rows
+
+
+@kernel
+def _difference(values: Floats, inside: np.ndarray, aspect: int) -> tuple[float, float]:
+    """Between the segment and the rest: of the means, the log deviations, or the log root mean squares."""
+    n = total = squares = n_in = total_in = squares_in = 0.0
+    for row in range(len(values)):
+        present = values[row] == values[row]
+        x, weight = values[row] if present else 0.0, 1.0 if inside[row] & present else 0.0
+        n, total, squares = n + present, total + x, squares + x * x
+        n_in, total_in, squares_in = n_in + weight, total_in + weight * x, squares_in + weight * x * x
+    n_out = n - n_in
+    if min(n_in, n_out) < FEWEST_ROWS:
+        return 0.0, 0.0
+    mean_in, mean_out, rows = total_in / n_in, (total - total_in) / n_out, n_in * n_out / n
+    if aspect == 0:
+        return mean_in - mean_out, rows
+    if aspect == 2:
+        return math.log((mean_in + LEAST_MISFIT) / (mean_out + LEAST_MISFIT)), rows
+    floor = LEAST_SPREAD**2 * (squares / n - (total / n) ** 2)
+    within, without = squares_in / n_in - mean_in**2, (squares - squares_in) / n_out - mean_out**2
+    return math.log((max(within, 0.0) + floor) / (max(without, 0.0) + floor)) / 2, rows
+
+
+@kernel
+def _residuals(scores: Floats, groups: Codes) -> Floats:
+    totals, counts = np.zeros(MISSING + 1), np.zeros(MISSING + 1)
+    for row in range(len(scores)):
+        if scores[row] == scores[row]:
+            totals[groups[row]] += scores[row]
+            counts[groups[row]] += 1
+    return np.abs(scores - (totals / counts)[groups])
+
+
+@kernel
+def _slots(values: Floats, step: float) -> Ints:
+    slots = np.full(len(values), SLOTS)
+    for row in range(len(values)):
+        multiple = multiple_of(values[row], step)
+        if multiple > 0 and multiple < 2.0**53:
+            slots[row] = np.int64(multiple) % SLOTS
+    return slots
+
+
+@kernel
+def _even_share(slots: Ints, inside: np.ndarray) -> tuple[float, float]:
+    seen = np.zeros(SLOTS + 1, np.int64)
+    for row in range(len(slots)):
+        seen[slots[row]] |= inside[row]
+    distinct = seen[:SLOTS].sum()
+    return seen[:SLOTS:2].sum() / distinct, float(distinct)
+
+
+def segment_means(
+    layout: Layout, periods: tuple[Period, Period], segment: int, column: int
+) -> tuple[float, float]:
+    place = layout.segmented.index(column)
+    sums = (
+        np.sum([window.segment_sums[segment, place] for window in period.windows], axis=0)
+        for period in periods
+    )
+    was, now = (float(total / count) if count else math.nan for count, total in sums)
+    return was, now
+
+
+def describe(change: Change) -> Sentence:
+    """The segment itself is named by the incident, once the rows have confirmed it."""
+    statistic, name = change.statistic, change.name
+    if sentence := describe_within(change, statistic.segment):
+        return sentence
+    if statistic.aspect == "misfit":
+        partner = change.scope.layout.codings[statistic.partner].name
+        if change.scope.labelled:
+            return Sentence("relevance", f"{name} predicts {partner} less well")
+        return Sentence("dependence", f"{name} goes less closely with {partner}")
+    how = "lies on a coarser grid" if statistic.aspect == "even" else "is distributed differently"
+    return Sentence(
+        "quality" if statistic.aspect == "even" else "distribution", f"{name} {how}", Telling.VAGUE
+    )
+
+
+def describe_within(change: Change, segment: int) -> Sentence | None:
+    """What became of the column's mean in a watched segment, if much."""
+    layout, column = change.scope.layout, change.statistic.column
+    if column not in layout.segmented:
+        return None
+    was, now = segment_means(layout, (change.before, change.after), segment, column)
+    where = layout.segments[segment]
+    sides = [period.sample for period in (change.before, change.after)]
+    before, after = (
+        side[column][
+            (np.searchsorted(layout.codings[where.column].edges, side[where.column]) == where.code)
+            & ~np.isnan(side[column])
+        ]
+        for side in sides
+    )
+    if min(len(before), len(after)) < 2 or not before.std() or math.isnan(was + now):
+        return None
+    figures = f"(mean {numbers(was, now)})"
+    if after.min() == after.max():
+        return Sentence("quality", f"{change.name} is stuck at {after[0]:.12g} {figures}", Telling.CAUSE)
+    factor, widened = now / was if was else math.nan, after.std() / before.std()
+    if (
+        factor > 0
+        and max(factor, 1 / factor) >= RESCALED
+        and abs(math.log(widened / factor)) < abs(math.log(factor)) / 2
+    ):
+        return Sentence(
+            "distribution", f"{change.name} is {times(factor)} its usual size {figures}", Telling.CAUSE
+        )
+    if abs(now - was) > before.std() / 5:
+        return Sentence("distribution", f"{change.name} {'rose' if now > was else 'fell'} {figures}")
+    return None
+
+
+CHECK = Check(
+    "segments", "distribution", tuple(TOLERANCES), plan, describe, measure, precedence=Precedence.LINKS
+)

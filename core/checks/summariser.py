@@ -1,0 +1,181 @@
+"""Reads a window's rows, once, into its summary."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from driftkeel.core import sketches
+from driftkeel.core.arrays import Codes, Floats
+from driftkeel.core.checks.check import Rows
+from driftkeel.core.checks.panel import Panel
+from driftkeel.core.coding import MISSING, NEW, RARE, Coding
+from driftkeel.core.encoding import encode
+from driftkeel.core.layout import Layout
+from driftkeel.core.names import find, fold
+from driftkeel.core.sample import SAMPLED_ROWS, Sample
+from driftkeel.core.summary import BINS, LARGEST, Summary, summarise
+from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers
+from driftkeel.core.window import Moment, Window
+from driftkeel.core.window_summary import WindowSummary
+
+SAMPLED_CELLS = 256_000  # that checks work on
+KEPT_ROWS, KEPT_CELLS, FEWEST_KEPT = 512, 16_000, 32  # of those, in the summary
+KEPT_HASHES = 64
+FEWEST_TO_RETYPE = 5
+
+
+@dataclass
+class Summariser:
+    """Picklable, and safe to call from several threads."""
+
+    layout: Layout
+    panels: dict[bool, Panel]  # by whether their checks need labels
+    left_out: frozenset[str]
+    id: str | None
+    seed: int
+    _last: tuple[list[str], dict[int, int], list[int]] = field(default_factory=lambda: ([], {}, []))
+
+    def __call__(self, window: Window, labelled: tuple[bool, ...] = (False, True)) -> WindowSummary:
+        return self._summarise(window, *self._encode([window.table])[0], labelled)
+
+    def ahead(self, windows: Sequence[Window]) -> Iterator[WindowSummary]:
+        """The windows' summaries. Their rows are binned now and together, mostly outside the interpreter's
+        lock. The many small steps that remain are taken by the thread that iterates."""
+        runs = groupby((window.table for window in windows), lambda table: table.schema)
+        parts = [part for _, run in runs for part in self._encode(list(run))]
+        return (
+            self._summarise(window, *part, (False, True)) for window, part in zip(windows, parts, strict=True)
+        )
+
+    def _encode(self, tables: list[pa.Table]) -> list[tuple[Floats, Codes]]:
+        table = pa.concat_tables(tables) if len(tables) > 1 else tables[0]
+        return encode(self.layout, table, self._arrangement(table)[1], [len(each) for each in tables])
+
+    def _summarise(
+        self, window: Window, values: Floats, codes: Codes, labelled: tuple[bool, ...]
+    ) -> WindowSummary:
+        table, layout, rows = window.table, self.layout, window.table.num_rows
+        names, positions, unknown = self._arrangement(table)
+        tables = self._tables(values, codes, [each for each in labelled if each in self.panels])
+        first = next(iter(tables.values()))
+        counts = first.counts @ np.ones(first.counts.shape[2])
+        dropped = [i for i in range(len(codes)) if i not in positions and self._missed(i, rows)]
+        suspects = np.flatnonzero(counts[:, MISSING] + counts[:, NEW] > rows / 2).tolist()
+        retyped = [
+            i
+            for i in suspects
+            if i in positions and _retyped(layout.codings[i], table[positions[i]], counts[i])
+        ]
+
+        hashes, ignored = sketches.hash_rows(values, layout.features), np.zeros(rows, np.uint64)
+        rare = {
+            i: sketches.rare_values(
+                layout.codings[i], table[positions[i]], codes[i], ignored if i == layout.target else hashes
+            )
+            for i in np.flatnonzero(layout.is_categorical & (counts[:, RARE] + counts[:, NEW] > 0)).tolist()
+        }
+        distinct = np.sort(hashes)
+        distinct = distinct[np.append(True, distinct[1:] != distinct[:-1])]
+        size = min(rows, SAMPLED_ROWS, max(SAMPLED_CELLS // len(values), FEWEST_KEPT))
+        sampled = sketches.draw_rows(rows, size, self.seed % 2**31 << 32 | abs(window.number))
+        if layout.unique_rows and len(distinct) < rows:  # a group booking is one observation, not fifty
+            sampled = sampled[np.sort(np.unique(hashes[sampled], return_index=True)[1])]
+        sample, numbers = (
+            Sample(layout, sketches.take_rows(values, sampled)),
+            np.zeros(len(values), sketches.NUMBERS),
+        )
+        sketches.sketch_numbers(values, sample.ordered, layout.is_categorical, numbers)
+        ids = self._count_ids(table)
+        measured = {
+            each: self.panels[each].measure(
+                Rows(values, codes, counts, own, numbers, hashes, distinct, ids, sampled, sample)
+            )
+            for each, own in tables.items()
+        }
+        filled = {names[at]: _filled(table[at]) for at in unknown}
+        return WindowSummary(
+            layout.version,
+            Moment(window.number, window.first_row, window.start),
+            Moment(window.number + 1, window.first_row + rows, window.end),
+            names,
+            {name: share for name, share in filled.items() if share},
+            dropped,
+            retyped,
+            dropped + retyped + self._muted(window),
+            tables,
+            measured,
+            numbers,
+            rare,
+            sketches.sum_by_segment(
+                values, codes, layout.segment_table, np.array(layout.segmented, np.int64)
+            ),
+            distinct[:KEPT_HASHES].copy(),
+            sample.values[:, : min(KEPT_ROWS, max(KEPT_CELLS // len(values), FEWEST_KEPT))].copy(),
+        )
+
+    def _muted(self, window: Window) -> list[int]:
+        if not (window.muted or window.muted_columns):
+            return []
+        return [-1] * window.muted + [
+            i for i, coding in enumerate(self.layout.codings) if window.is_muted(coding.name)
+        ]
+
+    def _count_ids(self, table: pa.Table) -> tuple[int, int]:
+        if not (name := self.id and find(self.id, table.schema.names)) or table[name].null_count == len(
+            table
+        ):
+            return 0, 0
+        return len(table[name].drop_null().unique()), len(table) - table[name].null_count
+
+    def _arrangement(self, table: pa.Table) -> tuple[list[str], dict[int, int], list[int]]:
+        names, last = table.schema.names, self._last
+        if names != last[0]:
+            positions = self.layout.locate(names)
+            known = set(positions.values())
+            unknown = [
+                at for at, name in enumerate(names) if at not in known and fold(name) not in self.left_out
+            ]
+            unknown = [at for at in unknown if self.layout.aliases.get(names[at]) is None]
+            self._last = last = (names, positions, unknown)
+        return last
+
+    def _tables(self, values: Floats, codes: Codes, sides: list[bool]) -> dict[bool, Summary]:
+        tables: dict[bool, Summary] = {}
+        for labelled in sorted(sides, reverse=True):
+            outcome = self.layout.outcome(labelled)
+            if outcome is None and tables:
+                tables[labelled] = tables[True].unlabelled()
+                continue
+            target, classes, count = np.zeros(codes.shape[1]), np.zeros(codes.shape[1], np.uint8), 0
+            if outcome is not None:
+                target = np.clip(values[outcome.index] - outcome.coding.origin, -LARGEST, LARGEST)
+                classes, count = outcome.class_of_bin[codes[outcome.index]], outcome.class_count
+            tables[labelled] = summarise(values, self.layout.origins, codes, BINS, target, classes, count)
+        return tables
+
+    def _missed(self, index: int, rows: int) -> bool:
+        """Whether a column's absence is news. JSON omits a sparse one from many a window."""
+        counts = self.layout.codings[index].counts
+        return index != self.layout.loss and ((counts[MISSING] + 1) / (counts.sum() + 2)) ** rows < 1e-6
+
+
+def _retyped(coding: Coding, column: Column, counts: Floats) -> bool:
+    """Whether text has replaced numbers, or numbers text."""
+    if not coding.categorical:
+        if holds_numbers(column.type) or pa.types.is_boolean(column.type):
+            return False
+        unreadable = np.count_nonzero(np.isnan(coding.read(column))) - as_text(column).null_count
+        unusual = counts[MISSING] - len(column) * coding.counts[MISSING] / coding.counts.sum()
+        return bool(min(unreadable, unusual) >= max(FEWEST_TO_RETYPE, counts[:MISSING].sum()))
+    if not np.isfinite(as_numbers(column[:64])).any():
+        return False
+    numbers = np.count_nonzero(np.isfinite(as_numbers(column, bare=True)))
+    return bool(coding.has_only_words and numbers >= max(FEWEST_TO_RETYPE, 0.9 * counts[:MISSING].sum()))
+
+
+def _filled(column: Column) -> float:
+    return 1 - int(pc.sum(column.is_null(nan_is_null=True)).as_py()) / len(column)

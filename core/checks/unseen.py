@@ -1,0 +1,106 @@
+"""Categories that the stream has not had before, at any cardinality, and a rare one that takes over."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Hashes, Ints, Mask
+from driftkeel.core.checks.check import (
+    NEVER,
+    Change,
+    Check,
+    Measured,
+    Memory,
+    Past,
+    Plan,
+    Precedence,
+    Scope,
+    Sentence,
+    Statistic,
+    Telling,
+    Tolerance,
+    signature,
+)
+from driftkeel.core.checks.distribution import kind_of
+from driftkeel.core.coding import MISSING, RARE
+from driftkeel.core.phrases import listed, percent, quoted
+from driftkeel.core.window_summary import WindowSummary
+
+TOLERANCES = {"unseen": signature(2), "commonest": Tolerance((NEVER, 2), (NEVER, 0.4))}
+MOST_REMEMBERED = 200_000  # values of one column. Those beyond count as unseen, at a rate that is learnt
+
+
+def plan(scope: Scope) -> Iterator[Statistic]:
+    for column in scope.layout.watched(scope.labelled):
+        coding = scope.layout.codings[column]
+        if coding.categorical:
+            yield Statistic("unseen", TOLERANCES["unseen"], column)
+        if coding.categorical and len(coding.levels) > RARE:
+            yield Statistic("commonest", TOLERANCES["commonest"], column)
+
+
+def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
+    counts = np.zeros((len(window.numbers), 2))
+    for column, rare in window.rare.items():
+        counts[column] = rare.counts[_unseen(past.memory, column, rare.hashes)].sum(), rare.counts.max()
+    return plan.pick(counts) / window.rows, np.full(len(plan.columns), float(window.rows))
+
+
+def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
+    for column in window.rare.keys() & set(columns.tolist()):
+        hashes, known = window.rare[column].hashes, memory.categories.get(column, np.empty(0, np.uint64))
+        new = np.sort(hashes[_unseen(memory, column, hashes)][: MOST_REMEMBERED - len(known)])
+        if len(new):
+            memory.categories[column] = np.insert(known, np.searchsorted(known, new), new)
+
+
+def _unseen(memory: Memory, column: int, hashes: Hashes) -> Mask:
+    if (known := memory.categories.get(column)) is None:
+        return np.ones(len(hashes), np.bool_)
+    return np.asarray(known.take(np.searchsorted(known, hashes), mode="clip") != hashes)
+
+
+def describe(change: Change) -> Sentence:
+    column, kind, only_unseen = change.statistic.column, kind_of(change), change.statistic.aspect == "unseen"
+    rares = [window.rare[column] for window in change.after.windows if column in window.rare]
+    if not rares:
+        return Sentence(kind, f"{change.name} has new categories", Telling.VAGUE)
+    hashes, inverse = np.unique(np.concatenate([rare.hashes for rare in rares]), return_inverse=True)
+    counts = np.bincount(inverse, np.concatenate([rare.counts for rare in rares]))
+    counts *= _unseen(change.memory, column, hashes) if only_unseen else 1
+    names = {
+        value: name for rare in rares for value, name in zip(rare.hashes.tolist(), rare.names, strict=False)
+    }
+    top = [at for at in np.argsort(-counts, kind="stable")[:64] if counts[at] and int(hashes[at]) in names][
+        :3
+    ]
+    spelt = [quoted(names[int(hashes[at])]) for at in top]
+    if not only_unseen:
+        share = percent(counts[top[0]] / change.after.rows)
+        return Sentence(
+            kind, f"{change.name} is {spelt[0]}, which was rare, in {share} of rows", Telling.SIGNATURE
+        )
+    distinct, share = np.count_nonzero(counts), percent(counts.sum() / change.after.rows)
+    if distinct == len(spelt):
+        what = f"{'a new category' if distinct == 1 else 'new categories'}, {listed(spelt)},"
+    else:
+        what = f"{distinct:,} new categories" + f", such as {listed(spelt)}," * bool(spelt)
+    return Sentence(kind, f"{change.name} has {what} in {share} of rows", Telling.CAUSE)
+
+
+def classify(change: Change, sample: Floats) -> Ints:
+    codes = np.nan_to_num(sample[change.statistic.column], nan=MISSING)
+    return np.asarray(np.maximum(codes, RARE - 1), np.int64)
+
+
+CHECK = Check(
+    "unseen",
+    "distribution",
+    tuple(TOLERANCES),
+    plan,
+    describe,
+    compare=compare,
+    remember=remember,
+    classify=classify,
+    precedence=Precedence.MIX,
+)

@@ -1,0 +1,46 @@
+"""Turns Arrow columns into the two arrays that kernels read: each row's value, and its bin."""
+
+from itertools import accumulate, pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from driftkeel.core.arrays import Codes, Floats, Ints, kernel
+from driftkeel.core.checks.performance import row_losses
+from driftkeel.core.layout import Layout
+from driftkeel.core.summary import bin_columns
+
+
+def encode(
+    layout: Layout, table: pa.Table, positions: dict[int, int], sizes: list[int]
+) -> list[tuple[Floats, Codes]]:
+    """Values and bins, as columns by rows, for each of the consecutive windows that make up `table`."""
+    cells, width = table.columns, len(layout.codings)
+    columns, target = {index: cells[at] for index, at in positions.items()}, layout.outcome(labelled=True)
+    if layout.loss is not None and target and target.index in columns and layout.prediction in columns:
+        name = layout.codings[layout.loss].name
+        columns[layout.loss] = pa.array(
+            row_losses(name, target, columns[target.index], columns[layout.prediction])
+        )
+    # Arrow's allocator keeps its pages. Fresh ones from the system cost more than filling them.
+    blocks = np.frombuffer(pa.allocate_buffer(8 * width * table.num_rows), np.float64)
+    cuts = np.array([0, *accumulate(sizes)])
+    for index, coding in enumerate(layout.codings):
+        values = coding.read(columns[index]) if index in columns else np.full(table.num_rows, np.nan)
+        values.flags.writeable = False  # as Arrow's are, so that the kernel is compiled once
+        _deal(values, cuts, index, width, blocks)
+    windows = (
+        blocks[first * width : end * width].reshape(width, end - first)
+        for first, end in pairwise(cuts.tolist())
+    )
+    return [(values, bin_columns(values, layout.edges)) for values in windows]
+
+
+@kernel
+def _deal(values: Floats, cuts: Ints, column: int, width: int, blocks: Floats) -> None:
+    """Copy each window's part of a column to its row in that window's block."""
+    for window in range(len(cuts) - 1):
+        part = values[cuts[window] : cuts[window + 1]]
+        row = blocks[cuts[window] * width + column * len(part) :]
+        for at in range(len(part)):
+            row[at] = part[at]

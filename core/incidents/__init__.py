@@ -1,0 +1,1 @@
+"""Findings in, incidents out: grouping, attribution, severity and text."""

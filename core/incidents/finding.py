@@ -1,0 +1,35 @@
+"""One change that has been found: in a statistic, in the schema or in the selection of features."""
+
+from dataclasses import dataclass
+
+from driftkeel.core.checks.check import Precedence
+from driftkeel.core.incident import Kind
+from driftkeel.core.window import Moment
+
+
+@dataclass
+class Finding:
+    kind: Kind
+    columns: list[int]  # that may be at fault. Empty for the rows as such, and for a column not yet learnt
+    names: list[str]
+    onset: Moment
+    earliest: int  # the first window in which it may have begun
+    found: int  # the window in which it was found
+    is_break: bool
+    effect: float  # as a multiple of the least that is reported
+    source: str = "statistic"  # or "selection", or the kind of a schema change
+    summary: str = ""  # a statistic's sentence is written with its incident
+    precedence: Precedence = Precedence.VALUES
+    active: bool = True
+    settled: bool = False
+    # Of a statistic
+    key: str = ""
+    labelled: bool = False
+    rose: bool = False
+    steady: bool = False  # whether it and its stream had varied little more than sampling makes them
+    lasted: int = 0  # the last window that showed it
+    held: bool = False  # a shift that a break of its incident has caused
+
+    @property
+    def sudden(self) -> bool:
+        return self.found - self.onset.window < 3

@@ -1,0 +1,266 @@
+"""Takes windows through the checks and the detector, and turns alarms into findings."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.checks.check import Change, Memory, Past, Precedence
+from driftkeel.core.checks.panel import Panel
+from driftkeel.core.detection.detector import Alarm, Detector
+from driftkeel.core.detection.sequential import BREAK, STEADY
+from driftkeel.core.detection.series import effect_size
+from driftkeel.core.incidents.finding import Finding
+from driftkeel.core.window import Moment
+from driftkeel.core.window_summary import Period, WindowSummary
+
+MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 40, 16, 8_000_000  # of the recent summaries
+BEFORE_WINDOWS = 16
+POOLED_WANDER = 0.8  # how much of the stream's overdispersion each statistic is taken to have, at least
+WIDESPREAD = 0.25  # of the numeric columns
+MEMORY_DELAY = 4  # windows, in which a break is found before its values would count as known
+
+
+@dataclass
+class ScreeningState:
+    detector: Detector = field(default_factory=Detector)
+    memory: Memory = field(default_factory=Memory)
+    recent: list[WindowSummary] = field(default_factory=list)
+    unremembered: int = 0  # of the recent windows
+    binned_from: dict[int, int] = field(default_factory=dict)  # by column: the window since its bins stand
+    wander: float = 0.0  # the median overdispersion of the columns' distributions
+    widespread: bool = False
+
+    def forget_windows(self) -> None:
+        self.recent, self.unremembered = [], 0
+
+
+class Screening:
+    """A stream has two: one for the checks that wait for labels, and one for those that do not."""
+
+    def __init__(self, panel: Panel, state: ScreeningState) -> None:
+        self.panel, self.state, self.detector, self.labelled = (
+            panel,
+            state,
+            state.detector,
+            panel.scope.labelled,
+        )
+        self._broken: list[int] | None = None
+        self._numbers = np.flatnonzero(panel.of_check("distribution"))
+        self._distributions = np.flatnonzero(panel.of_check("distribution", "categories"))
+
+    def arrange(self, relearnt: list[int], start: int, findings: Iterable[Finding]) -> None:
+        """Follow a new layout, in which the `relearnt` columns have new bins from window `start` on."""
+        state, fresh = self.state, self.panel.touching(relearnt)
+        places = {key: at for at, key in enumerate(self.detector.keys)}
+        old = np.array([places.get(key, -1) for key in self.panel.keys], np.int64)
+        self.detector.arrange(self.panel.keys, fresh)
+        state.recent = [self._rearranged(window, old, fresh) for window in state.recent]
+        state.binned_from |= dict.fromkeys(relearnt, start)
+        state.memory.widen(len(self.panel.scope.layout.codings))
+        state.memory.forget(relearnt)
+        self.refresh(findings)
+
+    def disturb(self, broken: list[int]) -> None:
+        """Say which columns' values are broken."""
+        if broken != self._broken:
+            self._broken = broken
+            disturbed = np.isin(self.panel.involved[:, :2], broken).any(axis=1)
+            self.detector.disturb(disturbed & self.panel.specs["cyclic"])
+
+    def next_window(self, otherwise: int) -> int:
+        return self.state.recent[-1].end.window if self.state.recent else otherwise
+
+    def _rearranged(self, window: WindowSummary, old: np.ndarray, fresh: np.ndarray) -> WindowSummary:
+        measured = np.hstack([window.measured[self.labelled], np.zeros((2, 1))])[:, np.where(fresh, -1, old)]
+        return replace(window, measured={self.labelled: measured})
+
+    def step(
+        self,
+        window: WindowSummary,
+        hour: float,
+        wander: float,
+        widespread: bool = False,
+        judging: bool = True,
+    ) -> list[Finding]:
+        """`wander` is the overdispersion of the stream as a whole."""
+        state, panel = self.state, self.panel
+        values, rows = panel.complete(window, Past(state.memory, state.recent))
+        rows = np.where(panel.excused(window, state.memory), -rows, rows)
+        self._keep(window)
+        alarms = self.detector.update(panel.specs, values, rows, hour, POOLED_WANDER * wander, judging)
+        self._remember(MEMORY_DELAY * judging)
+        state.widespread = widespread = widespread or (not self.labelled and self._is_widespread())
+        if self.detector.step % 4 == 3 and len(
+            judged := self._distributions[self.detector.judged[self._distributions]]
+        ):
+            state.wander = float(np.median(self.detector.states["wander"][judged]))
+        if widespread:
+            alarms = [
+                self.detector.demote(a) if a.is_break and self._follows_population[a.series] else a
+                for a in alarms
+            ]
+        return [self._finding(alarm, wander) for alarm in alarms]
+
+    @cached_property
+    def _follows_population(self) -> Mask:
+        panel = self.panel
+        moving = panel.of_check("distribution", "relevance", "dependence", "segments", "serial")
+        return np.asarray(moving | panel.of_check("categories") & panel.scope.labelled)
+
+    def _is_widespread(self) -> bool:
+        """Whether so many columns are shifting at once that the population has changed. A fault hits a
+        few."""
+        states, own = self.detector.states, self._numbers
+        moved = (states["alarm"][own] > 0) | (
+            np.abs(states["evidence"][own]) > self.panel.specs["threshold"][own] * 0.6
+        )
+        columns = self.panel.columns[own]
+        return len(np.unique(columns[moved])) >= max(WIDESPREAD * len(np.unique(columns)), 4)
+
+    def _keep(self, window: WindowSummary) -> None:
+        own, recent = self.labelled, self.state.recent
+        recent.append(replace(window, tables={own: window.tables[own]}, measured={own: window.measured[own]}))
+        del recent[: -min(max(MOST_CELLS // window.tables[own].counts.size, FEWEST_WINDOWS), MOST_WINDOWS)]
+        self.state.unremembered += 1
+
+    def _remember(self, delay: int) -> None:
+        state = self.state
+        while state.unremembered > delay:
+            window = state.recent[-state.unremembered]
+            sound = np.ones(len(self.panel.scope.layout.codings) + 1, np.bool_)
+            sound[self.panel.columns[self.detector.states["alarm"] == BREAK]] = sound[window.unobserved] = (
+                False
+            )
+            self.panel.remember(state.memory, window, np.flatnonzero(sound[: len(window.numbers)]))
+            state.unremembered -= 1
+
+    def _finding(self, alarm: Alarm, wander: float) -> Finding:
+        panel, recent = self.panel, self.state.recent
+        statistic, check, spec = (
+            panel.statistics[alarm.series],
+            panel.checks[alarm.series],
+            panel.specs[alarm.series],
+        )
+        layout, now, rose = panel.scope.layout, recent[-1].start.window, alarm.after > alarm.before
+        columns = [statistic.column] if statistic.column >= 0 else []
+        columns += [statistic.partner] * (check.kind == "dependence" and statistic.partner >= 0)
+        # A link to a target that wanders is not steady either.
+        columns_of = panel.columns[self._distributions]
+        own = [self._distributions[columns_of == c][:1] for c in (statistic.column, layout.target)]
+        onset = recent[-min(alarm.span, len(recent))].start
+        return Finding(
+            check.kind,
+            columns,
+            [layout.codings[column].name for column in columns],
+            onset
+            if onset.window >= 0
+            else Moment(0, 0, next(w.start.time for w in recent if w.start.window >= 0)),
+            now - alarm.longest_span + 1,
+            now,
+            alarm.is_break,
+            abs(effect_size(spec, alarm.before, alarm.after)) / max(float(spec["least"][int(rose)]), 0.01),
+            precedence=check.precedence if alarm.is_break else min(check.precedence, Precedence.VALUES),
+            key=panel.keys[alarm.series],
+            labelled=self.labelled,
+            rose=rose,
+            steady=statistic.segment < 0
+            and not alarm.precedented
+            and max(alarm.wander, wander, *self.detector.states["wander"][np.concatenate(own)]) < STEADY,
+            lasted=now,
+        )
+
+    def own(self, findings: Iterable[Finding]) -> list[tuple[Finding, int]]:
+        """Those of the findings that are of this screening's statistics, each with its statistic's index."""
+        index = self.panel.index
+        return [(f, index[f.key]) for f in findings if f.labelled == self.labelled and f.key in index]
+
+    def refresh(self, findings: Iterable[Finding]) -> None:
+        """End the findings whose alarms have ended."""
+        states, index = self.detector.states, self.panel.index
+        alarms, recovery = states["alarm"], states["recovery"]
+        for finding in findings:
+            if finding.key and finding.labelled == self.labelled:
+                at = index.get(finding.key)
+                finding.active = at is not None and bool(alarms[at])
+                if (
+                    finding.active
+                    and not recovery[at]
+                    and self.state.recent
+                    and self.state.recent[-1].measured[self.labelled][1, at]
+                ):
+                    finding.lasted = self.state.recent[-1].start.window
+
+    def adopt(self, findings: Collection[Finding]) -> None:
+        """Make what these findings found the baseline."""
+        own = self.own(findings)
+        self.detector.adopt(self.panel.specs, [at for _, at in own])
+        if columns := sorted(
+            {column for finding, _ in own if finding.is_break for column in finding.columns}
+        ):
+            first = max(
+                min(finding.onset.window for finding, _ in own),
+                *(self.state.binned_from.get(c, 0) for c in columns),
+            )
+            for window in self.state.recent:
+                if window.start.window >= first:
+                    self.panel.remember(self.state.memory, window, np.array(columns))
+
+    def restart(self, columns: list[int], since: int) -> None:
+        """Relearn those statistics of the columns that have moved since a window, though too little for an
+        alarm."""
+        if self.state.recent and (steps := self.state.recent[-1].start.window - since) > 0:
+            whole = self.panel.scope.layout.target in columns and self.labelled
+            moved = (np.abs(self.detector.departures(steps)) > 2) & (self.detector.states["alarm"] == 0)
+            self.detector.restart(moved & (self.panel.touching(columns) | whole), steps)
+
+    def change(self, finding: Finding, first: int, last: int) -> Change | None:
+        """The finding's statistic in these windows, against the windows before. None if either are gone."""
+        index = self.panel.index.get(finding.key)
+        if index is None:
+            return None
+        since = max(
+            self.state.binned_from.get(column, -(2**31)) for column in self.panel.involved[index].tolist()
+        )
+        usable = [window for window in self.state.recent if window.start.window >= since]
+        after = [window for window in usable if first <= window.start.window <= last]
+        before = [window for window in usable if window.start.window < first][-BEFORE_WINDOWS:]
+        if not before or not after:
+            return None
+        before = self._calm_part(
+            [w for w in before if (w.start.window < 0) == (before[-1].start.window < 0)], index
+        )
+        # A fault that began within a window has only part of its size there.
+        values = [window.measured[self.labelled][0, index] for window in after[:2]]
+        if len(after) > 1 and (values[1] > values[0]) == finding.rose:
+            after = after[1:]
+        periods = Period(before, self.labelled), Period(after, self.labelled)
+        return Change(
+            self.panel.scope, self.panel.statistics[index], index, finding.rose, *periods, self.state.memory
+        )
+
+    def _calm_part(self, windows: list[WindowSummary], index: int) -> list[WindowSummary]:
+        """The last run of windows that holds no earlier break of the statistic."""
+        withheld, newest = self.detector.withheld(index), self.state.recent[-1].start.window
+        run: list[WindowSummary] = []
+        for window in reversed(windows):
+            if newest - window.start.window not in withheld:
+                run.insert(0, window)
+            elif run:
+                break
+        return run or windows
+
+    def departures(self, since: int) -> Floats:
+        """By column: the sum of its statistics' squared departures since a window, beyond what chance
+        gives."""
+        found = np.zeros(len(self.panel.scope.layout.codings) + 2)
+        if self.state.recent and (steps := self.state.recent[-1].start.window - since + 1) > 0:
+            squares = np.maximum(self.detector.departures(steps) ** 2 - 4, 0)
+            squares *= (self.panel.involved[:, 2] < 0) | (
+                self.detector.states["alarm"] > 0
+            )  # segments are many
+            np.add.at(found, self.panel.columns, squares)
+            np.add.at(found, self.panel.involved[:, 1], squares * self.panel.pairs)
+        return found[:-2]

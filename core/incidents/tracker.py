@@ -1,0 +1,160 @@
+"""The life of incidents: each opens once, gathers the findings of its cause, and closes for good."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+
+from driftkeel.core.errors import InputError
+from driftkeel.core.incident import Incident, State
+from driftkeel.core.incidents.finding import Finding
+from driftkeel.core.incidents.grouping import Group, same_column
+from driftkeel.core.window import Moment
+
+SETTLING = 24  # windows after which a shift is the baseline
+REWRITTEN_AT = (1, 3, 7)  # windows after its opening at which an incident's figures take in the newer rows
+LATE_ECHO = 8  # windows after an incident's end in which late labels may still show it
+
+CommonCause = Callable[[Finding, Group], bool]
+
+
+@dataclass
+class Closed:
+    group: Group
+    window: int
+
+
+@dataclass
+class IncidentTracker:
+    incidents: list[Incident] = field(default_factory=list)  # in the order of their ids
+    open: list[Group] = field(default_factory=list)
+    closed: list[Closed] = field(default_factory=list)  # those whose windows still wait for labels
+    echoes: list[tuple[Finding, int]] = field(
+        default_factory=list
+    )  # of those, each with the window of its end
+
+    @property
+    def active(self) -> list[Finding]:
+        findings = [finding for group in self.open for finding in group.findings if finding.active]
+        return findings + [finding for finding, _ in self.echoes]
+
+    def file(self, findings: list[Finding], now: Moment, common_cause: CommonCause) -> None:
+        """Add each finding to the open incident of its cause, or open one."""
+        for finding in sorted(findings, key=lambda f: (not f.is_break, -f.precedence, -f.effect)):
+            ended = next(
+                (each for each in self.closed if finding.labelled and common_cause(finding, each.group)), None
+            )
+            if ended and finding.onset.window < ended.window:
+                self.echoes.append((finding, ended.window))
+            else:
+                self._join(finding, now, common_cause)
+
+    def _join(self, finding: Finding, now: Moment, common_cause: CommonCause) -> None:
+        candidates = sorted(self.open, key=lambda group: (not same_column(finding, group), not group.breaks))
+        group = next((group for group in candidates if common_cause(finding, group)), None)
+        finding.held = group is not None and bool(group.breaks)
+        # A slow change in a column that has an open incident is more of the same, and so is any that would
+        # not page.
+        if (
+            group is None
+            and not (finding.sudden and (finding.is_break or finding.steady))
+            and finding.kind != "performance"
+        ):
+            group = next(
+                (g for g in candidates if same_column(finding, g) and (g.breaks or not finding.is_break)),
+                None,
+            )
+        if group is None:
+            group = Group(len(self.incidents) + 1, [], finding.found)
+            self.open.append(group)
+            opening = (
+                now.row,
+                now.window,
+                finding.onset.row,
+                finding.onset.window,
+                now.time,
+                finding.onset.time,
+            )
+            self.incidents.append(
+                Incident(
+                    group.id,
+                    finding.kind,
+                    "info",
+                    finding.names,
+                    f"{' and '.join(finding.names) or 'the stream'} changed",
+                    *opening,
+                )
+            )
+        if finding.is_break or not group.breaks or finding.kind == "stability":
+            group.described = None
+        if finding.is_break and not group.breaks:
+            for other in group.findings:
+                other.held = True
+        # A statistic's newer finding replaces its older shift.
+        same = [
+            f
+            for f in group.findings
+            if f.key and (f.key, f.labelled, f.is_break) == (finding.key, finding.labelled, False)
+        ]
+        group.findings = [f for f in group.findings if not any(f is other for other in same)] + [finding]
+
+    def due(self, now: Moment) -> list[Group]:
+        """The open groups whose incident is to be written again."""
+        return [
+            group
+            for group in self.open
+            if group.described is None
+            or (
+                group.described < now.window
+                and now.window - self.incidents[group.id - 1].opened_at_window in REWRITTEN_AT
+            )
+        ]
+
+    def settle(self, now: Moment, labelled_windows: int) -> list[Finding]:
+        """End the shifts that have lasted long enough to be the baseline, and return them."""
+        settled = [
+            finding
+            for group in self.open
+            for finding in group.active
+            if not (finding.is_break or finding.held or finding.kind == "schema")
+            and (labelled_windows if finding.labelled else now.window)
+            - (finding.found if group.breaks else group.opened)
+            > SETTLING
+        ]
+        for finding in settled:
+            finding.active, finding.settled = False, True
+        return settled
+
+    def close_finished(self, now: Moment, labelled_windows: int, common_cause: CommonCause) -> list[Finding]:
+        """Close the incidents that are over. Returns their findings that had not ended by themselves."""
+        self.closed = [each for each in self.closed if labelled_windows < each.window + LATE_ECHO]
+        outlasting = [f for f, end in self.echoes if f.active and labelled_windows > end + LATE_ECHO]
+        self.echoes = [(f, end) for f, end in self.echoes if f.active and labelled_windows <= end + LATE_ECHO]
+        remaining = []
+        for group in [group for group in self.open if group.over]:
+            remaining += group.active
+            settled = not group.breaks and any(finding.settled for finding in group.findings)
+            self.close(group, "settled" if settled else "resolved", now, labelled_windows)
+        for finding in outlasting:
+            self._join(finding, now, common_cause)
+        return remaining
+
+    def close(self, group: Group, state: State, now: Moment, labelled_windows: int) -> None:
+        self.open.remove(group)
+        if labelled_windows < now.window:
+            self.closed.append(Closed(group, now.window))
+        self.incidents[group.id - 1] = replace(
+            self.incidents[group.id - 1],
+            state=state,
+            closed_at_time=now.time,
+            closed_at_row=now.row,
+            closed_at_window=now.window,
+        )
+
+    def choose(self, incident_id: int | None) -> Collection[Group]:
+        """The open group with this number or, without one, all that are open."""
+        chosen = [group for group in self.open if incident_id in (None, group.id)]
+        if incident_id is not None and not chosen:
+            known = 1 <= incident_id <= len(self.incidents)
+            status = f"is already {self.incidents[incident_id - 1].state}" if known else "does not exist"
+            others = ", ".join(str(group.id) for group in self.open) or "none"
+            raise InputError(f"Incident {incident_id} {status}. Open incidents: {others}.")
+        return chosen

@@ -1,0 +1,141 @@
+"""All that is kept of a window once its rows have been read, and the figures of a run of windows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Hashes, Records
+from driftkeel.core.coding import MISSING, Coding
+from driftkeel.core.sketches import RareValues
+from driftkeel.core.summary import BINS, Summary
+from driftkeel.core.window import Moment
+
+
+@dataclass(frozen=True)
+class WindowSummary:
+    """Dictionaries keyed by a truth value have an entry for the checks without labels, and one for those
+    with."""
+
+    version: int  # of the layout
+    start: Moment
+    end: Moment
+    names: list[str]  # the window's columns, in order
+    strangers: dict[str, float]  # those that have values and are not known, with the share of rows filled
+    dropped: list[int]
+    retyped: list[int]
+    unobserved: list[int]  # dropped, retyped or muted columns; -1 stands for the rows as such
+    tables: dict[bool, Summary]  # by bin and by class of the prediction, or of the target
+    measured: dict[bool, Floats]  # each statistic's value, and the rows behind it
+    numbers: Records  # by column: sketches.NUMBERS
+    rare: dict[int, RareValues]
+    segment_sums: Floats
+    row_hashes: Hashes  # the lowest distinct ones, which are a sample that every window draws alike
+    sample: Floats  # columns by rows, in random order
+
+    @property
+    def rows(self) -> int:
+        return self.end.row - self.start.row
+
+
+@dataclass(frozen=True)
+class ColumnFigures:
+    """One column over a run of windows. Every figure is exact."""
+
+    coding: Coding
+    table: Floats  # rows by bin and class
+    moments: Floats  # by class: the sums of x and x², about the coding's origin
+    cross: Floats  # with a numeric outcome: the sums of y, y² and xy
+    numbers: Records  # by window
+
+    @cached_property
+    def counts(self) -> Floats:
+        return np.asarray(self.table.sum(axis=1))
+
+    @property
+    def rows(self) -> float:
+        return float(self.counts.sum())
+
+    @property
+    def present(self) -> float:
+        return float(self.counts[:MISSING].sum())
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each bin's share of the values that are present."""
+        return self.counts[:BINS] / max(self.present, 1.0)
+
+    @property
+    def mean(self) -> float:
+        return self.coding.origin + float(self.moments[:, 0].sum()) / max(self.present, 1.0)
+
+    @property
+    def deviation(self) -> float:
+        if self.low == self.high:
+            return 0.0
+        total, squares = self.moments.sum(axis=0).tolist()
+        return math.sqrt(max(squares - total**2 / max(self.present, 1.0), 0.0) / max(self.present - 1, 1.0))
+
+    @property
+    def low(self) -> float:
+        return float(self.numbers["extreme"][:, 0].min())
+
+    @property
+    def high(self) -> float:
+        return float(self.numbers["extreme"][:, 1].max())
+
+    def share_of(self, value: float) -> float | None:
+        """The share of rows that hold exactly this value, or None if some window did not count them."""
+        sketches, total = self.numbers, 0.0
+        for values, counts, (low, high) in zip(
+            np.hstack([sketches["extreme"], sketches["mode"]]),
+            np.hstack([sketches["at_extreme"], sketches["at_mode"]]),
+            sketches["extreme"],
+            strict=True,
+        ):
+            if (values == value).any():
+                total += counts[values == value][0]
+            elif low < value < high:
+                return None
+        return float(total / self.rows)
+
+
+@dataclass(frozen=True)
+class Period:
+    """Consecutive windows, as the checks with labels saw them, or those without."""
+
+    windows: Sequence[WindowSummary]
+    labelled: bool
+
+    @property
+    def rows(self) -> int:
+        return sum(window.rows for window in self.windows)
+
+    def column(self, index: int, coding: Coding) -> ColumnFigures:
+        tables = [window.tables[self.labelled] for window in self.windows]
+        return ColumnFigures(
+            coding,
+            np.sum([table.counts[index] for table in tables], axis=0),
+            np.sum([table.moments[index] for table in tables], axis=0),
+            np.sum([table.cross[index] for table in tables], axis=0),
+            np.concatenate([window.numbers[index : index + 1] for window in self.windows]),
+        )
+
+    def pooled(self, statistic: int) -> float:
+        """A statistic that is a mean over rows, over all the rows of the period."""
+        values, rows = np.array([window.measured[self.labelled][:, statistic] for window in self.windows]).T
+        return float(values[rows > 0] @ rows[rows > 0] / rows.sum()) if rows.any() else math.nan
+
+    @cached_property
+    def sample(self) -> Floats:
+        return side_by_side([window.sample for window in self.windows], len(self.windows[-1].sample))
+
+
+def side_by_side(samples: Sequence[Floats], width: int) -> Floats:
+    """Columns that came later are missing in the earlier samples."""
+    gaps = (np.full((width - len(each), each.shape[1]), np.nan) for each in samples)
+    return np.hstack(
+        [np.vstack([each, gap]) if len(gap) else each for each, gap in zip(samples, gaps, strict=True)]
+    )

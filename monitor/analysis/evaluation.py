@@ -1,0 +1,221 @@
+"""Evaluates summarised windows under one layout: checks, schema, selection, and the incidents that follow."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.association import association
+from driftkeel.core.checks.check import Precedence, Scope
+from driftkeel.core.checks.panel import Panel
+from driftkeel.core.coding import FAR, NEW
+from driftkeel.core.incidents.description import Describer
+from driftkeel.core.incidents.finding import Finding
+from driftkeel.core.incidents.grouping import Group, common_cause
+from driftkeel.core.incidents.screening import Screening
+from driftkeel.core.report import StabilityPoint
+from driftkeel.core.window_summary import WindowSummary
+from driftkeel.monitor.analysis.roles import Roles
+from driftkeel.monitor.analysis.selection import Selection
+from driftkeel.monitor.analysis.state import State
+from driftkeel.monitor.settings import StreamSettings
+
+OUTGROWN = 0.005  # the share of values beyond a column's bins at which an accepted change gets new ones
+RECENT_WINDOWS = 8
+
+
+class Evaluator:
+    def __init__(self, settings: StreamSettings, state: State) -> None:
+        self.settings, self.state, self.layout, self._tracker = settings, state, state.layout, state.tracker
+        states = {False: state.unlabelled} | ({} if self.layout.target is None else {True: state.labelled})
+        self.screenings = {
+            labelled: Screening(
+                Panel(
+                    Scope(self.layout, labelled, settings.id is not None, bool(settings.time)),
+                    settings.false_alarms,
+                    settings.min_effect,
+                ),
+                own,
+            )
+            for labelled, own in states.items()
+        }
+
+    @property
+    def selection(self) -> Selection:
+        present: Mask = ~np.isin(self.layout.features, list(self.state.schema.away))
+        return Selection(self.settings, self.layout, present)
+
+    def learn(self, window: WindowSummary) -> None:
+        """Take a window that can only be baseline: one of the reference, or one that the bins came from."""
+        for labelled in window.tables:
+            self.screenings[labelled].step(window, self._hour(window), 0.0, judging=False)
+        if window.start.window >= 0:
+            self._grow(window)
+
+    def evaluate(self, window: WindowSummary, excused: int | None = None) -> None:
+        """`excused` is the target, where labels come apart from the rows."""
+        state, active, hour = self.state, self._tracker.active, self._hour(window)
+        if waiting := state.features_warm_up.relearn + state.target_warm_up.relearn:  # for new bins
+            known = [column for name in waiting if (column := self.layout.find(name)) is not None]
+            window = replace(window, unobserved=window.unobserved + known)
+        findings = []
+        if False in window.tables and window.start.window >= state.counted[0]:
+            findings += state.schema.step(window, self.layout, excused, active)
+        broken = sorted(
+            {c for f in active if f.is_break and f.precedence >= Precedence.VALUES for c in f.columns}
+        )
+        for labelled in sorted(window.tables):
+            self.screenings[labelled].disturb(broken)
+            findings += self.screenings[labelled].step(
+                window, hour, state.unlabelled.wander, labelled and state.unlabelled.widespread
+            )
+            self.screenings[labelled].refresh(active)
+        self.file(findings + self._grow(window))
+
+    def _hour(self, window: WindowSummary) -> float:
+        """The middle of a window in local hours, which is what daily habits follow."""
+        if window.start.time is None or window.end.time is None:
+            return np.nan
+        middle = (window.start.time + window.end.time) / 2
+        offset = datetime.fromtimestamp(
+            min(max(middle, 0), 2**37), ZoneInfo(self.settings.timezone)
+        ).utcoffset()
+        return (middle + (offset or timedelta()).total_seconds()) / 3600
+
+    def file(self, findings: list[Finding]) -> None:
+        """Add findings, and bring the incidents up to date."""
+        tracker, now, labelled_windows = self._tracker, self.state.now, self._labelled_windows
+        if not (findings or tracker.open or tracker.closed or tracker.echoes):
+            return
+        tracker.file(findings, now, self._common_cause)
+        settled = tracker.settle(now, labelled_windows)
+        self._describe()
+        released = tracker.close_finished(now, labelled_windows, self._common_cause)
+        self._describe()
+        for screening in self.screenings.values():
+            screening.detector.withhold([at for finding, at in screening.own(findings) if finding.held])
+            screening.adopt(settled)
+            screening.detector.release([at for _, at in screening.own(self._alone(released))])
+        constant = {
+            c
+            for finding in settled
+            if finding.key
+            for c in finding.columns
+            if self.layout.codings[c].constant
+        }
+        self._learn_again(sorted(constant))
+
+    @property
+    def _labelled_windows(self) -> int:
+        return self.state.now.window - self.state.awaiting_labels
+
+    def _alone(self, findings: list[Finding]) -> list[Finding]:
+        """Those whose statistic no open incident has."""
+        taken = {(finding.labelled, finding.key) for finding in self._tracker.active} if findings else set()
+        return [finding for finding in findings if (finding.labelled, finding.key) not in taken]
+
+    def _describe(self) -> None:
+        tracker = self._tracker
+        for group in tracker.due(self.state.now):
+            tracker.incidents[group.id - 1] = self._describer.describe(group, tracker.incidents[group.id - 1])
+            group.described = self.state.now.window
+
+    @cached_property
+    def _describer(self) -> Describer:
+        columns = Roles(self.settings).segment_columns(self.layout)
+        if columns is None:
+            columns = [c for c in self.layout.features.tolist() if self.layout.codings[c].kind != "numeric"]
+        return Describer(self.layout, self.screenings, self._relevance, self.selection.k, columns)
+
+    def _common_cause(self, finding: Finding, group: Group) -> bool:
+        return common_cause(finding, group, self.layout, self._linked.__getitem__)
+
+    @cached_property
+    def _linked(self) -> list[set[int]]:
+        linked: list[set[int]] = [set() for _ in self.layout.codings]
+        for column, partners in self.layout.partners.items():
+            for partner in partners:
+                linked[column].add(partner)
+                linked[partner].add(column)
+        return linked
+
+    def _relevance(self) -> Floats:
+        """Each column's association with the outcome over the older windows or the newest, whichever is
+        more."""
+        labelled, found = self.layout.target is not None, np.full(len(self.layout.codings), np.nan)
+        recent = self.screenings[labelled].state.recent
+        tables = [window.tables[labelled].counts for window in recent]
+        tables = [table for table in tables if table.shape == tables[-1].shape]
+        for part in (tables[:-RECENT_WINDOWS], tables[-RECENT_WINDOWS:]):
+            if part and np.count_nonzero((total := sum(part[1:], part[0]))[0, :, :-1].sum(axis=0)) > 1:
+                found[: len(total)] = np.fmax(found[: len(total)], association(total, caution=4))
+        return np.where(np.isin(np.arange(len(found)), self.layout.features), found, np.nan)
+
+    def _grow(self, window: WindowSummary) -> list[Finding]:
+        state, growth = self.state, self.state.growth
+        if window.start.window < state.counted[self.layout.target is not None]:
+            return []
+        table = window.tables.get(self.settings.target is not None)
+        if table is not None or self.layout.target is None:
+            state.samples.add(window)
+        if table is None or not len(self.layout.features):
+            return []
+        growth.add(window, table, self.layout)
+        if growth.history.windows < growth.due:
+            return []
+        findings = self._read_selection(window)
+        growth.due += growth.interval
+        return findings
+
+    def _read_selection(self, window: WindowSummary) -> list[Finding]:
+        growth, selection = self.state.growth, self.selection
+        reading = selection.read(growth)
+        growth.points.append(
+            StabilityPoint(window.end.window, window.end.time, reading.scores, reading.bands)
+        )
+        entered, left = selection.movers(growth, reading)
+        moved = set(self.layout.features[entered + left].tolist())
+        if not moved - set(growth.reported):
+            return []
+        growth.reported = sorted({*growth.reported, *moved})
+        finding = selection.finding(growth, reading, entered, left)
+        # The growing data shows a change long after the windows did.
+        related = {*finding.columns, *(c for column in finding.columns for c in self._linked[column])}
+        names = {self.layout.codings[column].name for column in related} | {self.settings.target}
+        told = (each for each in self._tracker.incidents if not names.isdisjoint(each.features))
+        return (
+            []
+            if any(each.closed_at_window and each.closed_at_window >= finding.earliest for each in told)
+            else [finding]
+        )
+
+    def accept(self, group: Group) -> None:
+        """Make an incident's change the new normal."""
+        findings = group.active
+        self._tracker.close(group, "accepted", self.state.now, self._labelled_windows)
+        for screening in self.screenings.values():
+            screening.restart(group.culprits, group.causes[0].onset.window)
+            screening.adopt(self._alone(findings))
+        changed = {
+            c for f in findings if f.key or f.source == "retyped" for c in f.columns if c in group.culprits
+        }
+        self._learn_again([column for column in sorted(changed) if self._outgrown(column)])
+
+    def _outgrown(self, column: int) -> bool:
+        labelled, coding = column == self.layout.target, self.layout.codings[column]
+        if column in self.state.schema.away or coding.constant:
+            return True
+        counts = self.screenings[labelled].state.recent[-1].tables[labelled].counts[column, :-1].sum(axis=1)
+        shares = counts / max(counts.sum(), 1)
+        beyond = shares[NEW] if coding.categorical else shares[list(FAR)].sum()
+        return bool(beyond > OUTGROWN or np.abs(shares - coding.shares).sum() > 1)
+
+    def _learn_again(self, columns: list[int]) -> None:
+        for column in columns:
+            warm_up = (
+                self.state.target_warm_up if column == self.layout.target else self.state.features_warm_up
+            )
+            warm_up.relearn.append(self.layout.codings[column].name)

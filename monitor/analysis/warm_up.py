@@ -1,0 +1,168 @@
+"""Learns columns' kinds and bins from the first windows in which they have values."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from driftkeel.connectors.tables import concat
+from driftkeel.core.arrays import Codes, Floats
+from driftkeel.core.checks.dependence import choose_links
+from driftkeel.core.checks.performance import loss_name, predicts_commonest, row_losses
+from driftkeel.core.checks.relevance import fit_affinities
+from driftkeel.core.checks.segments import choose_segments
+from driftkeel.core.coding import Coding, learn_coding
+from driftkeel.core.columns import CALENDAR, COUNTER, EMPTY, TIMESTAMP, Reading, understand, understand_target
+from driftkeel.core.detection.baseline import WARM_UP
+from driftkeel.core.encoding import encode
+from driftkeel.core.layout import Layout, Outcome, greater_is_commonest
+from driftkeel.core.names import find
+from driftkeel.core.report import ColumnKind
+from driftkeel.core.sample import Sample
+from driftkeel.core.sketches import hash_rows, take_rows
+from driftkeel.core.summary import BINS
+from driftkeel.core.values import Column
+from driftkeel.core.window import Window
+from driftkeel.monitor.analysis.roles import Roles
+
+FEWEST_ROWS, MOST_WINDOWS, MOST_CELLS = 200, 64, 16_000_000
+MOST_ROWS = 40_000
+
+
+@dataclass
+class WarmUp:
+    """Windows that are held until there are enough to learn from."""
+
+    windows: list[Window] = field(default_factory=list)
+    relearn: list[str] = field(default_factory=list)  # known columns that are to get new bins
+
+    def ready(self, first: bool) -> bool:
+        """A later column does not hold up the others, so it makes do with fewer windows."""
+        rows = sum(window.table.num_rows for window in self.windows)
+        cells = rows * self.windows[-1].table.num_columns
+        enough = len(self.windows) >= (WARM_UP if first else 3) and rows >= FEWEST_ROWS
+        return enough or len(self.windows) >= MOST_WINDOWS or cells >= MOST_CELLS
+
+    @property
+    def in_time_order(self) -> bool:
+        """The order of a reference without event times proves nothing."""
+        return self.windows[0].number >= 0 or self.windows[0].start is not None
+
+    def table(self) -> pa.Table:
+        table = concat(window.table for window in self.windows)
+        if table.num_rows > MOST_ROWS:
+            table = table.take(np.linspace(0, table.num_rows - 1, MOST_ROWS).astype(np.int64))
+        return table
+
+
+def clocks_among(table: pa.Table, roles: Roles) -> dict[str, str]:
+    """The columns of a live window that only tell the time, which a shuffled reference cannot show."""
+    named = (
+        name
+        for name in table.column_names
+        if not (roles.reading(name) or roles.is_target(name) or roles.is_prediction(name))
+    )
+    readings = {name: understand(name, table[name], in_time_order=True) for name in named}
+    return {
+        name: reading.reason
+        for name, reading in readings.items()
+        if reading in (COUNTER, TIMESTAMP, CALENDAR)
+    }
+
+
+def learn_features(
+    layout: Layout, table: pa.Table, names: list[str], roles: Roles, in_time_order: bool
+) -> tuple[Layout, dict[str, str]]:
+    """`layout` with these columns learnt, the prediction among them; and why any is left out."""
+    ignored, newcomers, codings = {}, [], list(layout.codings)
+    prediction, cells = layout.prediction, dict(zip(table.column_names, table.columns, strict=True))
+    order = list(cells)
+    known = {order[at]: index for index, at in layout.locate(order).items()}
+    for name in names:
+        reading = _read_outcome(cells[name], roles.kind(name)) if roles.is_prediction(name) else None
+        reading = reading or roles.reading(name) or understand(name, cells[name], in_time_order=in_time_order)
+        if reading.kind == "ignored" or cells[name].null_count == table.num_rows:
+            ignored[name] = reading.reason or EMPTY.reason
+            continue
+        index = _place(codings, known.get(name), learn_coding(name, reading.kind, cells[name]))
+        if roles.is_prediction(name):
+            prediction = index
+        else:
+            newcomers.append(index)
+    layout = replace(layout, version=layout.version + 1, codings=codings, prediction=prediction)
+    if newcomers:
+        values = _encode(layout, table[:: max(table.num_rows // 4000, 1)])[0]
+        hashes = hash_rows(values, layout.features)[:1000]
+        pairs, partners = choose_links(
+            layout, Sample(layout, take_rows(values, np.arange(values.shape[1]))), newcomers
+        )
+        layout = replace(
+            layout,
+            pairs=sorted({*layout.pairs, *pairs}),
+            partners=layout.partners | partners,
+            unique_rows=bool(len(np.unique(hashes)) > len(hashes) / 2),
+        )
+    segments, segmented = choose_segments(layout, roles.segment_columns(layout))
+    layout = replace(layout, segments=segments, segmented=segmented)
+    affinities = {index: value for index, value in layout.affinities.items() if index not in newcomers}
+    return replace(layout, affinities=affinities), ignored
+
+
+def learn_target(layout: Layout, table: pa.Table, roles: Roles) -> Layout:
+    """`layout` with the target learnt, and what hangs on it: the loss, and categories' affinities."""
+    name = find(roles.target or "", table.column_names)
+    assert name is not None
+    codings = list(layout.codings)
+    coding = learn_coding(name, _read_outcome(table[name], roles.kind(name)).kind, table[name])
+    target, loss, commonest = (
+        _place(codings, layout.target, coding),
+        layout.loss,
+        greater_is_commonest(coding),
+    )
+    positions = layout.locate(table.column_names)
+    if layout.prediction in positions and (measure := loss_name(coding, codings[layout.prediction])):
+        predictions = table[positions[layout.prediction]]
+        if measure == "brier":
+            commonest = predicts_commonest(coding, table[name], predictions)
+        losses = row_losses(measure, Outcome(target, coding, commonest), table[name], predictions)
+        loss = _place(codings, loss, learn_coding(measure, "numeric", pa.array(losses)))
+    layout = replace(
+        layout,
+        version=layout.version + 1,
+        codings=codings,
+        target=target,
+        loss=loss,
+        commonest_is_positive=commonest,
+    )
+    return replace(layout, affinities=_affinities(layout, table))
+
+
+def _read_outcome(column: Column, kind: ColumnKind | None) -> Reading:
+    task = understand_target(column, kind)
+    return EMPTY if task == "none" else Reading("numeric" if task == "numeric" else "categorical")
+
+
+def _place(codings: list[Coding], index: int | None, coding: Coding) -> int:
+    index = len(codings) if index is None else index
+    codings[index : index + 1] = [coding]
+    return index
+
+
+def _encode(layout: Layout, table: pa.Table) -> tuple[Floats, Codes]:
+    return encode(layout, table, layout.locate(table.column_names), [table.num_rows])[0]
+
+
+def _affinities(layout: Layout, table: pa.Table) -> dict[int, Floats]:
+    outcome = layout.outcome(labelled=True)
+    if outcome is None:
+        return {}
+    codes, width = _encode(layout, table)[1], outcome.class_count + 1
+    classes = outcome.class_of_bin[codes[outcome.index]]
+    affinities: dict[int, Floats] = {}
+    for index in layout.features.tolist():
+        joint = np.bincount(
+            codes[index].astype(np.int64) * width + classes, minlength=(BINS + 1) * width
+        ).reshape(-1, width)
+        fitted = fit_affinities(layout.codings[index], joint[:BINS, :-1].astype(np.float64), outcome)
+        affinities |= {} if fitted is None else {index: fitted}
+    return affinities

@@ -15,6 +15,7 @@ Kind = Literal[
     "quality",
     "volume",
     "duplicates",
+    "labels",
 ]
 Severity = Literal["info", "warning", "critical"]
 State = Literal["open", "resolved", "accepted", "settled"]
@@ -77,6 +78,35 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class MetricChange:
+    metric: str
+    before: float
+    after: float
+    low: float  # the 95% interval of `after - before`
+    high: float
+
+
+@dataclass(frozen=True)
+class LossParts:
+    """Why the loss changed. The three parts add up to its change."""
+
+    metric: str
+    harder_rows: float
+    broken_inputs: float
+    changed_relation: float
+
+
+@dataclass(frozen=True)
+class IncidentCost:
+    """What became of the model's performance since an incident's onset."""
+
+    verdict: Literal["harmful", "harmless", "unclear"]
+    estimated: bool  # or else measured on labels
+    changes: list[MetricChange]  # the one that the verdict rests on first
+    parts: LossParts | None = None
+
+
+@dataclass(frozen=True)
 class Incident:
     """Rows and windows are counts of those seen; times are event times in seconds since the epoch."""
 
@@ -102,3 +132,4 @@ class Incident:
     segment: IncidentSegment | None = None
     before: RowRange | None = None  # the rows behind the figures of `summary`
     after: RowRange | None = None
+    cost: IncidentCost | None = None

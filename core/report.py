@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from driftkeel.core.dataset import Task
 from driftkeel.core.incident import Incident, Kind
+from driftkeel.core.model_report import ModelReport, PerformanceEstimate
 
 Definition = Literal["record", "feature", "lyapunov"]
 ColumnKind = Literal["numeric", "boolean", "categorical", "ignored"]
@@ -112,6 +113,8 @@ class StreamReport:
     schema_changes: list[SchemaChange] = field(default_factory=list)
     label_coverage: float | None = None
     performance: dict[str, float] = field(default_factory=dict)  # recent, realised; by measure
+    model: ModelReport | None = None  # None until the prediction has been compared with labels
+    estimate: PerformanceEstimate | None = None  # None unless rows with a prediction lack their labels
     profiles: list[RecurrenceProfile] = field(default_factory=list)
     timeline: Timeline = field(default_factory=Timeline)
     rebaselines: list[Rebaseline] = field(default_factory=list)

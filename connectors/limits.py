@@ -10,6 +10,7 @@ LINE_BYTES = 16 * MIB  # one record of a CSV or JSON file
 CELL_BYTES = MIB
 NESTING = 32
 COLUMNS = 100_000
+RARE_AFTER_COLUMNS = 1_000  # past this many in a stream, rare ones are stored together
 NAME_LENGTH = 1_000
 CELLS = 32_000_000  # rows times columns in one batch
 REJECTS = 100_000  # unusable rows in one request

@@ -3,9 +3,10 @@
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, PrivateAttr, field_validator
 
 DecimalMark = Literal[".", ","]
+ProvenMarks = dict[str, frozenset[DecimalMark]]  # by a text's delimiter, followed by a column's folded name
 TimeNumbers = Literal["epoch", "excel", "digits"]
 
 
@@ -22,6 +23,18 @@ class ReadOptions(BaseModel):
     encoding: str | None = None
     sheet: str | None = None
     feature_names: tuple[str, ...] = ()  # for a logged request's values, where it names none
+
+    _proven_marks: ProvenMarks | None = PrivateAttr(None)
+
+    @property
+    def proven_marks(self) -> ProvenMarks:
+        return {} if self._proven_marks is None else self._proven_marks
+
+    def remembering(self, marks: ProvenMarks) -> Self:
+        """For all the files and requests of one stream. Readers consult `marks`, and add to it."""
+        options = self.model_copy()
+        options._proven_marks = marks
+        return options
 
     def once_respelled(self) -> Self:
         """For text whose numbers are plain by now, in which the 1.234 that was 1,234 must stay a fraction."""

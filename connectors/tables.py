@@ -1,6 +1,7 @@
 """Joins tables whose schemas differ, losing no value."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import pyarrow as pa
 
@@ -26,7 +27,10 @@ def concat(tables: Iterable[pa.Table]) -> pa.Table:
     lengths = [part.num_rows for part in parts]
     columns = _align(parts)
     omitted |= {name for name, pieces in columns.items() if len(pieces) < len(parts)}
-    return mark_omitted(pa.table({name: _join(pieces, lengths) for name, pieces in columns.items()}), omitted)
+    nulls = cache(pa.nulls)  # one run of nulls serves every column that a table lacks
+    return mark_omitted(
+        pa.table({name: _join(pieces, lengths, nulls) for name, pieces in columns.items()}), omitted
+    )
 
 
 def join(batches: Iterable[Batch]) -> Batch:
@@ -51,9 +55,11 @@ def _align(tables: Sequence[pa.Table]) -> dict[str, dict[int, pa.ChunkedArray]]:
     return columns
 
 
-def _join(pieces: dict[int, pa.ChunkedArray], lengths: Sequence[int]) -> pa.ChunkedArray:
+def _join(
+    pieces: dict[int, pa.ChunkedArray], lengths: Sequence[int], nulls: Callable[..., pa.Array]
+) -> pa.ChunkedArray:
     filled = {number: piece for number, piece in pieces.items() if piece.null_count < len(piece)} or pieces
-    kind = _common_type({piece.type for piece in filled.values()})
+    kind = common_type({piece.type for piece in filled.values()})
     try:
         cast = {number: _cast(piece, kind) for number, piece in filled.items()}
     except pa.ArrowInvalid:  # such as an integer that no float holds
@@ -61,15 +67,15 @@ def _join(pieces: dict[int, pa.ChunkedArray], lengths: Sequence[int]) -> pa.Chun
         cast = {number: _cast(piece, kind) for number, piece in filled.items()}
     chunks: list[pa.Array] = []
     for number, length in enumerate(lengths):
-        chunks += cast[number].chunks if number in cast else [pa.nulls(length, kind)]
+        chunks += cast[number].chunks if number in cast else [nulls(length, kind)]
     return pa.chunked_array(chunks, kind)
 
 
-def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
+def common_type(kinds: set[pa.DataType]) -> pa.DataType:
     if len(kinds) == 1:
         return next(iter(kinds))
     if all(map(is_list, kinds)):
-        items = _common_type({kind.value_type for kind in kinds} - {pa.null()} or {pa.null()})
+        items = common_type({kind.value_type for kind in kinds} - {pa.null()} or {pa.null()})
         return pa.list_(items)
     if all(pa.types.is_integer(kind) for kind in kinds):
         return pa.int64()

@@ -85,6 +85,22 @@ class RecurrenceProfile:
 
 
 @dataclass(frozen=True)
+class LabelFeed:
+    """How late labels are coming in. Silences and delays are in windows."""
+
+    received: int = 0
+    unmatched: int = 0  # no row has come with their id
+    corrected: int = 0  # they changed an earlier label
+    late: int = 0  # they were a row's first, and its window had been judged already
+    recent_unmatched: float | None = None  # their share of the latest 1,000
+    waiting_windows: int = 0
+    silence: int | None = None  # since a row last got a label. None until one has
+    usual_silence: int | None = None  # the second longest so far
+    delay: float | None = None  # from rows to their labels, in the last three windows in which any came
+    usual_delay: float | None = None  # the median of the 100 such windows before
+
+
+@dataclass(frozen=True)
 class StreamReport:
     """A value that is not known yet is None or absent, never 0."""
 
@@ -112,6 +128,7 @@ class StreamReport:
     noticed_at: dict[int, float] = field(default_factory=dict)  # by incident: a daemon's clock at its opening
     schema_changes: list[SchemaChange] = field(default_factory=list)
     label_coverage: float | None = None
+    labels: LabelFeed | None = None  # None unless the stream takes late labels
     performance: dict[str, float] = field(default_factory=dict)  # recent, realised; by measure
     model: ModelReport | None = None  # None until the prediction has been compared with labels
     estimate: PerformanceEstimate | None = None  # None unless rows with a prediction lack their labels
@@ -119,4 +136,5 @@ class StreamReport:
     timeline: Timeline = field(default_factory=Timeline)
     rebaselines: list[Rebaseline] = field(default_factory=list)
     mutes: list[MutedPeriod] = field(default_factory=list)
+    misplaced_rows: int = 0  # they are in another time window than their own
     erased_rows: int = 0  # they still count in `rows`, so that no row number changes

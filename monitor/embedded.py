@@ -63,6 +63,9 @@ class Monitor:
             if store
             else MemoryStream(name, self.settings, training)
         )
+        self._options = (
+            self._stream.stream.read_options if isinstance(self._stream, StoredStream) else self.settings
+        )
         self._unchecked = named_columns(self.settings, given) | dict.fromkeys(self.settings.time, "time")
         if self.settings.joins_labels:
             self._unchecked.pop(str(self.settings.target), None)
@@ -91,7 +94,7 @@ class Monitor:
             self.learn_one(rows, y)
             return self.opened
         self._release()
-        for batch in to_batches(rows, self.settings) if y is None else [self._labelled(rows, y)]:
+        for batch in to_batches(rows, self._options) if y is None else [self._labelled(rows, y)]:
             self._check(batch, self._unchecked.values())
             self._stream.add(batch)
         return self._note_opened()
@@ -113,7 +116,7 @@ class Monitor:
     def add_labels(self, labels: Any) -> list[Incident]:
         """Join late labels, as rows with the `id` and the target. Returns the incidents that they open."""
         stream = self._stored("Late labels are joined to stored rows")
-        for batch in to_batches(labels, self.settings):
+        for batch in to_batches(labels, self._options):
             stream.add_labels(batch)
         return self._note_opened()
 
@@ -202,13 +205,13 @@ class Monitor:
         target = self._target()
         if not np.ndim(y := as_labels(y)):
             raise InputError(f"y: give one label for each row, not {y!r}.")
-        batch, given = with_target(rows, y, self.settings)
+        batch, given = with_target(rows, y, self._options)
         kept = [name for name in batch.table.column_names if name not in (given, target)]
         return Batch(batch.table.select(kept).append_column(target, batch.table[given]), batch.rejects)
 
     def _release(self) -> None:
         held, self._held = self._held, []
-        for batch in river_batches(held, self.settings.target, self.settings):
+        for batch in river_batches(held, self.settings.target, self._options):
             self._check(batch, {"time"})  # a dict may leave out any feature
             try:
                 self._stream.add(batch)

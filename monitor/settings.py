@@ -6,6 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar, get_args
 
+import pyarrow as pa
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -22,6 +23,7 @@ from driftkeel.connectors.registry import HttpSettings, SourceSettings
 from driftkeel.connectors.secrets import ConfigPath
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find, fold, require
+from driftkeel.core.values import as_text
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.pipeline.holidays import check_holiday
 
@@ -39,7 +41,6 @@ UNITS = {
     for spelling in spellings.split()
 }
 DURATIONS = 'a duration such as "30s", "15m", "1h", "1d" or "1w"'
-LABEL_WAIT = 1000
 LONGEST = timedelta(days=36_500)
 SECRET = re.compile(r"dsn|password|secret|token|url|config|://", re.IGNORECASE)
 
@@ -87,6 +88,14 @@ def _one_or_more(value: object) -> object:
     return () if value is None else (str(value),)
 
 
+def _label(value: object) -> str:
+    """In the one spelling that labels are stored in."""
+    if not isinstance(value, str | int | float) or not str(value).strip():
+        raise ValueError('it should be one label, such as 0, false or "legitimate"')
+    return str(as_text(pa.array([str(value).strip()]))[0].as_py())
+
+
+Label = Annotated[str, PlainValidator(_label)]
 Duration = Annotated[timedelta, PlainValidator(read_duration), PlainSerializer(_spell)]
 Span = Annotated[int | timedelta, PlainValidator(_span), PlainSerializer(_spell)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
@@ -106,7 +115,8 @@ class StreamSettings(AnalysisSettings, ReadOptions):
     stale_after: Duration | None = None
     reference: Annotated[tuple[ConfigPath, ...], BeforeValidator(_one_or_more)] = ()  # the training data
     label_coverage: float = Field(0.95, ge=0, le=1)
-    label_wait: Span = LABEL_WAIT  # windows, or event time
+    label_wait: Span | None = None  # windows, or event time
+    label_default: Label | None = None  # what a row's label is, if none has come by then
     retention: Span | None = None  # windows, or time since they were sealed
     source: SourceSettings = HttpSettings()
     labels: SourceSettings | None = None
@@ -125,6 +135,10 @@ class StreamSettings(AnalysisSettings, ReadOptions):
             raise ValueError(f"lateness = {_spell(self.lateness)!r} needs a `window` that is a duration")
         if self.labels is not None and not self.joins_labels:
             raise ValueError("`labels` needs `id` and `target`: they name the columns that a label has")
+        if self.label_default is not None and not (self.joins_labels and self.label_wait):
+            raise ValueError(
+                "`label_default` needs `id`, `target`, and a `label_wait` after which a row is given it"
+            )
         if self.holidays and not self.time:
             raise ValueError("`holidays` are days of event time, so `time` must name a column")
         for name in filter(None, (self.target, self.prediction, self.id, *self.time)):
@@ -137,6 +151,10 @@ class StreamSettings(AnalysisSettings, ReadOptions):
     @property
     def joins_labels(self) -> bool:
         return self.id is not None and self.target is not None
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [*filter(None, (self.target, self.prediction, self.id)), *self.time, *self.columns]
 
     @property
     def silence(self) -> timedelta:

@@ -20,6 +20,7 @@ from driftkeel.core.report import MutedPeriod, Rebaseline, RecurrenceProfile, St
 from driftkeel.monitor.analysis.sampling import SampleName
 from driftkeel.monitor.pipeline.baselines import PendingBaseline
 from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
+from driftkeel.monitor.pipeline.rare_columns import RARE, REASON
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
@@ -31,7 +32,8 @@ from driftkeel.monitor.store.erasure import Eraser, canonical_ids
 from driftkeel.monitor.store.export import RowReader, select
 from driftkeel.monitor.store.health import Health
 from driftkeel.monitor.store.intake import Intake, Item, Receipt, Role
-from driftkeel.monitor.store.labels import Labels
+from driftkeel.monitor.store.label_feed import describe_feed
+from driftkeel.monitor.store.label_waits import Waits
 from driftkeel.monitor.store.lock import lock_folder
 from driftkeel.monitor.store.migrations import migrate
 from driftkeel.monitor.store.mutes import StoredMutes
@@ -63,12 +65,13 @@ class Stream:
         with self._health.watching(), ExitStack() as stack:
             stack.enter_context(lock_folder(folder))
             self._catalogue = catalogue = stack.enter_context(closing(Catalogue(folder)))
-            migrate(catalogue)
             self._archive = archive = Archive(catalogue)
+            migrate(archive)
             generation = record_settings(archive, settings)
             archive.take_stock()
             self._age = Age(catalogue)
             self._intake = Intake(catalogue, settings, self._age)
+            self.read_options = self._intake.read_options  # for the rows and labels that it is given
             self._sealer = Sealer(archive, settings, self._age)
             self._outbox = Outbox(catalogue)
             self._baselines = Baselines(archive, settings, reference)
@@ -363,14 +366,18 @@ class Stream:
         runner.offer(sealing.result())
 
     def _publish(self) -> None:
-        coverage = Labels(self._catalogue, self.settings).coverage() if self.settings.joins_labels else None
-        report = self._runner.report()
+        report = replace(self._runner.report(), name=self.name, misplaced_rows=self._sealer.misplaced_rows)
+        if self._intake.has_rare_columns:
+            report = replace(report, ignored=report.ignored | {RARE: REASON})
+        if self.settings.joins_labels:
+            coverage = Waits(self._catalogue, self.settings).coverage()
+            report = replace(report, label_coverage=coverage, labels=describe_feed(self._catalogue))
         with self._reporting:
             profiles = self._analysed.profiles
             if self._baseline != self._baselines.current.number:
                 self._baseline = self._baselines.current.number
                 profiles = self._catalogue.get("profiles", list[RecurrenceProfile]) or []
-            self._analysed = replace(report, name=self.name, label_coverage=coverage, profiles=profiles)
+            self._analysed = replace(report, profiles=profiles)
         self._judged_all = self._runner.idle and not (self._baseline_due or self._undropped)
 
     @contextmanager

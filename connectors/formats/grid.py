@@ -111,7 +111,7 @@ class Grid:
     def __init__(self, header: Row, options: ReadOptions, delimiter: str | None) -> None:
         self.names = [name if name.strip(BLANK) else "" for name in header]
         self._options = options
-        self.marks = DecimalMarks(options.decimal, delimiter)
+        self.marks = DecimalMarks(options.decimal, delimiter, options.proven_marks)
 
     def respell(self, columns: Sequence[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
         """Each column as numbers, or as clean text in which numbers are spelled plainly."""

@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.connectors.options import DecimalMark
+from driftkeel.connectors.options import DecimalMark, ProvenMarks
 from driftkeel.core.errors import InputError
+from driftkeel.core.names import fold
 from driftkeel.core.quantities import ANY_QUANTITY, QUANTITY
 
 EXACT_INTEGERS = 2**53
 SAMPLE = 2_000
+REMEMBERED_COLUMNS = 10_000
 PLAIN = re.compile(r"[-+]?((\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?|[iI]nf(inity)?)", re.ASCII)
 INFINITY = re.compile(rb"[iI]nf(inity)?")
 SIGNS = "$€£¥₹%"
@@ -169,10 +171,14 @@ def _any_match(text: pa.ChunkedArray, pattern: str) -> bool:
 
 
 class DecimalMarks:
-    """Settles whether 1,234 and 1.234 are fractions or thousands, from the other numbers in the same file."""
+    """Settles whether 1,234 and 1.234 are fractions or thousands, from the other numbers in the same file.
 
-    def __init__(self, given: DecimalMark | None, delimiter: str | None) -> None:
+    `earlier` is what a stream's other files have settled. It holds unless a column itself proves otherwise.
+    """
+
+    def __init__(self, given: DecimalMark | None, delimiter: str | None, earlier: ProvenMarks) -> None:
         self._given = given
+        self._earlier = earlier
         self._delimiter = delimiter
         self.commas_expected = delimiter != ","  # whether one column's decimal commas speak for the others
         self._proven: dict[int, set[DecimalMark]] = {}
@@ -214,11 +220,18 @@ class DecimalMarks:
     def mark(self, position: int, name: str) -> DecimalMark:
         if self._given:
             return self._given
-        marks = self._proven.get(position) or self._anywhere
+        file = self._delimiter or "\n"
+        column, earlier = file + fold(name), self._earlier
+        known = earlier.get(column, frozenset())
+        marks = self._proven.get(position) or (known if len(known) == 1 else self._anywhere)
+        marks = marks or earlier.get(file, frozenset())
         if position in self._doubtful and len(marks) != 1:
             raise InputError(
                 f"The numbers in {name!r} could be fractions or thousands, as in {self._doubtful[position]}. "
                 'Set decimal = "," or "." (--decimal).'
             )
-        trusted = self.commas_expected or position in self._doubtful or position in self._proven
-        return "," if marks == {","} and trusted else "."
+        settled = position in self._doubtful or position in self._proven
+        if settled and len(earlier) < REMEMBERED_COLUMNS:
+            earlier[column] = known.union(marks)
+            earlier[file] = earlier.get(file, frozenset()).union(marks)
+        return "," if marks == {","} and (self.commas_expected or settled) else "."

@@ -15,7 +15,6 @@ import numpy as np
 from driftkeel.connectors import payloads
 from driftkeel.connectors.limits import MIB
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.connectors.values import times
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.daemon.health import start_thread
 from driftkeel.monitor.daemon.metrics import SourceRole
@@ -24,6 +23,7 @@ from driftkeel.monitor.daemon.turns import Turns
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.intake import Item, Receipt
 from driftkeel.monitor.stream import Stream
+from driftkeel.monitor.windows.row_times import RowTimes
 
 SMALL_BYTES = 16_384  # JSON bodies up to this size are decoded together
 JOINED_BODIES = 256
@@ -142,10 +142,10 @@ class Intake:
         settings = self._settings
         try:
             batch, rows = payloads.decode_many(
-                [push.body for push in pushes], pushes[0].content_type, settings
+                [push.body for push in pushes], pushes[0].content_type, self._stream.read_options
             )
             timed = isinstance(settings.window, timedelta)
-            if timed and np.isnan(times.event_times(batch.table, settings.time, settings)).any():
+            if timed and np.isnan(RowTimes(settings).read(batch.table)).any():
                 return None
         except Exception:
             return None
@@ -155,7 +155,9 @@ class Intake:
         for push in pushes:
             try:
                 with nullcontext() if push.joinable else _decoding.take():
-                    batch = payloads.decode(push.body, push.content_type, self._settings, push.encoding)
+                    batch = payloads.decode(
+                        push.body, push.content_type, self._stream.read_options, push.encoding
+                    )
             except Exception as error:
                 self._outcomes[push] = error.with_traceback(None) if isinstance(error, InputError) else error
             else:
@@ -188,7 +190,8 @@ def _outcome(receipt: Receipt, rejects: list[Reject]) -> dict[str, Any] | Except
     if receipt.refused:
         return receipt.refused
     reasons = [f"{reject.origin}: {reject.reason}" for reject in rejects[:REJECTS_SHOWN]]
-    return _receipt(receipt.rows, receipt.rejected) | ({"reasons": reasons} if reasons else {})
+    unmatched = {} if receipt.unmatched is None else {"unmatched": receipt.unmatched}
+    return _receipt(receipt.rows, receipt.rejected) | unmatched | ({"reasons": reasons} if reasons else {})
 
 
 def _answer(outcomes: dict[Push, dict[str, Any] | Exception]) -> None:

@@ -147,7 +147,11 @@ class Worker:
         # Kafka's default group is named after this, and the two sources must not share one.
         name = self.name if role == "rows" else f"{self.name}.labels"
         folder = self.stream.source_folder(role)
-        return None if settings is None else open_source(settings, self.settings, position, name, folder)
+        return (
+            None
+            if settings is None
+            else open_source(settings, self.stream.read_options, position, name, folder)
+        )
 
     def _analyse(self) -> None:
         while self._wake.wait() and not self.stopping.is_set():

@@ -10,6 +10,8 @@ import pyarrow as pa
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Reject
 from driftkeel.connectors.values.cells import tidy
+from driftkeel.connectors.values.numerals import PLAIN, marks_of, plain_numbers
+from driftkeel.monitor.pipeline.rare_columns import without_rare
 from driftkeel.monitor.settings import StreamSettings, is_within
 
 WITHHELD = "(not kept, because it may hold a dropped column)"
@@ -18,7 +20,8 @@ WITHHELD = "(not kept, because it may hold a dropped column)"
 def drop_columns(table: pa.Table, drop: Collection[str]) -> pa.Table:
     if not drop:
         return table
-    return table.select([at for at, name in enumerate(table.column_names) if not is_within(name, drop)])
+    kept = table.select([at for at, name in enumerate(table.column_names) if not is_within(name, drop)])
+    return without_rare(kept, lambda name: is_within(name, drop))
 
 
 def drop_from_reject(reject: Reject, drop: Collection[str]) -> Reject:
@@ -49,7 +52,24 @@ def read_record(text: str) -> dict[str, Any] | None:
 
 
 def as_configured(table: pa.Table, settings: StreamSettings) -> pa.Table:
-    """Stored rows, which may be from before a column was dropped or a missing-value code was declared."""
-    table = drop_columns(table, settings.drop)
-    codes = ReadOptions(missing=settings.missing, not_missing=settings.not_missing)
-    return tidy(table, codes) if codes.missing else table
+    """Stored rows as they are analysed. They keep their missing-value codes, and may predate a `drop`."""
+    return without_codes(drop_columns(table, settings.drop), settings)
+
+
+def without_codes(table: pa.Table, options: ReadOptions) -> pa.Table:
+    """With nulls for the `missing` codes. A column that only a code made text is numbers again."""
+    if not (options.missing and table.num_columns):
+        return table
+    clean = tidy(table, ReadOptions(missing=options.missing, not_missing=options.not_missing))
+    if clean.shape != table.shape:
+        return clean
+    for at, (before, column) in enumerate(zip(table.columns, clean.columns, strict=True)):
+        if column.type == pa.string() and column.null_count > before.null_count:
+            clean = clean.set_column(at, clean.column_names[at], plain_numbers(column) or column)
+    return clean
+
+
+def keeping_codes(settings: StreamSettings) -> StreamSettings:
+    """For reading rows that will be stored. A code such as "-9,9" is left in, as reading respells it."""
+    respelled = (code for code in settings.missing if isinstance(code, str) and not PLAIN.fullmatch(code))
+    return settings.model_copy(update={"missing": tuple(filter(marks_of, respelled))})

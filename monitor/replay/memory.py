@@ -115,6 +115,7 @@ class MemoryStream:
             name=self._name,
             rows=self._arrived,
             rejected_rows=self._rejected,
+            misplaced_rows=self.windower.misplaced_rows,
             incidents=self.incidents,
         )
 

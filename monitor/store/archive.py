@@ -16,9 +16,10 @@ from typing import NamedTuple
 
 from driftkeel.core.window import Window
 from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.common_schema import CommonSchema
 from driftkeel.monitor.store.disk import read_file, sync
 from driftkeel.monitor.store.errors import DamageError, log
-from driftkeel.monitor.store.parquet import decode_windows, encode_windows
+from driftkeel.monitor.store.parquet import decode_windows, encode_parquet, file_table
 
 WINDOWS, STAGING, REBUILDING, DAMAGED, UNKNOWN = "windows", "staging", "rebuilding", "damaged", "unknown"
 REFERENCES = "references"
@@ -51,6 +52,7 @@ class Archive:
     def __init__(self, catalogue: Catalogue) -> None:
         self.folder = catalogue.folder
         self.catalogue = catalogue
+        self.schema = CommonSchema(self.folder / WINDOWS, self.folder / STAGING)
         self._turn = threading.Lock()
         # Two, because late labels have the analysis read at two places in the stream.
         self._read = lru_cache(2)(self._read_windows)
@@ -183,7 +185,8 @@ class Archive:
         self._unfinished = False
 
     def _write(self, run: Sequence[Window], age: float) -> File:
-        data = encode_windows(run)
+        data = encode_parquet(table := file_table(run))
+        self.schema.include(table)
         rows = sum(window.table.num_rows for window in run)
         file = File(run[0].number, run[-1].number, rows, data.size, zlib.crc32(data), age)
         (self.folder / STAGING / file.name).write_bytes(data)

@@ -1,5 +1,6 @@
 """The SQLite database that says what a stream's folder holds."""
 
+import os
 import sqlite3
 import threading
 from collections import Counter
@@ -40,9 +41,12 @@ class Catalogue:
     def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         self.folder = folder
         self._turn = threading.RLock()
-        address = f"{(folder / FILE_NAME).resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}"
         with self._using():
-            self._db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+            self._db = (
+                connect_read_only(folder / FILE_NAME)
+                if read_only
+                else _connect(folder / FILE_NAME, "mode=rwc")
+            )
             try:
                 self._prepare(read_only)
                 # As last committed, so that reading them never waits.
@@ -125,7 +129,7 @@ class Catalogue:
             return
         self._db.executescript(PRAGMAS)
         if not self.format:
-            tables = Path(__file__).with_suffix(".sql").read_text()
+            tables = read_sql("catalogue") + read_sql("labels")
             self._db.executescript(f"BEGIN; {tables} PRAGMA user_version = {FORMAT}; COMMIT;")
             self.format = FORMAT
 
@@ -140,6 +144,27 @@ class Catalogue:
         except sqlite3.Error as error:
             remedy = REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")
             raise StorageError(f"{self.folder / FILE_NAME}: {error}{remedy}") from error
+
+
+def connect_read_only(path: Path) -> sqlite3.Connection:
+    """Also on a read-only copy, where SQLite cannot create the files through which it shares a database."""
+    if os.access(path.parent, os.W_OK) or Path(f"{path}-shm").exists():
+        return _connect(path, "mode=ro")
+    if not Path(f"{path}-wal").exists():
+        return _connect(path, "immutable=1")
+    # With an exclusive lock, the index of the write-ahead log is kept in memory.
+    database = _connect(path, "mode=ro&vfs=unix-none")
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return database
+
+
+def _connect(path: Path, options: str) -> sqlite3.Connection:
+    address = f"{path.resolve().as_uri()}?{options}"
+    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+
+
+def read_sql(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.sql").read_text()
 
 
 def stream_folders(path: Path) -> list[Path]:

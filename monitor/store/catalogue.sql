@@ -27,17 +27,12 @@ CREATE TABLE steps (
     rows_sealed INTEGER NOT NULL, label_batches INTEGER NOT NULL, detail BLOB
 );
 
-CREATE TABLE labels (id TEXT PRIMARY KEY, value TEXT NOT NULL, batch INTEGER NOT NULL) WITHOUT ROWID;
 -- The windows that wait for labels, and the latest of those that no longer do.
 CREATE TABLE coverage (
     window_number INTEGER PRIMARY KEY, end_time REAL, row_count INTEGER NOT NULL, labelled INTEGER NOT NULL,
     awaited INTEGER NOT NULL, waiting INTEGER NOT NULL, delay INTEGER
 );
 CREATE INDEX coverage_waiting ON coverage (waiting);
-CREATE TABLE awaited (
-    window_number INTEGER, id TEXT, row_count INTEGER NOT NULL, PRIMARY KEY (window_number, id)
-) WITHOUT ROWID;
-CREATE INDEX awaited_id ON awaited (id);
 
 -- The summaries, for when retention has deleted their windows and the checkpoints are lost.
 CREATE TABLE summaries (only INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL);

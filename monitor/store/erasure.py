@@ -19,6 +19,7 @@ from driftkeel.core.names import find, fold
 from driftkeel.core.values import as_numbers, as_text
 from driftkeel.core.window import Window
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_text, read_record
+from driftkeel.monitor.pipeline.rare_columns import RARE
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.settings import StreamSettings, is_within
 from driftkeel.monitor.store.archive import DAMAGED, REFERENCES, UNKNOWN, Archive, list_files
@@ -105,6 +106,7 @@ class Eraser:
             lambda table: np.zeros(len(table), np.bool_)
         )  # it holds them without those columns
         self._rewrite(lambda table: drop_columns(table, drop))
+        self._archive.schema.renew()
         if unread := self._unreadable():
             log.warning("%s cannot be read, and may hold a dropped column. Delete it", unread)
         with catalogue.transaction():
@@ -185,7 +187,7 @@ def _windows_in(path: Path) -> list[Window]:
 def _edited(windows: list[Window], edit: Edit) -> list[Window]:
     """A file's windows after `edit`, or none if it changes nothing. An emptied window keeps its number."""
     tables = [edit(window.table) for window in windows]
-    if all(table.shape == window.table.shape for table, window in zip(tables, windows, strict=True)):
+    if all(_is_unchanged(table, window.table) for table, window in zip(tables, windows, strict=True)):
         return []
     filled = [table for table in tables if all(table.shape)]
     empty = (filled or tables)[0].slice(0, 0)
@@ -193,6 +195,10 @@ def _edited(windows: list[Window], edit: Edit) -> list[Window]:
         replace(window, table=table if all(table.shape) else empty)
         for window, table in zip(windows, tables, strict=True)
     ]
+
+
+def _is_unchanged(edited: pa.Table, table: pa.Table) -> bool:
+    return edited.shape == table.shape and (RARE not in table.column_names or edited[RARE] == table[RARE])
 
 
 def _erase_rejects(catalogue: Catalogue, column: str, ids: list[str]) -> int:

@@ -18,7 +18,7 @@ from driftkeel.core.incident import Incident
 from driftkeel.core.values import as_numbers, holds_numbers
 from driftkeel.core.window import Window
 from driftkeel.monitor.export_files import Format
-from driftkeel.monitor.pipeline.dropping import drop_columns
+from driftkeel.monitor.pipeline.dropping import as_configured
 from driftkeel.monitor.pipeline.moments import Moment, to_event_time
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.archive import Archive
@@ -80,11 +80,15 @@ class RowReader:
         return list(map(self._rows, windows))
 
     def _rows(self, window: Window) -> pa.Table:
-        window = replace(
-            window, table=drop_columns(self._selection.of(window, self._times), self._settings.drop)
+        if not len(selected := self._selection.of(window, self._times)):
+            return as_configured(selected, self._settings)
+        first = self._labels.waits.first_waiting()
+        window = self._labels.fill(
+            replace(window, table=as_configured(window.table, self._settings)),
+            self._archive.catalogue.counters["label_batches"],
+            waiting=window.number >= (first.window if first else self._end),
         )
-        batches = self._archive.catalogue.counters["label_batches"] if len(window.table) else 0
-        return self._labels.fill(window, batches).table
+        return self._selection.of(window, self._times)
 
 
 def select(

@@ -11,17 +11,21 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.limits import check_columns
+from driftkeel.connectors.options import ProvenMarks
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.values.cells import reject_rows
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject
+from driftkeel.core.names import fold
+from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject, keeping_codes
+from driftkeel.monitor.pipeline.rare_columns import RARE, gather_rare
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.catalogue import Catalogue
-from driftkeel.monitor.store.labels import screen_labels
+from driftkeel.monitor.store.label_intake import KnownIds, screen_labels
 from driftkeel.monitor.store.parquet import check_storable
 from driftkeel.monitor.store.quarantine import quarantine
+from driftkeel.monitor.store.row_ids import proven_spelling
 from driftkeel.monitor.windows.row_times import RowTimes
 from driftkeel.monitor.windows.windower import merge_alike
 
@@ -40,6 +44,7 @@ class Receipt:
     rejected: int = 0
     duplicate: bool = False  # its keys were all known, so nothing was stored
     refused: InputError | None = None  # why nothing was stored
+    unmatched: int | None = None  # of labels, those whose id no row has yet
 
 
 class Intake:
@@ -49,8 +54,18 @@ class Intake:
         self._times = RowTimes(settings, catalogue.get("proven", dict[str, Any]))
         self._saved_proof = self._times.proven
         self._names = {name for (name,) in catalogue.run("SELECT name FROM column_names")}
+        self._folded_names = set(map(fold, self._names))
+        self._named = set(map(fold, settings.named_columns))
         self._unsaved_names: set[str] = set()
         self._schemas: list[pa.Schema] = []
+        self._known_ids = KnownIds(catalogue, settings)
+        self._saved_marks: ProvenMarks = catalogue.get("decimal marks", ProvenMarks) or {}
+        self._marks = dict(self._saved_marks)
+        self.read_options = keeping_codes(settings).remembering(self._marks)
+
+    @property
+    def has_rare_columns(self) -> bool:
+        return RARE in self._names
 
     def append(self, items: Sequence[Item], role: Role) -> list[Receipt]:
         with self._turn:
@@ -70,7 +85,7 @@ class Intake:
                 known.update(keys)
                 new_keys += keys
                 batches.append(batch)
-                receipts.append(Receipt(batch.table.num_rows, len(batch.rejects)))
+                receipts.append(_receipt(batch, role))
             if batches:
                 self._store(batches, new_keys, role)
             return receipts
@@ -101,36 +116,52 @@ class Intake:
             return batch
         try:
             if role == "labels":
-                table, rejects = screen_labels(table, self._settings)
+                table, rejects = screen_labels(table, self._settings, proven_spelling(self._catalogue))
+                table = self._known_ids.mark(table)
             else:
-                self._admit_schema(table)
+                table = self._admit_columns(table)
         except InputError as error:
             if batch.position is None:
                 raise
             # A source cannot mend its batch, and must get past it.
             table, rejects = table.slice(0, 0), reject_rows(table, np.ones(len(table), bool), str(error))
         if role == "rows" and table.num_rows and isinstance(self._settings.window, timedelta):
-            table, _, rejects = self._times.screen(table)
+            table, rejects = self._screen_times(table, batch)
         origin = batch.origin or f"pushed {role}"
         rejects = [replace(reject, origin=f"{origin}, {reject.origin}") for reject in rejects]
         return Batch(table, batch.rejects + rejects, batch.position)
 
-    def _admit_schema(self, table: pa.Table) -> None:
+    def _admit_columns(self, table: pa.Table) -> pa.Table:
         if table.schema in self._schemas:
-            return
+            return table
         if not table.num_columns:
             raise InputError("The rows have no column besides those that are dropped.")
+        table = gather_rare(table, self._folded_names, self._named)
         new = set(table.column_names) - self._names
         check_columns(len(self._names) + len(new))
         check_storable(table)
         self._names |= new
+        self._folded_names.update(map(fold, new))
         self._unsaved_names |= new
         self._schemas = [table.schema, *self._schemas[:KNOWN_SCHEMAS]]
+        return table
+
+    def _screen_times(self, table: pa.Table, batch: Batch) -> tuple[pa.Table, list[Reject]]:
+        """A source waits while `time` may be mistyped, or it would get past all its rows unstored."""
+        if batch.position is not None:
+            for name in self._settings.time:
+                if fold(name) not in self._folded_names:
+                    raise InputError(
+                        f"time: no row has had a column {name!r}. Correct it: the source waits meanwhile."
+                    )
+        table, _, rejects = self._times.screen(table)
+        return table, rejects
 
     def _store(self, batches: list[Batch], keys: list[str], role: Role) -> None:
         catalogue, age = self._catalogue, self._age()
         entries = self._entries([batch.table for batch in batches if batch.table.num_rows], role)
         positions = [batch.position for batch in batches if batch.position is not None]
+        marks = dict(self._marks)
         with catalogue.transaction():
             journal.append(catalogue, entries)
             catalogue.count(role, sum(entry.row_count for entry in entries))
@@ -142,10 +173,14 @@ class Intake:
             catalogue.run_many("REPLACE INTO column_names VALUES (?)", zip(self._unsaved_names))
             if positions:
                 catalogue.put(self._position_name(role), positions[-1])
+            if marks != self._saved_marks:
+                catalogue.put("decimal marks", marks)
             if self._times.proven != self._saved_proof:
                 catalogue.put("proven", self._times.proven)
+        for batch in batches if role == "rows" else ():
+            self._known_ids.add(batch.table)
         self._unsaved_names.clear()
-        self._saved_proof = self._times.proven
+        self._saved_proof, self._saved_marks = self._times.proven, marks
 
     def _entries(self, tables: list[pa.Table], role: Role) -> list[journal.Entry]:
         if role == "labels":  # Windows are released between batches, so grouping must not join them.
@@ -153,6 +188,13 @@ class Intake:
         window = self._settings.window
         most = WINDOWS_PER_ENTRY * window if isinstance(window, int) else ROWS_PER_TIMED_ENTRY
         return [entry for table in merge_alike(tables) for entry in journal.table_entries(role, table, most)]
+
+
+def _receipt(batch: Batch, role: Role) -> Receipt:
+    rows, unmatched = batch.table.num_rows, None
+    if role == "labels":
+        unmatched = batch.table["known"].combine_chunks().false_count if rows else 0
+    return Receipt(rows, len(batch.rejects), unmatched=unmatched)
 
 
 def _digest(key: str, role: Role) -> bytes:

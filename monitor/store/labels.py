@@ -1,188 +1,147 @@
-"""Joins late labels to their rows by id, and decides when a window has waited long enough for them."""
+"""Joins late labels to their rows by id."""
 
-from collections import Counter
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timedelta
-from typing import NamedTuple
 
-import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.connectors.source import Reject
-from driftkeel.connectors.values.cells import reject_rows
-from driftkeel.core.names import find, require
+from driftkeel.core.names import find
 from driftkeel.core.values import as_text
 from driftkeel.core.window import Window
-from driftkeel.monitor.settings import LABEL_WAIT, StreamSettings
+from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.catalogue import Catalogue
+from driftkeel.monitor.store.label_feed import note_arrival
+from driftkeel.monitor.store.label_matching import LabelBatch, Matching
+from driftkeel.monitor.store.label_revisions import revise_if_due
+from driftkeel.monitor.store.label_waits import Coverage, Waits
+from driftkeel.monitor.store.row_ids import RowIds, Rows, as_json, text_column
 from driftkeel.monitor.store.steps import log_step
 
-TRACKED_WINDOWS = 100  # past their wait, they still count towards the coverage and the usual delay
-
-
-class _Coverage(NamedTuple):
-    window: int
-    end: float | None
-    rows: int
-    labelled: int
-    awaited: int  # rows with an id and no label
-
-
-def screen_labels(table: pa.Table, settings: StreamSettings) -> tuple[pa.Table, list[Reject]]:
-    """The ids and labels as canonical text, and the rows that lack either."""
-    key = require(settings.id or "", table.column_names, "id")
-    target = require(settings.target or "", table.column_names, "target")
-    labels = pa.table({"id": as_text(table[key]), "value": as_text(table[target])})
-    whole = labels.drop_null()
-    if len(whole) == len(labels):
-        return labels, []
-    lacking = pc.or_(labels["id"].is_null(), labels["value"].is_null()).to_numpy()
-    return whole, reject_rows(table, lacking, f"a label needs both {key!r} and {target!r}")
+# The label of the row `r`, among the first ?1 batches: the latest with its time, or else for its use.
+LATEST = "(SELECT l.value FROM labels l WHERE l.id = r.id AND {} AND batch <= ?1 ORDER BY number DESC)"
+LABEL = f"coalesce({LATEST.format('l.time = r.time')}, {LATEST.format('l.use = r.use')})"
 
 
 class Labels:
-    """`admit` and `receive` are called inside a transaction, in order of arrival, and log steps."""
+    """Its methods that write are called inside a transaction; `admit` and `receive` in order of arrival."""
 
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
         self._catalogue, self._settings = catalogue, settings
+        self._row_ids, self.waits = RowIds(catalogue, settings), Waits(catalogue, settings)
 
-    def admit(self, window: Window) -> None:
-        """Have a sealed window judged: whole if its labels are in, and otherwise without them."""
-        catalogue, rows_sealed = self._catalogue, window.first_row + len(window.table)
-        if not self._settings.joins_labels:
-            log_step(catalogue, "window", rows_sealed, window.number)
+    def admit(self, window: Window, age: float) -> None:
+        """Index a sealed window's rows, and have it judged."""
+        table, settings = window.table, self._settings
+        rows_sealed = window.first_row + len(table)
+        if not settings.joins_labels:
+            log_step(self._catalogue, "window", rows_sealed, window.number)
             return
-        own = self._track(window)
-        self._release(own, rows_sealed, before=window.number)
-        if self._first_waiting() == own and self._has_enough(own, own):
-            self._end_wait(own)
-            log_step(catalogue, "window", rows_sealed, window.number)
-        else:
-            log_step(catalogue, "pending", rows_sealed, window.number)
-
-    def receive(self, labels: pa.Table, rows_sealed: int) -> None:
-        """Keep each id's first label, and release the windows that then have enough."""
-        catalogue, ids = self._catalogue, labels["id"].to_pylist()
-        batch = catalogue.count("label_batches", 1)
-        pairs = zip(ids, labels["value"].to_pylist(), strict=True)
-        catalogue.run_many(f"INSERT OR IGNORE INTO labels VALUES (?, ?, {batch})", pairs)
-        newest = self._coverage("ORDER BY window_number DESC")
-        if newest is None:
-            return
-        found = Counter[int]()
-        matches = "DELETE FROM awaited WHERE id IN (SELECT value FROM json_each(?))"
-        for window, rows in catalogue.run(f"{matches} RETURNING window_number, row_count", _json(ids)):
-            found[window] += rows
-        catalogue.run_many(
-            "UPDATE coverage SET labelled = labelled + ?2, awaited = awaited - ?2, "
-            "delay = ?3 - window_number WHERE window_number = ?1",
-            ((window, rows, newest.window) for window, rows in found.items()),
+        rows = self._row_ids.unlabelled(table, window.first_row)
+        self._row_ids.add(window.number, rows, self._row_ids.uses(rows))
+        early = self._take_early_labels(window) if rows.ids else 0
+        labelled = len(table) - text_column(table, settings.target, settings).null_count + early
+        time = self.waits.clock(window.end, age)
+        self.waits.begin(
+            Coverage(window.number, time, len(table), labelled, len(rows.ids) - early), rows_sealed
         )
-        self._release(newest, rows_sealed, before=newest.window + 1)
 
-    def fill(self, window: Window, label_batches: int) -> Window:
-        """The window, with what the first `label_batches` batches say of its unlabelled rows."""
-        if not label_batches or not self._settings.joins_labels:
+    def receive(self, batch: LabelBatch, rows_sealed: int, age: float) -> None:
+        newest, first = self.waits.newest(), self.waits.first_waiting()
+        first_waiting = first.window if first else newest.window + 1 if newest else 0
+        matching = Matching(self._catalogue, self._row_ids, first_waiting)
+        matching.store(batch, rows_sealed, age)
+        if newest is not None:
+            note_arrival(self._catalogue, newest.window, matching.labelled)
+            self.waits.add(matching.labelled, newest, rows_sealed)
+            revise_if_due(self._catalogue, rows_sealed)
+
+    def fill(self, window: Window, label_batches: int, *, waiting: bool = False) -> Window:
+        """The window, with what the first `label_batches` batches say of its unlabelled rows.
+
+        Unless it is still `waiting`, the others get the `label_default`.
+        """
+        settings, table = self._settings, window.table
+        default = None if waiting else settings.label_default
+        if not settings.joins_labels or (not label_batches and default is None):
             return window
-        table = window.table
-        unlabelled = self._unlabelled_ids(table)[1]
-        if not unlabelled:
+        rows = self._row_ids.unlabelled(table, window.first_row)
+        late = pa.array(self._values(window, rows, label_batches) if rows.ids else [], pa.string())
+        if (late := late.fill_null(pa.scalar(default, pa.string()))).null_count == len(late):
             return window
-        found = self._known(unlabelled, label_batches)
-        if not found:
-            return window
-        late = pa.array(
-            [found.get(key) for key in as_text(self._column(table, "id")).to_pylist()], pa.string()
-        )
-        filled = pc.coalesce(as_text(self._column(table, "target")), late)
-        for kind in pa.bool_(), pa.int64(), pa.float64():
-            with suppress(pa.ArrowInvalid):
-                if (typed := filled.cast(kind)) and as_text(typed).equals(filled):
-                    filled = typed
-                    break
-        name = find(self._settings.target or "", table.column_names)
+        places = np.full(len(table), -1)
+        places[np.array(rows.numbers) - window.first_row] = np.arange(len(late))
+        own = text_column(table, settings.target, settings)
+        filled = _typed(pc.coalesce(own, late.take(pa.array(places, mask=places < 0))))
+        name = find(settings.target or "", table.column_names)
         if name is None:
-            return replace(window, table=table.append_column(self._settings.target, filled))
+            return replace(window, table=table.append_column(settings.target, filled))
         return replace(window, table=table.set_column(table.column_names.index(name), name, filled))
 
     def erase(self, ids: list[str]) -> int:
-        """Delete and count these ids' labels, and wait for them no longer. Call it inside a transaction."""
-        catalogue, chosen = self._catalogue, "WHERE id IN (SELECT value FROM json_each(?))"
+        """Delete and count these ids' labels, and wait for them no longer."""
+        catalogue, chosen = self._catalogue, "WHERE id IN (SELECT value FROM json_each(?2))"
+        values = catalogue.counters["label_batches"], as_json(ids)
         catalogue.run_many(
             "UPDATE coverage SET awaited = awaited - ?2, row_count = row_count - ?2 WHERE window_number = ?1",
-            catalogue.run(f"DELETE FROM awaited {chosen} RETURNING window_number, row_count", _json(ids)),
+            catalogue.run(
+                f"SELECT window_number, count(*) FROM row_ids r {chosen} AND {LABEL} IS NULL GROUP BY 1",
+                *values,
+            ),
         )
-        return len(catalogue.run(f"DELETE FROM labels {chosen} RETURNING 1", _json(ids)))
+        catalogue.run(f"DELETE FROM row_ids {chosen}", *values)
+        return len(catalogue.run(f"DELETE FROM labels {chosen} RETURNING 1", *values))
 
-    def coverage(self) -> float | None:
-        """The share of rows with a label, in the waiting windows and the latest of the others."""
-        share: float | None = self._catalogue.value(
-            "SELECT 1.0 * sum(labelled) / sum(row_count) FROM coverage"
-        )
-        return share
+    def _take_early_labels(self, window: Window) -> int:
+        """How many of the newest window's rows have a label that came before it was sealed."""
+        catalogue, own = self._catalogue, f"row >= {window.first_row}"
+        batches = catalogue.count("label_batches", 0)
+        early = batches and catalogue.value(f"SELECT count({LABEL}) FROM row_ids r WHERE {own}", batches)
+        if early:
+            theirs = f"NOT matched AND id IN (SELECT id FROM row_ids WHERE {own})"
+            found = catalogue.run(f"UPDATE labels SET matched = 1 WHERE {theirs} RETURNING 1")
+            catalogue.count("unmatched_labels", -len(found))
+            note_arrival(catalogue, window.number, {window.number: early})
+        return int(early)
 
-    def _track(self, window: Window) -> _Coverage:
-        rows = len(window.table)
-        missing, ids = self._unlabelled_ids(window.table)
-        known = self._known(ids, self._catalogue.count("label_batches", 0))
-        awaited = Counter(key for key in ids if key not in known)
-        self._catalogue.run_many(f"INSERT INTO awaited VALUES ({window.number}, ?, ?)", awaited.items())
-        labelled = rows - missing + len(ids) - awaited.total()
-        own = _Coverage(window.number, window.end, rows, labelled, awaited.total())
-        self._catalogue.run("INSERT INTO coverage VALUES (?, ?, ?, ?, ?, 1, NULL)", *own)
-        return own
-
-    def _release(self, newest: _Coverage, rows_sealed: int, before: int) -> None:
-        while (first := self._first_waiting()) and first.window < before and self._has_enough(first, newest):
-            self._end_wait(first)
-            log_step(self._catalogue, "release", rows_sealed, first.window)
-
-    def _has_enough(self, own: _Coverage, newest: _Coverage) -> bool:
-        share = own.labelled / (own.labelled + own.awaited) if own.awaited else 1
-        if share >= self._settings.label_coverage or self._has_waited(own, newest):
-            return True
-        if share < 0.5:
-            return False
-        # The rest may never come: wait twice as long as the slowest recent label took.
-        delay = self._catalogue.value("SELECT max(delay) FROM coverage")
-        return bool(delay is None or newest.window - own.window > 2 * (delay + 1))
-
-    def _has_waited(self, own: _Coverage, newest: _Coverage) -> bool:
-        wait = self._settings.label_wait
-        if isinstance(wait, timedelta) and own.end is not None and newest.end is not None:
-            return newest.end - own.end >= wait.total_seconds()
-        return newest.window - own.window >= (wait if isinstance(wait, int) else LABEL_WAIT)
-
-    def _end_wait(self, own: _Coverage) -> None:
-        self._catalogue.run("UPDATE coverage SET waiting = 0 WHERE window_number = ?", own.window)
-        for table in "coverage", "awaited":
-            self._catalogue.run(f"DELETE FROM {table} WHERE window_number <= ?", own.window - TRACKED_WINDOWS)
-
-    def _first_waiting(self) -> _Coverage | None:
-        return self._coverage("WHERE waiting = 1 ORDER BY window_number")
-
-    def _coverage(self, choice: str) -> _Coverage | None:
-        columns = "window_number, end_time, row_count, labelled, awaited"
-        rows = self._catalogue.run(f"SELECT {columns} FROM coverage {choice} LIMIT 1")
-        return _Coverage(*rows[0]) if rows else None
-
-    def _known(self, ids: list[str], label_batches: int) -> dict[str, str]:
-        query = "SELECT id, value FROM labels WHERE id IN (SELECT value FROM json_each(?)) AND batch <= ?"
-        return dict(self._catalogue.run(query, _json(ids), label_batches)) if ids and label_batches else {}
-
-    def _unlabelled_ids(self, table: pa.Table) -> tuple[int, list[str]]:
-        """How many rows have no label of their own, and the ids of those that have an id."""
-        missing = as_text(self._column(table, "target")).is_null()
-        if not missing.true_count:
-            return 0, []
-        return missing.true_count, as_text(self._column(table, "id").filter(missing)).drop_null().to_pylist()
-
-    def _column(self, table: pa.Table, setting: str) -> pa.ChunkedArray:
-        name = find(getattr(self._settings, setting), table.column_names)
-        return pa.chunked_array([pa.nulls(len(table), pa.string())]) if name is None else table[name]
+    def _values(self, window: Window, rows: Rows, batches: int) -> Sequence[str | None]:
+        own = self._row_ids.of_window(window)
+        found = self._catalogue.run(f"SELECT id, {LABEL} FROM row_ids r WHERE {own} ORDER BY row", batches)
+        if [key for key, _ in found] == rows.ids:
+            return [value for _, value in found]
+        # The window is open, or other rows lack a label now that `missing` has changed.
+        indexed = defaultdict[str, deque[str | None]](deque)
+        for key, value in found:
+            indexed[key].append(value)
+        query = f"SELECT {LABEL} FROM (SELECT ?2 AS id, ?3 AS time, ?4 AS use) r"
+        return [
+            indexed[key].popleft()
+            if indexed.get(key)
+            else self._catalogue.value(query, batches, key, time, use)
+            for key, time, use in zip(rows.ids, rows.times, self._row_ids.uses(rows), strict=True)
+        ]
 
 
-def _json(ids: list[str]) -> str:
-    return msgspec.json.encode(ids).decode()
+def expire_labels(catalogue: Catalogue, last_window: int) -> None:
+    """Forget the rows up to the end of `last_window`, and the labels that no other row has."""
+    end = catalogue.value("SELECT row FROM row_ids WHERE window_number > ? ORDER BY row LIMIT 1", last_window)
+    gone = "1" if end is None else f"row < {end}"
+    uses = catalogue.run(f"SELECT id, max(use) FROM row_ids WHERE {gone} GROUP BY +id")
+    catalogue.run(f"DELETE FROM row_ids WHERE {gone}")
+    unused = "NOT EXISTS (SELECT 1 FROM row_ids r WHERE r.id = ?1 {})"
+    catalogue.run_many(
+        f"DELETE FROM labels WHERE id = ?1 AND use <= ?2 AND {unused.format('AND r.use = labels.use')}", uses
+    )
+    # The next use of an id that is forgotten will be number 0.
+    catalogue.run_many(f"UPDATE labels SET use = use - ?2 - 1 WHERE id = ?1 AND {unused.format('')}", uses)
+
+
+def _typed(text: pa.Array) -> pa.Array:
+    for kind in pa.bool_(), pa.int64(), pa.float64():
+        with suppress(pa.ArrowInvalid):
+            if as_text(typed := text.cast(kind)).equals(text):
+                return typed
+    return text

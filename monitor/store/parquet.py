@@ -32,6 +32,10 @@ class _Contents(msgspec.Struct):
 
 
 def encode_windows(windows: Sequence[Window]) -> pa.Buffer:
+    return encode_parquet(file_table(windows))
+
+
+def file_table(windows: Sequence[Window]) -> pa.Table:
     table = _writable(concat(window.table for window in windows))
     schemas: dict[bytes, int] = {}
     entries = []
@@ -43,9 +47,7 @@ def encode_windows(windows: Sequence[Window]) -> pa.Buffer:
         entries.append(
             _Entry(window.number, window.first_row, len(window.table), window.start, window.end, place)
         )
-    return _write(
-        table.replace_schema_metadata({KEY: msgspec.json.encode(_Contents(entries, list(schemas)))})
-    )
+    return table.replace_schema_metadata({KEY: msgspec.json.encode(_Contents(entries, list(schemas)))})
 
 
 def decode_windows(data: bytes) -> list[Window]:
@@ -84,7 +86,7 @@ def check_storable(table: pa.Table) -> None:
     if len(set(table.column_names)) < table.num_columns:
         raise InputError("Two columns have the same name.")
     try:
-        _write(_writable(table.slice(0, 1)))
+        encode_parquet(_writable(table.slice(0, 1)))
         for column in table.slice(0, 1).columns:
             plain = column.combine_chunks().flatten() if is_list(column.type) else column
             plain.cast(pa.string())  # as a change of type would, which an unknown time zone fails
@@ -124,7 +126,7 @@ def _restore(table: pa.Table, schema: pa.Schema) -> pa.Table:
     )
 
 
-def _write(table: pa.Table) -> pa.Buffer:
+def encode_parquet(table: pa.Table) -> pa.Buffer:
     # Dictionaries and statistics triple the time that a column of floats takes, and save it nothing.
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="snappy", use_dictionary=False, write_statistics=False)

@@ -2,27 +2,31 @@
 
 import uuid
 from collections import deque
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
+import pyarrow as pa
 
+from driftkeel.connectors.tables import concat
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.pipeline.mutes import Mute, without_windows
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.archive import REBUILDING, WINDOWS, Archive, list_files
-from driftkeel.monitor.store.backup import restore
 from driftkeel.monitor.store.baselines import has_expired, stored_baseline
 from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue
 from driftkeel.monitor.store.checkpoints import write_summaries
-from driftkeel.monitor.store.disk import read_file, sync
+from driftkeel.monitor.store.disk import decode_table, read_file, sync
 from driftkeel.monitor.store.errors import DamageError, log
+from driftkeel.monitor.store.log_copy import restore
 from driftkeel.monitor.store.parquet import decode_windows
+from driftkeel.monitor.store.row_ids import proven_spelling
 from driftkeel.monitor.store.sealer import OldFile
 from driftkeel.monitor.windows.row_times import RowTimes
 from driftkeel.monitor.windows.windower import Windower
@@ -30,7 +34,7 @@ from driftkeel.monitor.windows.windower import Windower
 TIMING = {"time", "timezone", "day_first", "time_numbers"}
 # These change only what the detector makes of the summaries, so they may change though rows are gone.
 TUNING = {"false_alarms", "min_effect", "holidays"}
-WATCHED = {*AnalysisSettings.model_fields, *TIMING, "window", "missing"} - TUNING
+WATCHED = {*AnalysisSettings.model_fields, *TIMING, "window", "missing", "label_default"} - TUNING
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def record_settings(archive: Archive, settings: StreamSettings) -> str:
         _refuse_if_unsafe(catalogue, old, settings)
     new = StoredSettings(uuid.uuid4().hex, _watched(settings))
     if old:
-        _rebuild(archive, new, set(_changes(old, settings)), _needs_recut(old, settings))
+        _rebuild(archive, new, set(_changes(old, settings)), _needs_recut(old, settings), settings)
     else:
         _begin(archive, new, settings)
     return new.generation
@@ -94,37 +98,55 @@ def _refuse_if_unsafe(catalogue: Catalogue, old: StoredSettings, settings: Strea
         reason = f"that needs all rows since the baseline began, and {deleted}"
         remedy = "Put the setting back and run `driftkeel rebaseline`. It can be changed after that."
     elif changes.keys() & {"window", *TIMING} and isinstance(settings.window, timedelta):
-        reason = _why_untimed(catalogue, settings)
+        reason = _why_untimed(
+            catalogue, settings, {} if changes.keys() & TIMING else proven_spelling(catalogue)
+        )
     if reason:
         raise InputError(
             f"{catalogue.folder}: cannot change {', '.join(changes.values())}, because {reason}. {remedy}"
         )
 
 
-def _why_untimed(catalogue: Catalogue, settings: StreamSettings) -> str | None:
-    """A slip in `time` must not send every stored row to the quarantine."""
-    files = list_files(catalogue)
-    for file in files[:1] + files[-1:]:
+def _why_untimed(catalogue: Catalogue, settings: StreamSettings, proven: dict[str, Any]) -> str | None:
+    """A slip in `time` would put the stored rows in one window, and quarantine all that follow."""
+    for place, table in _samples(catalogue):
         try:
-            table = decode_windows(read_file(catalogue.folder / WINDOWS / file.name))[0].table
-            usable, _, rejects = RowTimes(settings).screen(table)
-        except DamageError:
-            continue
+            usable, _, rejects = RowTimes(settings, proven).screen(table)
         except InputError as error:
             return f"the stored times cannot be read: {str(error).rstrip('.')}"
         if len(rejects) > len(usable):
-            return f"most rows of {WINDOWS}/{file.name} would have no window: {rejects[0].reason}"
+            return f"most rows of {place} would have no window: {rejects[0].reason}"
     return None
 
 
-def _rebuild(archive: Archive, new: StoredSettings, changed: set[str], recut: bool) -> None:
+def _samples(catalogue: Catalogue) -> Iterator[tuple[str, pa.Table]]:
+    """The first window and the last file's, or else the rows that are not sealed yet."""
+    files = list_files(catalogue)
+    for file in files[:1] + files[-1:]:
+        with suppress(DamageError):
+            place = f"{WINDOWS}/{file.name}"
+            yield place, decode_windows(read_file(catalogue.folder / place))[0].table
+    if not files:
+        unsealed = "SELECT data FROM open_rows UNION ALL SELECT data FROM journal WHERE kind = 'rows'"
+        with suppress(DamageError):
+            if tables := [decode_table(data) for (data,) in catalogue.run(f"{unsealed} LIMIT 10")]:
+                yield "the open window", concat(tables)
+
+
+def _rebuild(
+    archive: Archive, new: StoredSettings, changed: set[str], recut: bool, settings: StreamSettings
+) -> None:
     catalogue, cause = archive.catalogue, ", ".join(sorted(changed))
     log.warning("%s: %s changed, so the stream is rebuilt from its stored rows", archive.folder, cause)
     if recut:
         _make_room(archive)
     with archive.change():
         catalogue.put("basis", new)
+        proven = proven_spelling(catalogue)
         _queue(catalogue, new, _unseal(catalogue, archive, new) if recut else [])
+        if recut and proven and not changed & TIMING:  # the first window alone may not prove it again
+            catalogue.put("proven", proven)
+            catalogue.put("windower", replace(Windower(settings).dump()[0], proven=proven))
 
 
 def _begin(archive: Archive, new: StoredSettings, settings: StreamSettings) -> None:
@@ -174,11 +196,12 @@ def _unseal(catalogue: Catalogue, archive: Archive, new: StoredSettings) -> list
         while accepts and accepts[0][0] <= rows:
             entries.append(journal.Entry("accept", 0, accepts.popleft()[1]))
     open_rows = catalogue.run("SELECT 'rows', row_count, data FROM open_rows ORDER BY number")
-    for table in "open_rows", "steps", "coverage", "awaited":
+    for table in "open_rows", "steps", "coverage", "row_ids", "label_arrivals":
         catalogue.run(f"DELETE FROM {table}")
-    for name in "windower", "proven", "packed", "announced":
+    for name in "windower", "proven", "packed", "announced", "label clock":
         catalogue.put(name, None)
     counters = catalogue.counters
+    catalogue.count("unanalysed_corrections", -counters["unanalysed_corrections"])
     catalogue.count("unnumbered_rows", counters["erased_rows"] - counters["unnumbered_rows"])
     if mutes := catalogue.get("mutes", list[Mute]):
         catalogue.put("mutes", without_windows(mutes))

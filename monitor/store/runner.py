@@ -19,9 +19,9 @@ from driftkeel.monitor.analysis.state import dump_state, erase_values, load_summ
 from driftkeel.monitor.pipeline.baselines import Progress
 from driftkeel.monitor.pipeline.dropping import as_configured
 from driftkeel.monitor.pipeline.incidents import choose_open
+from driftkeel.monitor.pipeline.rare_columns import RARE
 from driftkeel.monitor.settings import StreamSettings, is_within
 from driftkeel.monitor.store.archive import Archive
-from driftkeel.monitor.store.backup import back_up
 from driftkeel.monitor.store.baselines import Baselines
 from driftkeel.monitor.store.checkpoints import (
     Checkpoint,
@@ -31,6 +31,7 @@ from driftkeel.monitor.store.checkpoints import (
 )
 from driftkeel.monitor.store.incidents import IncidentLog
 from driftkeel.monitor.store.labels import Labels
+from driftkeel.monitor.store.log_copy import back_up
 from driftkeel.monitor.store.mutes import StoredMutes
 from driftkeel.monitor.store.recovery import Recovery, Run, detector_of, lacks_windows
 from driftkeel.monitor.store.steps import Step, last_step, log_step, read_steps
@@ -123,6 +124,8 @@ class Runner:
             window = None if step.window is None else self._window(step)
             if mark := self._due(step, window):
                 return self.rebaseline(mark)
+            if step.kind == "revise" and self._can_revise(step):
+                return self._revise(step.label_batches)
             self._sound = False  # a step that fails may be half done
             self._take(step, window)
             self._run.step, self._run.rows = step.number, step.rows_sealed
@@ -232,6 +235,7 @@ class Runner:
         self._sound = self._recorded = False
         self._fresh: dict[int, Window] = {}
         self.log.reload()
+        self._revised = self._catalogue.get("revised labels", int) or 0  # no step sees fewer batches
         recovery = Recovery(self._catalogue, self._settings, self._generation, self._baselines.current)
         self._run: Run = recovery.start(self._reference)
         self._saved, self._summarised = recovery.saved, recovery.summaries.step if recovery.summaries else 0
@@ -259,10 +263,22 @@ class Runner:
         window = self._fresh.pop(step.window, None) or self._archive.window(step.window)
         if window is None or not len(window.table):
             return None
-        window = self._mutes.apply(replace(window, table=as_configured(window.table, self._settings)))
+        table = window.table.drop(RARE) if RARE in window.table.column_names else window.table
+        window = self._mutes.apply(replace(window, table=as_configured(table, self._settings)))
         if step.number <= self._run.counted:
             window = _without_known_faults(window, self.log.incidents)
-        return window if step.kind == "pending" else self._labels.fill(window, step.label_batches)
+        batches = max(step.label_batches, self._revised)
+        return window if step.kind == "pending" else self._labels.fill(window, batches)
+
+    def _can_revise(self, step: Step) -> bool:
+        """Not where retention has deleted windows, since the baseline would lose them."""
+        is_new = step.label_batches > self._revised
+        return is_new and not lacks_windows(self._catalogue, self._baselines.current)
+
+    def _revise(self, label_batches: int) -> None:
+        self.forget({})
+        self._catalogue.put("revised labels", label_batches)
+        self._load()
 
     def _due(self, step: Step, window: Window | None) -> Rebaseline | None:
         pending = self._baselines.pending
@@ -280,7 +296,7 @@ class Runner:
                 self._baselines.recut(run.offset)
         elif step.kind == "release":
             self._release(step.window, window)
-        else:
+        elif step.kind != "revise":
             self._observe(step, window)
 
     def _observe(self, step: Step, window: Window | None) -> None:

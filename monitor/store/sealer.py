@@ -5,13 +5,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 
-from driftkeel.connectors.source import Reject
-from driftkeel.connectors.values.cells import reject_rows
 from driftkeel.core.arrays import Mask
-from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
 from driftkeel.monitor.pipeline.dropping import drop_columns
 from driftkeel.monitor.settings import StreamSettings
@@ -20,9 +16,9 @@ from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive
 from driftkeel.monitor.store.disk import decode_table, read_file
 from driftkeel.monitor.store.errors import DamageError
+from driftkeel.monitor.store.label_matching import LabelBatch
 from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.parquet import decode_windows
-from driftkeel.monitor.store.quarantine import quarantine
 from driftkeel.monitor.store.steps import Kind, log_step
 from driftkeel.monitor.windows.windower import Windower, WindowerState, merge_alike
 
@@ -43,9 +39,8 @@ class OldFile(NamedTuple):
 class _Round:
     """What a stretch of the journal comes to."""
 
-    actions: list[Window | pa.Table | journal.Entry] = field(default_factory=list)  # a table holds labels
+    actions: list[Window | LabelBatch | journal.Entry] = field(default_factory=list)
     windows: list[Window] = field(default_factory=list)
-    rejects: list[Reject] = field(default_factory=list)
     spent_files: list[str] = field(default_factory=list)
     lost_rows: int = 0
     bytes: int = 0
@@ -98,7 +93,7 @@ class Sealer:
 
     def open_tables(self) -> list[pa.Table]:
         """The rows that it has taken up and that are in no window yet."""
-        return self._windower.dump()[1]
+        return self._windower.open_tables()
 
     def open_time(self) -> float | None:
         return self._windower.open_time()
@@ -136,6 +131,7 @@ class Sealer:
 
     def _publish(self) -> None:
         self.windows, self.open_rows = self._windower.windows, self._windower.open_rows
+        self.misplaced_rows = self._windower.misplaced_rows
         self.sealed_rows, self._sound = self._windower.sealed_rows, True
 
     def _take(self, entry: journal.Entry, work: _Round) -> None:
@@ -146,7 +142,7 @@ class Sealer:
                 self._add(decode_table(entry.data), work)
             elif entry.kind == "labels":
                 work.labels += entry.row_count
-                work.actions.append(decode_table(entry.data))
+                work.actions.append(LabelBatch(decode_table(entry.data), self.open_tables()))
             elif entry.kind == "flush":
                 work.seal(self._windower.flush())
             elif entry.kind == "file":
@@ -158,13 +154,7 @@ class Sealer:
             work.lost_rows += entry.row_count if entry.kind == "rows" else 0
 
     def _add(self, table: pa.Table, work: _Round) -> None:
-        table = drop_columns(table, self._settings.drop)
-        try:
-            windows, rejects = self._windower.add(table)
-        except InputError as error:  # the rows were let in under other settings
-            windows, rejects = [], reject_rows(table, np.ones(len(table), bool), str(error))
-        work.seal(windows)
-        work.rejects += rejects
+        work.seal(self._windower.add_stored(drop_columns(table, self._settings.drop)))
 
     def _add_file(self, entry: journal.Entry, work: _Round) -> None:
         old = msgspec.json.decode(entry.data, type=OldFile)
@@ -183,7 +173,7 @@ class Sealer:
     def _commit(self, work: _Round, rows_sealed: int) -> None:
         catalogue, age = self._catalogue, self._age()
         # Rows that sealed nothing can stay in the journal, which spares rewriting the open rows.
-        cuts = bool(work.windows or work.rejects or work.spent_files or work.lost_rows)
+        cuts = bool(work.windows or work.spent_files or work.lost_rows)
         cuts |= self._loose_entries > max(LOOSE_ENTRIES, self._windower.open_rows // 16)
         if not (cuts or work.actions or work.labels):
             return
@@ -191,25 +181,24 @@ class Sealer:
         with self._archive.change([[window] for window in work.windows], age):
             for path in work.spent_files:
                 self._archive.move(path, None)
-            self._log(work, rows_sealed)
-            quarantine(catalogue, work.rejects, age)
-            catalogue.count("rows", -len(work.rejects) - work.lost_rows)
+            if dumped:
+                self._save_windower(dumped)
+            self._log(work, rows_sealed, age)
+            catalogue.count("rows", -work.lost_rows)
             catalogue.count("labels", -work.labels)
             spent = "" if dumped else "AND kind NOT IN ('rows', 'flush')"
             catalogue.run(f"DELETE FROM journal WHERE number <= ? {spent}", self._cursor)
-            if dumped:
-                self._save_windower(dumped)
 
-    def _log(self, work: _Round, rows_sealed: int) -> None:
+    def _log(self, work: _Round, rows_sealed: int, age: float) -> None:
         for action in work.actions:
             if isinstance(action, Window):
-                self._labels.admit(action)
+                self._labels.admit(action, age)
                 rows_sealed += action.table.num_rows
             elif isinstance(action, journal.Entry):
                 kind: Kind = "accept" if action.kind == "accept" else "rebuilt"
                 log_step(self._catalogue, kind, rows_sealed, detail=action.data)
             else:
-                self._labels.receive(action, rows_sealed)
+                self._labels.receive(action, rows_sealed, age)
 
     def _dump_windower(self) -> tuple[WindowerState, list[journal.Entry]]:
         state, pieces = self._windower.dump()

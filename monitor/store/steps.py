@@ -5,7 +5,8 @@ from typing import Literal, NamedTuple
 from driftkeel.monitor.store.catalogue import Catalogue
 
 # "window" is judged whole. "pending" is judged without labels, and gets them at its "release".
-Kind = Literal["window", "pending", "release", "accept", "rebuilt"]
+# At "revise", the steps before are taken again with the labels that have come since.
+Kind = Literal["window", "pending", "release", "revise", "accept", "rebuilt"]
 
 
 class Step(NamedTuple):

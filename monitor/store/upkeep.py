@@ -9,13 +9,15 @@ from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive, File, list_files
+from driftkeel.monitor.store.label_waits import WAIT_SECONDS
+from driftkeel.monitor.store.labels import expire_labels
 from driftkeel.monitor.store.parquet import can_share_file
 
 RECENT_WINDOWS = 512  # always have a file each
 PACK_WINDOWS = 128  # older ones are merged once this many are due
 OVERDUE_WINDOWS = 10_000  # and, from this many, even while rows are waiting
 SMALL_BYTES, SMALL_ROWS = MIB, 100_000
-PACK_BYTES, PACK_ROWS = 16 * MIB, 250_000
+PACK_BYTES, PACK_ROWS, PACK_CELLS = 16 * MIB, 250_000, 16_000_000
 
 SCRUB_FILES, SCRUB_BYTES = 256, 64 * MIB
 EXPIRY_FILES = 10_000
@@ -34,6 +36,8 @@ class Upkeep:
         # Merging starts at the first of these windows, and no window from the second on has been merged.
         self._start, self._packed = catalogue.get("packed", tuple[int, int]) or (0, 0)
         self._scrubbed = 0
+        spans = [span for span in (settings.retention, settings.label_wait) if isinstance(span, timedelta)]
+        self._unmatched_seconds = max([WAIT_SECONDS, *(span.total_seconds() for span in spans)])
 
     def packing_due(self, windows: int, *, busy: bool = False) -> bool:
         return windows - RECENT_WINDOWS - self._packed >= (OVERDUE_WINDOWS if busy else PACK_WINDOWS)
@@ -71,6 +75,7 @@ class Upkeep:
             self._delete(expired)
         elif isinstance(self._retention, timedelta):
             self._prune("quarantine", "age <= ?", cutoff)
+        self._expire_unmatched_labels()
 
     def prune(self) -> None:
         newest = "(SELECT max(number) FROM idempotency_keys)"
@@ -100,13 +105,25 @@ class Upkeep:
         if (first := next(pairs, None)) is None:
             return files, []
         run = _small_run(files[first:])
-        contents = [self._archive.read(file) for file in run]
+        contents = self._read_narrow(run)
+        del run[len(contents) :]
         while len(run) > 1:
             windows = list(chain.from_iterable(contents[: len(run)]))
             if all(contents[: len(run)]) and can_share_file(windows):
                 return run, windows
             del run[len(run) // 2 :]
         return run, []
+
+    def _read_narrow(self, files: Sequence[File]) -> list[list[Window]]:
+        """As many as one table can hold. Files of mostly empty columns are small only on the disk."""
+        contents, names, rows = list[list[Window]](), set[str](), 0
+        for file in files:
+            windows, rows = self._archive.read(file), rows + file.row_count
+            names.update(*(window.table.column_names for window in windows))
+            if contents and rows * len(names) > PACK_CELLS:
+                break
+            contents.append(windows)
+        return contents
 
     def _delete(self, files: Sequence[File]) -> None:
         catalogue, newest = self._catalogue, files[-1]
@@ -118,11 +135,15 @@ class Upkeep:
             )
             catalogue.count("expired_rows", sum(file.row_count for file in files))
             self._prune("quarantine", "age <= ?", newest.age)
-            if catalogue.counters["label_batches"]:
-                sealing = "SELECT label_batches FROM steps WHERE window_number <= ? AND kind != 'release'"
-                catalogue.run(
-                    f"DELETE FROM labels WHERE batch <= ({sealing} ORDER BY number DESC)", newest.last_window
-                )
+            expire_labels(catalogue, newest.last_window)
+
+    def _expire_unmatched_labels(self) -> None:
+        """Also those for rows that came with their own label, which the index does not hold."""
+        catalogue, cutoff = self._catalogue, self._age() - self._unmatched_seconds
+        if (catalogue.value("SELECT age FROM labels ORDER BY number LIMIT 1") or cutoff) < cutoff:
+            rowless = "NOT EXISTS (SELECT 1 FROM row_ids r WHERE r.id = labels.id)"
+            expired = catalogue.counters["expired_rows"]
+            self._prune("labels", f"age < ? AND rows_before <= ? AND {rowless}", cutoff, expired)
 
     def _prune(self, table: str, condition: str, *values: object) -> None:
         """Delete some of the oldest rows that meet `condition`, without a scan of the whole table."""

@@ -11,6 +11,7 @@ from driftkeel.connectors.values.times import event_times, settle
 from driftkeel.core.arrays import Floats
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
+from driftkeel.monitor.pipeline.dropping import without_codes
 from driftkeel.monitor.settings import StreamSettings
 
 Bounds = tuple[float | None, float | None]
@@ -29,6 +30,8 @@ class RowTimes:
 
     def read(self, table: pa.Table) -> Floats:
         """Each row's time, or NaN. Ambiguous dates are an error."""
+        if self._options.missing:
+            table = self._clock(table)
         self._options = settle(table, self._options.time, self._options)
         return self._read(table)
 
@@ -49,15 +52,16 @@ class RowTimes:
         wanted = self._options.time
         if not wanted:
             return [(None, None)] * len(tables)
-        clocks = [
-            table.select([name for each in wanted if (name := find(each, table.schema.names))])
-            for table in tables
-        ]
+        clocks = list(map(self._clock, tables))
         if len(clocks) > 1 and len(wanted) == 1 and _are_timestamps(clocks):  # one read is far quicker
             times = self._read(pa.concat_tables([edge for clock in clocks for edge in _edges(clock)]))
             if np.isfinite(times).all():
                 return [_ends(edges) for edges in times.reshape(len(clocks), -1)]
         return [self._bounds(clock) for clock in clocks]
+
+    def _clock(self, table: pa.Table) -> pa.Table:
+        names = [name for each in self._options.time if (name := find(each, table.schema.names))]
+        return without_codes(table.select(names), self._options)
 
     def _bounds(self, clock: pa.Table) -> Bounds:
         self._options = settle(clock, self._options.time, self._options)

@@ -16,10 +16,11 @@ from driftkeel.connectors.source import Reject
 from driftkeel.connectors.tables import concat
 from driftkeel.connectors.values.omissions import drop_omitted, marked
 from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.errors import InputError
 from driftkeel.core.values import as_numbers
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.event_clock import HELD, EventClock
+from driftkeel.monitor.windows.event_clock import HELD, UNSET, EventClock
 from driftkeel.monitor.windows.row_times import RowTimes
 
 DAY = 86_400
@@ -118,6 +119,7 @@ class WindowerState:
     clock: list[int]
     held_times: list[float]
     open_slots: list[tuple[int, int]]  # each with its count of rows
+    misplaced_rows: int = 0
 
 
 class Windower:
@@ -126,6 +128,7 @@ class Windower:
     def __init__(self, settings: StreamSettings) -> None:
         self.windows = 0
         self.sealed_rows = 0
+        self.misplaced_rows = 0  # put in another time window than their own
         self._settings = settings
         self._times = RowTimes(settings)
         self._size = settings.window if isinstance(settings.window, int) else 0
@@ -160,10 +163,29 @@ class Windower:
             self._queue.append(table)
             return self._cut(self._queue.count // self._size, self._size), []
         table, times, rejects = self._times.screen(table)
-        if table.num_rows:
-            self._queue.append(table)
-            self._queue_times = np.concatenate([self._queue_times, self._calendar.local(times)])
-        return list(self._place()), rejects
+        return self._add_timed(table, self._calendar.local(times)), rejects
+
+    def add_stored(self, table: pa.Table) -> list[Window]:
+        """Like `add`, for rows that may have been accepted under other settings, and must all be kept.
+
+        One without a usable time stays with the row before it.
+        """
+        if self._size or not table.num_rows:
+            return self.add(table)[0]
+        try:
+            times = self._times.read(table)
+        except InputError:
+            times = np.full(len(table), np.nan)
+        usable = np.isfinite(times)
+        known = self._calendar.local(times[usable])
+        if len(known) < len(times):
+            self.misplaced_rows += len(times) - len(known)
+            known = np.concatenate([[self._last_time(known)], known])[np.cumsum(usable)]
+        return self._add_timed(table, known)
+
+    def open_tables(self) -> list[pa.Table]:
+        queues = [rows for _, rows in sorted(self._open.items())]
+        return [piece for rows in [*queues, self._queue] for piece in rows.pieces]
 
     def flush(self) -> list[Window]:
         """Seal every open row. More may be added afterwards."""
@@ -200,12 +222,14 @@ class Windower:
             self._clock.state.tolist(),
             self._queue_times.tolist(),
             [(slot, rows.count) for slot, rows in open_slots],
+            self.misplaced_rows,
         )
-        return state, [piece for _, rows in [*open_slots, (0, self._queue)] for piece in rows.pieces]
+        return state, self.open_tables()
 
     def restore(self, state: WindowerState, open_rows: list[pa.Table]) -> None:
         """Carry on from a `dump` that was made under the same settings."""
         self.windows, self.sealed_rows = state.windows, state.sealed_rows
+        self.misplaced_rows = state.misplaced_rows
         self._times = RowTimes(self._settings, state.proven)
         self._clock.state[:] = state.clock
         self._queue_times = np.array(state.held_times, np.float64)
@@ -214,6 +238,20 @@ class Windower:
         for slot, count in state.open_slots:
             for piece in self._queue.take(count):
                 self._open[slot].append(piece)
+
+    def _add_timed(self, table: pa.Table, times: Floats) -> list[Window]:
+        if table.num_rows:
+            self._queue.append(table)
+            self._queue_times = np.concatenate([self._queue_times, times])
+        return list(self._place())
+
+    def _last_time(self, following: Floats) -> float:
+        """That of the latest row or window. At the very start, it is the first of the `following` times."""
+        if len(self._queue_times):
+            return float(self._queue_times[-1])
+        if self._clock.oldest != UNSET:
+            return max(self._clock.newest, self._clock.oldest) * self._clock.width
+        return float(following[0]) if len(following) else 0.0
 
     def _cut(self, windows: int, rows: int) -> list[Window]:
         tables = [window_table(self._queue.take(rows)) for _ in range(windows)]
@@ -237,7 +275,8 @@ class Windower:
 
     def _distribute(self, slots: Ints) -> None:
         """Move rows from the head of the queue to the windows that `slots` names."""
-        self._queue_times = self._queue_times[len(slots) :]
+        times, self._queue_times = self._queue_times[: len(slots)], self._queue_times[len(slots) :]
+        self.misplaced_rows += int(np.count_nonzero(np.floor(times / self._clock.width) != slots))
         for piece in self._queue.take(len(slots)):
             own, slots = slots[: piece.num_rows], slots[piece.num_rows :]
             if (own == own[0]).all():

@@ -138,8 +138,10 @@ def test_late_labels_are_joined(daemon):
     table = make_rows(300)
     daemon.push("late", table.drop_columns("y"))
     assert daemon.settled("late")["label_coverage"] == 0
-    daemon.push("late", table.select(["row_id", "y"]).take(pa.array(range(299, -1, -1))), route="labels")
-    assert daemon.settled("late")["label_coverage"] == 1
+    labels = make_rows(310).select(["row_id", "y"]).take(pa.array(range(309, -1, -1)))
+    assert daemon.push("late", labels, route="labels")["unmatched"] == 10
+    document = daemon.settled("late")
+    assert (document["label_coverage"], document["labels"]["unmatched"]) == (1, 10)
 
 
 @pytest.mark.parametrize("path", ["/", "/streams/formats"])

@@ -87,7 +87,7 @@ def test_erased_rows_leave_no_trace(tmp_path, options):
         erased = stream.erase(IDS)
         assert holders(tmp_path) == []
         gone = "retention" in options
-        assert (erased.rows, erased.labels, erased.rejected_rows) == (len(ROWS) - gone, 251, 2)
+        assert (erased.rows, erased.labels, erased.rejected_rows) == (len(ROWS) - gone, 251 - gone, 2)
         after = settled(stream)
         assert in_brief(after.incidents) == in_brief(before.incidents)
         assert (after.rows, after.windows, after.erased_rows, stream.backlog) == (6570, 65, erased.rows, 0)

@@ -64,14 +64,14 @@ def test_checks_that_need_no_label_do_not_wait(tmp_path):
         assert (report.selected[0], report.label_coverage) == ("age", 1)
 
 
-def test_each_row_gets_the_first_label_for_its_id_however_that_is_spelt(tmp_path, targets):
+def test_each_row_gets_the_latest_label_for_its_id_however_that_is_spelt(tmp_path, targets):
     with opened(tmp_path, id="order_id", window=5, label_coverage=1) as stream:
         push(stream, pa.table({"Order ID": [7, 8, 7, 9, None], "y": [None, None, None, "c", None]}))
         label(stream, pa.table({"order_id": ["7.0", "7", "9"], "y": ["a", "x", "x"]}))
         assert (released(stream), stream.report().label_coverage) == ({}, 0.6)
-        label(stream, pa.table({"order_id": [7.0, 8.0], "y": ["x", "b"]}))
+        label(stream, pa.table({"order_id": [7.0, 8.0], "y": ["d", "b"]}))
         stream.drain()
-    assert targets == [["a", "b", "a", "c", None]]
+    assert targets == [["d", "b", "d", "c", None]]
 
 
 def test_when_the_analysis_runs_and_restarts_changes_nothing(tmp_path):

@@ -1,12 +1,16 @@
-"""uvicorn's quickest HTTP protocol, with limits on a request's head, and without its loss of some bodies."""
+"""uvicorn's quickest HTTP protocol, with limits on heads and connections, and without its loss of bodies."""
 
 import asyncio
+import resource
+from collections import OrderedDict
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 HEAD_BYTES = 65_536
 HEAD_SECONDS = 30
+
+_open: OrderedDict["Connection", None] = OrderedDict()  # the longest silent first
 
 
 class Connection(HttpToolsProtocol):
@@ -15,6 +19,20 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._close_if_silent()
+        _open[self] = None
+        # Half of the process's files are kept for storage and sources.
+        if len(_open) > resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2 > 0:
+            quietest = next(each for each in _open if not each._is_being_answered)
+            del _open[quietest]
+            quietest.transport.abort()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        _open.pop(self, None)
+        super().connection_lost(exc)
+
+    @property
+    def _is_being_answered(self) -> bool:
+        return self.cycle is not None and not (self.cycle.more_body or self.cycle.response_complete)
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
@@ -31,6 +49,8 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
+        if self in _open:
+            _open.move_to_end(self)
         try:
             self._parse(data)
         except httptools.HttpParserError:

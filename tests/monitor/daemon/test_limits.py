@@ -141,3 +141,13 @@ def test_a_full_queue_says_when_to_retry_and_spares_other_streams(daemon, client
         assert daemon.push("other", make_rows(1))["rows"] == 1
     wait_until(lambda: daemon.metric("driftkeel_ingest_queued_bytes") == 0)
     assert daemon.post("s", "[]", JSON).status_code == 200
+
+
+def test_idle_connections_leave_files_for_storage(tmp_path):
+    limit = "sh", "-c", 'ulimit -n 256 && exec "$@"', "sh"
+    with Daemon(tmp_path, "[streams.s]\nwindow = 100", wrapper=limit) as daemon, ExitStack() as stack:
+        for _ in range(300):
+            stack.enter_context(socket.create_connection(daemon.address))
+        assert daemon.push("s", pa.table({"x": range(500)}))["rows"] == 500
+        assert daemon.settled("s")["windows"] == 5
+        assert [line for line in daemon.log if line["level"] == "error"] == []

@@ -21,7 +21,7 @@ PANELS = {
     "Analyse files": ("replay", "stability", "profile", "study"),
     "Run the daemon": ("serve", "check", "status", "dashboards"),
     "Act on a stream": ("accept", "rebaseline", "mute", "export", "erase"),
-    "Look into a data folder": ("verify", "quarantine"),
+    "Look into a data folder": ("verify", "backup", "quarantine"),
 }
 
 

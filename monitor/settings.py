@@ -154,7 +154,12 @@ class StreamSettings(AnalysisSettings, ReadOptions):
 
     @property
     def named_columns(self) -> list[str]:
-        return [*filter(None, (self.target, self.prediction, self.id)), *self.time, *self.columns]
+        return [
+            *filter(None, (self.target, self.prediction, self.id)),
+            *self.time,
+            *self.columns,
+            *(self.segments or ()),
+        ]
 
     @property
     def silence(self) -> timedelta:

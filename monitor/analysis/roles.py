@@ -2,7 +2,7 @@
 
 from driftkeel.core.columns import CHOSEN, Reading, chosen_reading
 from driftkeel.core.layout import Layout
-from driftkeel.core.names import fold
+from driftkeel.core.names import find, fold
 from driftkeel.core.report import ColumnKind
 from driftkeel.monitor.settings import StreamSettings
 
@@ -29,6 +29,10 @@ class Roles:
 
     def is_prediction(self, name: str) -> bool:
         return self.prediction is not None and fold(name) == fold(self.prediction)
+
+    def is_named(self, name: str) -> bool:
+        segment = find(name, self._segments or ())
+        return self.is_prediction(name) or self.reading(name) is not None or segment is not None
 
     def segment_columns(self, layout: Layout) -> list[int] | None:
         """The features that `segments` names, or None if it leaves the choice open."""

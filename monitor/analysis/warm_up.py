@@ -27,6 +27,10 @@ from driftkeel.monitor.analysis.roles import Roles
 
 FEWEST_ROWS, MOST_WINDOWS, MOST_CELLS = 200, 64, 16_000_000
 MOST_ROWS = 40_000
+MOST_WATCHED = 2_000
+MOST_WITH_RARE, RARE_SHARE = 200, 0.01  # columns that are filled in fewer rows are taken only up to this many
+TOO_MANY = f"past the limit of {MOST_WATCHED:,} watched columns"
+TOO_RARE = f"filled in under {RARE_SHARE:.0%} of rows, in a stream of over {MOST_WITH_RARE} columns"
 
 
 @dataclass
@@ -74,11 +78,13 @@ def learn_features(
     layout: Layout, table: pa.Table, names: list[str], roles: Roles, in_time_order: bool
 ) -> tuple[Layout, dict[str, str]]:
     """`layout` with these columns learnt, the prediction among them; and why any is left out."""
-    ignored, newcomers, codings = {}, [], list(layout.codings)
+    newcomers, codings = [], list(layout.codings)
     prediction, cells = layout.prediction, dict(zip(table.column_names, table.columns, strict=True))
     order = list(cells)
     known = {order[at]: index for index, at in layout.locate(order).items()}
-    for name in names:
+    new = {name: cells[name] for name in names if name not in known}
+    ignored = _beyond_limit(new, len(layout.features), roles)
+    for name in [name for name in names if name not in ignored]:
         reading = _read_outcome(cells[name], roles.kind(name)) if roles.is_prediction(name) else None
         reading = reading or roles.reading(name) or understand(name, cells[name], in_time_order=in_time_order)
         if reading.kind == "ignored" or cells[name].null_count == table.num_rows:
@@ -135,6 +141,19 @@ def learn_target(layout: Layout, table: pa.Table, roles: Roles) -> Layout:
         commonest_is_positive=commonest,
     )
     return replace(layout, affinities=_affinities(layout, table))
+
+
+def _beyond_limit(new: dict[str, Column], watched: int, roles: Roles) -> dict[str, str]:
+    """The new columns that there is no room for, and why. The fullest get it; named ones need none."""
+    left_out = {}
+    for name in sorted(new, key=lambda name: new[name].null_count):
+        filled = 1 - new[name].null_count / len(new[name])
+        if roles.is_named(name) or not filled:
+            continue
+        if watched >= (MOST_WITH_RARE if filled < RARE_SHARE else MOST_WATCHED):
+            left_out[name] = TOO_RARE if filled < RARE_SHARE else TOO_MANY
+        watched += name not in left_out
+    return left_out
 
 
 def _read_outcome(column: Column, kind: ColumnKind | None) -> Reading:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Codes, Floats, kernel
+from driftkeel.core.binning import find_edges
 from driftkeel.core.report import ColumnKind
 from driftkeel.core.summary import BINS, LARGEST, bin_columns
 from driftkeel.core.values import Column, as_finite, as_numbers, as_text, is_text
@@ -23,9 +24,7 @@ TRUTH_SPELLINGS = {"0": "false", "1": "true", "false": "0", "true": "1"}
 
 # Numbers: two bins at each end take values one and eight whole ranges beyond the baseline's.
 FAR, VERY_FAR = (0, 1, BINS - 2, BINS - 1), (0, BINS - 1)
-INNER_EDGES = BINS - 5
 NORMAL = NormalDist()
-QUANTILES = np.array([NORMAL.cdf(z) for z in np.linspace(-2.75, 2.75, 23)])
 EXTREME = NORMAL.cdf(-3.0)
 MOST_DIGITS, ON_GRID, GRID_TOLERANCE = 7, 0.97, 1e-7
 
@@ -166,7 +165,14 @@ def _unmeasured(name: str, kind: ColumnKind, column: Column) -> Coding:
     ordered = ordered if len(ordered) else np.zeros(1)
     bare = np.array_equal(as_numbers(column), as_numbers(column, bare=True), equal_nan=True)
     return Coding(
-        name, kind, _edges(ordered), [], float(ordered[len(ordered) // 2]), nothing, nothing, bare=bare
+        name,
+        kind,
+        find_edges(ordered[None])[0],
+        [],
+        float(ordered[len(ordered) // 2]),
+        nothing,
+        nothing,
+        bare=bare,
     )
 
 
@@ -198,39 +204,3 @@ def _commonest(column: Column, most: int) -> list[str]:
     table = pa.table({"level": tally.field(0), "count": tally.field(1)})
     levels: list[str] = table.sort_by([("count", "descending"), ("level", "ascending")])[0][:most].to_pylist()
     return levels
-
-
-def _edges(ordered: Floats) -> Floats:
-    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    if len(distinct) < INNER_EDGES:
-        inner = _edges_between(distinct)
-        low, high = inner[0], inner[-1]
-    else:
-        inner = _edges_at_quantiles(ordered)
-        spared = 1 + len(ordered) // 1000
-        low, high = min(ordered[spared], inner[0]), max(ordered[-1 - spared], inner[-1])
-    reach = high - low
-    padding = np.full(INNER_EDGES - len(inner) + 1, high + reach)
-    return np.concatenate([[low - 8 * reach, low - reach], inner, padding, [high + 8 * reach]])
-
-
-def _edges_between(distinct: Floats) -> Floats:
-    """A bin for each value and one on either side, and where there is room, one for each gap."""
-    if len(distinct) == 1:
-        value = float(distinct[0])
-        room = max(min(abs(value) * 1e-4, 0.25 if value.is_integer() else np.inf), abs(value) * 1e-15, 1e-12)
-        return np.array([value - room, value + room])
-    gaps = np.diff(distinct)
-    if 2 * len(distinct) <= INNER_EDGES:
-        slack = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])) / 1000
-        return np.sort(np.append(distinct - slack, distinct + slack))
-    return np.append(distinct[0] - gaps[0] / 2, distinct + np.append(gaps, gaps[-1]) / 2)
-
-
-def _edges_at_quantiles(ordered: Floats) -> Floats:
-    """Equal steps of normal score. A value that spans several steps gets a bin to itself. Edges keep a
-    little clear of the values, so that a rounding error moves none of them to another bin."""
-    edges, repeats = np.unique(ordered[(QUANTILES * len(ordered)).astype(np.int64)], return_counts=True)
-    gaps = np.diff(edges) / 20 if len(edges) > 1 else np.array([(ordered[-1] - ordered[0]) / 1000])
-    below, above = np.append(gaps[0], gaps)[: len(edges)], np.append(gaps, gaps[-1])[: len(edges)]
-    return np.sort(np.concatenate([edges + above, (edges - below)[repeats > 1]]))

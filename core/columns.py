@@ -1,7 +1,7 @@
 """Decides what each column is: a number, a truth value, a category, or something to leave out."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -285,6 +285,7 @@ def to_dataset(
     *,
     ignore: Collection[str] = (),
     columns: Mapping[str, ColumnKind] | None = None,
+    read: Callable[[str, Column], Reading] = understand,
 ) -> tuple[Dataset, dict[str, str]]:
     """The table as numbers, and why each ignored column was left out."""
     names = table.column_names
@@ -293,7 +294,7 @@ def to_dataset(
     kinds |= {require(name, names, "ignore"): "ignored" for name in ignore}
     cells = dict(zip(names, table.columns, strict=True))
     readings = {
-        name: chosen_reading(kinds[name]) if name in kinds else understand(name, column)
+        name: chosen_reading(kinds[name]) if name in kinds else read(name, column)
         for name, column in cells.items()
         if name != target
     }

@@ -5,8 +5,11 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+import pyarrow as pa
 
-from driftkeel.core.summary import Summary
+from driftkeel.core.arrays import Ints
+from driftkeel.core.coding import MISSING, RARE, Coding
+from driftkeel.core.summary import BINS, Summary
 
 MOST_BLOCKS = 40
 
@@ -44,15 +47,42 @@ class History:
 
     def widen(self, features: int) -> None:
         """Make room for `features` in all. The new ones have no rows in the past."""
-        self.blocks = [_widen(block, features) for block in self.blocks]
+        self.blocks = [block.widened(features) for block in self.blocks]
 
-    def forget(self, feature: int) -> None:
-        """Erase one feature's past, as when its bins change."""
+    def recode(self, feature: int, old: Coding, new: Coding) -> None:
+        """Carry one feature's past over to new bins: its moments exactly, and each old bin's rows together.
+
+        Numbers and categories have nothing in common, so a change of kind erases it.
+        """
+        kept, places = old.categorical == new.categorical, _places(old, new)
+        scale, offset = _line(places) if new.categorical else (1.0, old.origin - new.origin)
         for block in self.blocks:
-            block.counts[feature] = block.moments[feature] = block.cross[feature] = 0.0
+            counts, (sums, squares) = block.counts[feature] * kept, block.moments[feature].T * kept
+            block.counts[feature] = 0.0
+            np.add.at(block.counts[feature], places, counts)
+            y, yy, xy = block.cross[feature] * kept
+            block.cross[feature] = y, yy, scale * xy + offset * y
+            if new.categorical:  # its values are its bins
+                block.moments[feature] = block.counts[feature, :BINS].T @ np.arange(BINS)[:, None] ** [1, 2]
+            else:
+                rows = counts[:BINS].sum(axis=0)
+                block.moments[feature].T[:] = (
+                    sums + rows * offset,
+                    squares + offset * (2 * sums + rows * offset),
+                )
 
 
-def _widen(block: Summary, features: int) -> Summary:
-    added = features - len(block.counts)
-    parts = (block.counts, block.moments, block.cross)
-    return Summary(*(np.concatenate([part, np.zeros((added, *part.shape[1:]))]) for part in parts))
+def _line(places: Ints) -> tuple[float, float]:
+    """The line that takes the first two categories to their new bins. No filter reads the codes of more."""
+    return float(places[1] - places[0]), float(places[0])
+
+
+def _places(old: Coding, new: Coding) -> Ints:
+    """The new bin of each old one, the missing values' last."""
+    if new.categorical:
+        places = np.full(BINS, RARE)
+        places[: len(old.levels[:RARE])] = new.bins(pa.array(old.levels[:RARE], pa.string()))
+    else:
+        middles = np.convolve(np.pad(old.edges, 1, "edge"), [0.5, 0.5], "valid")
+        places = np.searchsorted(new.edges, middles)
+    return np.append(places, MISSING)

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask
+from driftkeel.core.binning import TARGET_BINS, target_classes
 from driftkeel.core.coding import MISSING, RARE, Coding
 from driftkeel.core.columns import sort_levels
 from driftkeel.core.dataset import Task
 from driftkeel.core.names import fold
 from driftkeel.core.summary import BINS
 
-TARGET_BINS = 8
 MOST_CONTRASTS = 12
 
 
@@ -39,8 +39,7 @@ class Outcome:
 
     @cached_property
     def class_of_bin(self) -> Codes:
-        shares = self.coding.shares
-        ranks = np.arange(BINS) if self.coding.categorical else (np.cumsum(shares) - shares / 2) * TARGET_BINS
+        ranks = np.arange(BINS) if self.coding.categorical else target_classes(self.coding.shares)
         return np.append(np.minimum(ranks, self.class_count - 1), self.class_count).astype(np.uint8)
 
     @cached_property

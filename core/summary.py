@@ -1,10 +1,11 @@
 """The mergeable summary of some rows: counts by bin and class, and moments about a fixed origin."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from driftkeel.core.arrays import Codes, Floats, kernel
+from driftkeel.core.arrays import Codes, Floats, Ints, kernel
 
 BINS = 32  # of a stream's columns
 
@@ -34,8 +35,21 @@ class Summary:
         counts, moments = np.einsum("fbc->fb", self.counts), np.einsum("fcm->fm", self.moments)
         return Summary(counts[:, :, None], moments[:, None], np.zeros_like(self.cross))
 
+    def widened(self, features: int) -> "Summary":
+        """With at least this many features. The new ones have no rows."""
+        if (added := features - len(self.counts)) <= 0:
+            return self
+        parts = (self.counts, self.moments, self.cross)
+        return Summary(*(np.concatenate([part, np.zeros((added, *part.shape[1:]))]) for part in parts))
+
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.counts + other.counts, self.moments + other.moments, self.cross + other.cross)
+
+
+def stack(summaries: Sequence[Summary], features: Ints | slice) -> Summary:
+    """Some features of each summary, along a new first axis."""
+    parts = ((each.counts[features], each.moments[features], each.cross[features]) for each in summaries)
+    return Summary(*map(np.array, zip(*parts, strict=True)))
 
 
 @kernel
@@ -100,9 +114,27 @@ def summarise(
     class_count: int,
 ) -> Summary:
     """Summarise binned columns, which are features by rows. `target` is already centred."""
-    summary = Summary.zeros(len(columns), bins, class_count)
-    _accumulate_all(columns, origins, codes, target, classes, summary.counts, summary.moments, summary.cross)
-    return summary
+    whole = np.array([0, columns.shape[1]])
+    found = summarise_blocks(columns, origins, codes, bins, target, classes, class_count, whole)
+    return Summary(found.counts[0], found.moments[0], found.cross[0])
+
+
+def summarise_blocks(
+    columns: Floats,
+    origins: Floats,
+    codes: Codes,
+    bins: int,
+    target: Floats,
+    classes: Codes,
+    class_count: int,
+    boundaries: Ints,
+) -> Summary:
+    """A stack with the summary of the rows between each boundary and the next."""
+    shape = (len(boundaries) - 1, len(columns))
+    counts, moments = np.zeros((*shape, bins + 1, class_count + 1)), np.zeros((*shape, class_count + 1, 2))
+    cross = np.zeros((*shape, 3))
+    _accumulate_all(columns, origins, codes, target, classes, boundaries, counts, moments, cross)
+    return Summary(counts, moments, cross)
 
 
 @kernel
@@ -112,9 +144,22 @@ def _accumulate_all(
     codes: Codes,
     target: Floats,
     classes: Codes,
+    boundaries: Ints,
     counts: Floats,
     moments: Floats,
     cross: Floats,
 ) -> None:
     for j in range(len(columns)):
-        _accumulate(columns[j], origins[j], codes[j], target, classes, counts[j], moments[j], cross[j])
+        for at in range(len(boundaries) - 1):
+            start, stop = boundaries[at], boundaries[at + 1]
+            values, bins, labels = columns[j][start:stop], codes[j][start:stop], classes[start:stop]
+            _accumulate(
+                values,
+                origins[j],
+                bins,
+                target[start:stop],
+                labels,
+                counts[at, j],
+                moments[at, j],
+                cross[at, j],
+            )

@@ -88,6 +88,8 @@ class ProfileReport:
     skipped: list[Skipped]
     ignored: dict[str, str]  # why each ignored column is left out
     notes: list[str]
+    source: str | None  # the file's name
+    sampled_from: int | None  # how many usable rows there were, if `rows` is a sample of them
 
     @property
     def budgets(self) -> list[int]:

@@ -16,9 +16,13 @@ def correlation(summary: Summary, categorical: Mask, task: Task) -> Floats:
 
     Where neither has, it is Cramér's V. With two groups, both equal |r|.
     """
+    return np.sqrt(shared_variance(summary, categorical, task))
+
+
+def shared_variance(summary: Summary, categorical: Mask, task: Task) -> Floats:
     if task == "numeric":
-        return np.sqrt(for_categories(squared_correlation(summary), summary, categorical, _target_separation))
-    return np.sqrt(for_categories(class_separation(summary), summary, categorical, squared_cramers_v))
+        return for_categories(squared_correlation(summary), summary, categorical, _target_separation)
+    return for_categories(class_separation(summary), summary, categorical, squared_cramers_v)
 
 
 def _target_separation(counts: Floats) -> Floats:

@@ -4,9 +4,8 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.dataset import Task
+from driftkeel.core.selectors.correlation import shared_variance
 from driftkeel.core.selectors.filter import Filter
-from driftkeel.core.selectors.moments import class_separation
-from driftkeel.core.selectors.tables import for_categories, squared_cramers_v
 from driftkeel.core.summary import Summary
 
 # Features that separate the classes perfectly all tie at the inverse of this.
@@ -14,8 +13,11 @@ LEAST_WITHIN = 1e-12
 
 
 def fisher(summary: Summary, categorical: Mask, task: Task) -> Floats:
-    """η² / (1 - η²), with Cramér's V in place of η for a categorical feature."""
-    between = for_categories(class_separation(summary), summary, categorical, squared_cramers_v)
+    """η² / (1 - η²), with Cramér's V in place of η for a categorical feature, and r for a numeric target.
+
+    Classes cut from a numeric target would make the score depend on the rows that they were learnt from.
+    """
+    between = shared_variance(summary, categorical, task)
     within = 1 - between
     return np.where(within > LEAST_WITHIN, between / np.maximum(within, LEAST_WITHIN), 1 / LEAST_WITHIN)
 

@@ -33,6 +33,18 @@ def increasing(definition: Definition, rows: int, width: int) -> Chain:
     return Chain(np.minimum(np.maximum(2, rows * widths // width), rows), widths)
 
 
+def in_blocks(windows: int, span: int, width: int) -> dict[Definition, Chain]:
+    """The increasing chains on blocks of `span` windows, with each row cut moved back to a boundary."""
+    blocks = -(-windows // span)
+
+    def cuts(steps: int) -> Ints:
+        return np.append(np.maximum(1, windows * np.arange(1, steps) // steps // span), blocks)
+
+    feature, rows = increasing("feature", blocks, width), np.unique(cuts(RECORD_STEPS))
+    record = Chain(rows, np.full(len(rows), width))
+    return {"record": record, "feature": feature, "lyapunov": Chain(cuts(width), feature.widths)}
+
+
 def distinct_cuts(*chains: Chain) -> Chain:
     """The tables to weigh. A filter weighs each feature by itself, so the widest at each row cut will do."""
     rows = np.concatenate([chain.rows for chain in chains])
@@ -42,19 +54,44 @@ def distinct_cuts(*chains: Chain) -> Chain:
     return Chain(cuts, widths)
 
 
-def step_similarities(chain: Chain, cuts: Chain, weights: Floats, k: int, similarity: Similarity) -> Floats:
-    """Orders by steps, from a filter's `weights`, which are orders by `cuts` by features."""
+def step_similarities(
+    chain: Chain, cuts: Chain, weights: Floats, k: int, similarity: Similarity, baseline: Floats | None = None
+) -> Floats:
+    """Orders by steps, from a filter's `weights`, which are orders by `cuts` by features.
+
+    Each table is compared with the one before. If `baseline` is given, that one has these weights.
+    """
     at = np.searchsorted(cuts.rows, chain.rows)
     if isinstance(similarity, SetSimilarity):
-        common = np.empty((len(weights), len(chain) - 1))
-        _count_common(np.ascontiguousarray(weights), at, chain.widths, min(k, weights.shape[-1]), common)
+        common, anchor = (
+            np.empty((len(weights), len(chain) - 1)),
+            np.zeros(0) if baseline is None else baseline,
+        )
+        _count_common(
+            np.ascontiguousarray(weights), anchor, at, chain.widths, min(k, weights.shape[-1]), common
+        )
         sizes = np.minimum(chain.widths, float(k))
         return similarity.of_sets(Overlap(common, sizes[:-1], sizes[1:], chain.widths[1:].astype(np.float64)))
     found = np.ones((len(weights), len(chain) - 1))
-    for step in np.flatnonzero(np.diff(at)):
+    for step in np.flatnonzero(np.diff(at) | (baseline is not None)):
         shared = weights[..., : chain.widths[step]]
-        found[:, step] = similarity.of_weights(shared[:, at[step]], shared[:, at[step + 1]])
+        before = shared[:, at[step]] if baseline is None else baseline[None, : chain.widths[step]]
+        found[:, step] = similarity.of_weights(before, shared[:, at[step + 1]])
     return found
+
+
+def step_selections(chain: Chain, cuts: Chain, weights: Floats, k: int) -> list[list[int]]:
+    """Each table's selection, the heaviest first. `weights` is `cuts` by features."""
+    best, selections, at = (
+        np.empty(min(k, weights.shape[-1]) + 1, np.int64),
+        [],
+        np.searchsorted(cuts.rows, chain.rows),
+    )
+    for step, width in enumerate(chain.widths.tolist()):
+        tried = int(chain.widths[step - 1]) if step and at[step] == at[step - 1] else 0
+        _offer(weights[at[step]], tried, width, best)
+        selections.append(best[: min(k, width)].tolist())
+    return selections
 
 
 def band(shuffled: Floats) -> tuple[float, float]:
@@ -64,27 +101,33 @@ def band(shuffled: Floats) -> tuple[float, float]:
 
 
 @kernel
-def _count_common(weights: Floats, at: Ints, widths: Ints, k: int, common: Floats) -> None:
+def _count_common(weights: Floats, baseline: Floats, at: Ints, widths: Ints, k: int, common: Floats) -> None:
     """How many features each selection shares with the last. Within a cut, only the new feature is tried."""
-    best, heaviest = np.empty(k + 1, np.int64), np.empty(k + 1)
+    best, usual = np.empty(k + 1, np.int64), np.empty(k + 1, np.int64)
     chosen_at = np.empty(weights.shape[2], np.int64)
     for order in range(len(weights)):
         for feature in range(len(chosen_at)):
             chosen_at[feature] = -2
-        size = tried = 0
         for step in range(len(at)):
-            if step and at[step] != at[step - 1]:
-                size = tried = 0
-            for feature in range(tried, widths[step]):
-                weight, place = weights[order, at[step], feature], size
-                while place and heaviest[place - 1] < weight:
-                    best[place], heaviest[place] = best[place - 1], heaviest[place - 1]
-                    place -= 1
-                best[place], heaviest[place] = feature, weight
-                size = min(size + 1, k)
-            tried, kept = widths[step], 0
-            for place in range(size):
-                kept += chosen_at[best[place]] == step - 1
-                chosen_at[best[place]] = step
+            tried, size = widths[step - 1] if step else 0, min(widths[step], k)
+            _offer(weights[order, at[step]], tried if at[step] == at[step - 1] else 0, widths[step], best)
             if step:
+                kept = 0
+                for place in range(size):
+                    kept += chosen_at[best[place]] == step - 1
                 common[order, step - 1] = kept
+            if len(baseline):
+                _offer(baseline, tried, widths[step], usual)
+            for place in range(size):
+                chosen_at[usual[place] if len(baseline) else best[place]] = step
+
+
+@kernel
+def _offer(weights: Floats, start: int, stop: int, best: Ints) -> None:
+    """Sort these features into `best`, the heaviest of those before them. Its last place is scratch."""
+    for feature in range(start, stop):
+        place = min(feature, len(best) - 1)
+        while place and weights[best[place - 1]] < weights[feature]:
+            best[place] = best[place - 1]
+            place -= 1
+        best[place] = feature

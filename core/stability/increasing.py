@@ -1,21 +1,38 @@
 """The increasing variant on a table: each table of a chain holds the one before."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.history import MOST_BLOCKS
 from driftkeel.core.report import Definition
+from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.filter import Filter
-from driftkeel.core.stability.chains import SHUFFLES, Chain, distinct_cuts, increasing, step_similarities
+from driftkeel.core.stability.chains import (
+    SHUFFLES,
+    Chain,
+    distinct_cuts,
+    increasing,
+    step_selections,
+    step_similarities,
+)
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights, shuffled_orders
 from driftkeel.core.stability.trial import Score, Trial
 
 QUICK_WORK = 2e9  # numbers to handle for a band that nobody asked for: a few seconds
 RANK_WORK = 4  # ranking one value costs about this many
 WEIGHTS_AT_ONCE = 10_000_000
+
+
+class Walk(NamedTuple):
+    """A chain, taken in one or more orders."""
+
+    steps: Floats  # orders by steps
+    selections: list[list[int]]  # in the first order
 
 
 def increasing_score(trial: Trial, definition: Definition) -> Score:
@@ -27,20 +44,27 @@ def increasing_score(trial: Trial, definition: Definition) -> Score:
     count = len(boundaries) - 1
     orders = shuffled_orders(count, count, _shuffles(trial, chain), trial.seed)
     if not isinstance(trial.selector, Filter):
-        return Score.of(np.array([_refit(trial, in_blocks, boundaries, order) for order in orders]))
-    if trial.selector.ranked:
-        return Score.of(_rerank(trial, trial.selector, in_blocks, boundaries, orders))
-    return Score.of(_add_up(trial, trial.selector, in_blocks, boundaries, orders))
+        walks = [_refit(trial, in_blocks, boundaries, order) for order in orders]
+    else:
+        walks = (_rerank if trial.selector.ranked else _add_up)(
+            trial, trial.selector, in_blocks, boundaries, orders
+        )
+    return replace(Score.of(np.vstack([walk.steps for walk in walks])), selections=walks[0].selections)
 
 
 def _in_any_order(trial: Trial, chain: Chain) -> Score:
     if isinstance(trial.selector, Filter):
-        weights = trial.weights[None, None]
-        steps = step_similarities(chain, distinct_cuts(chain), weights, trial.k, trial.similarity)[0]
+        walk = _walk(trial, chain, distinct_cuts(chain), trial.weights[None, None], first=True)
     else:
         one_block = Chain(np.ones_like(chain.rows), chain.widths)
-        steps = _refit(trial, one_block, np.array([0, trial.data.rows]), np.array([0]))
-    return Score.in_any_order(steps, trial.shuffles)
+        walk = _refit(trial, one_block, np.array([0, trial.data.rows]), np.array([0]))
+    return replace(Score.in_any_order(walk.steps[0], trial.shuffles), selections=walk.selections)
+
+
+def _walk(trial: Trial, chain: Chain, cuts: Chain, weights: Floats, first: bool) -> Walk:
+    """`first` says that the weights begin with those of the true order, whose selections are kept."""
+    selections = step_selections(chain, cuts, weights[0], trial.k) if first else []
+    return Walk(step_similarities(chain, cuts, weights, trial.k, trial.similarity), selections)
 
 
 def _boundaries(chain: Chain, rows: int) -> Ints:
@@ -58,21 +82,21 @@ def _shuffles(trial: Trial, chain: Chain) -> int:
     return SHUFFLES if SHUFFLES * each * int(distinct_cuts(chain).widths.sum()) <= QUICK_WORK else 0
 
 
-def _add_up(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> Floats:
+def _add_up(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> list[Walk]:
     """Reads the rows once: every table in every order is then a sum of blocks."""
     data, cuts = trial.data, distinct_cuts(chain)
     blocks = Blocks(partial(trial.tally.blocks, boundaries), trial.tally.cells, data.categorical, data.task)
 
-    def compare(some: Ints) -> Floats:
-        return step_similarities(
-            chain, cuts, prefix_weights(blocks, filter, some, cuts), trial.k, trial.similarity
-        )
-
     batch = max(1, WEIGHTS_AT_ONCE // (len(cuts) * data.width))
-    return np.vstack(list(trial.spread(compare, np.split(orders, range(batch, len(orders), batch)))))
+
+    def compare(start: int) -> Walk:
+        weights = prefix_weights(blocks, filter, orders[start : start + batch], cuts)
+        return _walk(trial, chain, cuts, weights, first=not start)
+
+    return list(trial.spread(compare, range(0, len(orders), batch)))
 
 
-def _rerank(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> Floats:
+def _rerank(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> list[Walk]:
     cuts, ranks = distinct_cuts(chain), trial.ranks
 
     def weigh(rows: Ints, ends: Ints, cut: int) -> Floats:
@@ -82,20 +106,22 @@ def _rerank(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders
         )
         return weights
 
-    def compare(order: Ints) -> Floats:
+    def compare(order: Ints, first: bool) -> Walk:
         weights = np.array(list(trial.spread(partial(weigh, *_arrange(boundaries, order)), range(len(cuts)))))
-        return step_similarities(chain, cuts, weights[None], trial.k, trial.similarity)
+        return _walk(trial, chain, cuts, weights[None], first)
 
-    return np.vstack([compare(order) for order in orders])
+    return [compare(order, first=not at) for at, order in enumerate(orders)]
 
 
-def _refit(trial: Trial, chain: Chain, boundaries: Ints, order: Ints) -> Floats:
+def _refit(trial: Trial, chain: Chain, boundaries: Ints, order: Ints) -> Walk:
     rows, ends = _arrange(boundaries, order)
 
     def weigh(step: int) -> Floats:
         return trial.weigh_part(rows[: ends[chain.rows[step]]], np.arange(chain.widths[step]), step)
 
-    return trial.compare(pairwise(trial.spread(weigh, range(len(chain)))))
+    tables = list(trial.spread(weigh, range(len(chain))))
+    selections = [top(own[:width], trial.k).tolist() for own, width in zip(tables, chain.widths, strict=True)]
+    return Walk(trial.compare(pairwise(tables))[None], selections)
 
 
 def _arrange(boundaries: Ints, order: Ints) -> tuple[Ints, Ints]:

@@ -38,7 +38,7 @@ def prefix_weights(blocks: Blocks, filter: Filter, orders: Ints, cuts: Chain) ->
     start = 0
     while start < width:
         needed = np.flatnonzero(cuts.widths > start)
-        cells = max(len(orders) * len(needed), orders.shape[1]) * blocks.cells
+        cells = max(len(orders) * len(needed), int(orders.max()) + 1) * blocks.cells
         features = slice(start, start + max(1, CHUNK_CELLS // cells))
         stack = blocks.stack(features)
         sums = (_sums(part, orders, cuts.rows[needed]) for part in (stack.counts, stack.moments, stack.cross))

@@ -5,12 +5,24 @@ from typing import Literal
 
 from driftkeel.core.dataset import Task
 from driftkeel.core.report import Definition
+from driftkeel.core.stability.chains import increasing
 from driftkeel.core.stability.trial import Score
 from driftkeel.core.wording import count
 
 Variant = Literal["increasing", "partial", "noisy"]
 
 TITLES: dict[Definition, str] = {"record": "Record", "feature": "Feature", "lyapunov": "Lyapunov"}
+
+
+@dataclass(frozen=True)
+class Step:
+    """A table of an increasing chain, against the one before."""
+
+    rows: int
+    features: int
+    similarity: float | None  # None for the first
+    entered: list[str]
+    left: list[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,6 +40,8 @@ class StabilityReport:
     selected: dict[str, float]  # on the whole table, with their weights, the heaviest first
     ignored: dict[str, str]  # why each ignored column is left out
     notes: list[str]
+    names: tuple[str, ...]  # of the features, in order
+    source: str | None  # the file's name
 
     @property
     def record(self) -> float | None:
@@ -49,6 +63,18 @@ class StabilityReport:
     @property
     def method(self) -> str:
         return f"Selector {self.selector}, k = {self.k}, {self.variant} variant, {self.similarity} similarity"
+
+    def steps(self, definition: Definition) -> list[Step]:
+        """An increasing chain's tables. The other variants have no chain."""
+        score, chain = self.scores[definition], increasing(definition, self.rows, self.features)
+        steps, before = [], list[int]()
+        for at, now in enumerate(score.selections):
+            entered, left = (
+                [self.names[f] for f in a if f not in b] for a, b in ((now, before), (before, now))
+            )
+            similarity, before = float(score.steps[at - 1]) if at else None, now
+            steps.append(Step(int(chain.rows[at]), int(chain.widths[at]), similarity, entered, left))
+        return steps
 
     def position(self, definition: Definition) -> str:
         """Where a score lies against its band, in words."""

@@ -1,10 +1,11 @@
 """The three stabilities of a stream, from its history of summaries."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.dataset import Task
 from driftkeel.core.history import History
 from driftkeel.core.report import DEFINITIONS, Definition
@@ -12,17 +13,16 @@ from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.similarity import ABSENT, Similarity, get_similarity
 from driftkeel.core.stability.chains import (
-    RECORD_STEPS,
     SHUFFLES,
     Chain,
     band,
     distinct_cuts,
-    increasing,
+    in_blocks,
     step_similarities,
 )
 from driftkeel.core.stability.departure import departure, distance, movement
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights, shuffled_orders
-from driftkeel.core.summary import Summary
+from driftkeel.core.summary import stack
 
 LEAST_BLOCKS = 10  # for a departure: fewer have too few orders
 
@@ -64,8 +64,8 @@ def read_stability(
     """Features are in order of first arrival. A block that is still filling stays last in every order."""
     if not history.windows or not present.any():
         return StabilityReading()
-    blocks = _blocks(history, categorical, task)
-    chains = _chains(history, len(present))
+    blocks = Blocks(partial(stack, history.blocks), history.blocks[0].counts[0].size, categorical, task)
+    chains = in_blocks(history.windows, history.span, len(present))
     cuts = distinct_cuts(*chains.values())
     orders = shuffled_orders(len(history.blocks), history.full_blocks, shuffles, seed)
     weights = prefix_weights(blocks, filter, orders, cuts)
@@ -76,33 +76,10 @@ def read_stability(
         scores={name: float(scores[name][0]) if name in scores else None for name in DEFINITIONS},
         bands={name: band(values[1:]) for name, values in scores.items() if shuffles},
         weights=weights[0, -1] * present,
-        selected=_select(weights[0, -1], present, k),
+        selected=select(weights[0, -1], present, k),
         departure=_departure(chains["record"], cuts, weights[..., steady]) if judged else None,
         turn=_turn(history, blocks, filter, steady, k) if judged else None,
     )
-
-
-def _blocks(history: History, categorical: Mask, task: Task) -> Blocks:
-    def stack(features: slice) -> Summary:
-        parts = (
-            (each.counts[features], each.moments[features], each.cross[features]) for each in history.blocks
-        )
-        return Summary(*map(np.array, zip(*parts, strict=True)))
-
-    return Blocks(stack, history.blocks[0].counts[0].size, categorical, task)
-
-
-def _chains(history: History, width: int) -> dict[Definition, Chain]:
-    """The increasing chains, with each row cut moved back to the boundary of a block."""
-
-    def in_blocks(steps: int) -> Ints:
-        windows = history.windows * np.arange(1, steps) // steps
-        return np.append(np.maximum(1, windows // history.span), len(history.blocks))
-
-    feature = increasing("feature", len(history.blocks), width)
-    rows = np.unique(in_blocks(RECORD_STEPS))
-    record = Chain(rows, np.full(len(rows), width))
-    return {"record": record, "feature": feature, "lyapunov": Chain(in_blocks(width), feature.widths)}
 
 
 def _scores(
@@ -145,7 +122,7 @@ def _always_there(history: History) -> Mask:
     return np.asarray(np.all(rows == rows.max(axis=1, keepdims=True), axis=0))
 
 
-def _select(weights: Floats, among: Mask, k: int) -> list[int]:
+def select(weights: Floats, among: Mask, k: int) -> list[int]:
     return [int(feature) for feature in top(np.where(among, weights, ABSENT), k) if among[feature]]
 
 
@@ -158,7 +135,11 @@ def _turn(history: History, blocks: Blocks, filter: Filter, steady: Mask, k: int
     # A short side is noisy, and would otherwise win by chance.
     best = np.argmax(distance(early, late[::-1]) * np.sqrt(windows * (history.windows - windows)))
     before, after = early[best], late[::-1][best]
-    was, now = set(_select(before, steady, k)), set(_select(after, steady, k))
-    movers = top(np.abs(after - before), len(steady)).tolist()
-    entered, left = ([feature for feature in movers if feature in side] for side in (now - was, was - now))
-    return Turn(int(windows[best]), before, after, entered, left)
+    return Turn(int(windows[best]), before, after, *movers(before, after, steady, k))
+
+
+def movers(before: Floats, after: Floats, among: Mask, k: int) -> tuple[list[int], list[int]]:
+    """The features that entered the selection and those that left, the largest change of weight first."""
+    was, now = set(select(before, among, k)), set(select(after, among, k))
+    ordered = top(np.abs(after - before), len(among)).tolist()
+    return [f for f in ordered if f in now - was], [f for f in ordered if f in was - now]

@@ -1,7 +1,7 @@
 """What every measurement of a table's stability is given, and what it gives back."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,7 @@ class Score:
 
     steps: Floats
     shuffled: Floats
+    selections: list[list[int]] = field(default_factory=list)  # of an increasing chain's tables
 
     @classmethod
     def of(cls, orders: Floats) -> "Score":

@@ -1,4 +1,4 @@
-"""A table's three stabilities as a figure, and as a notebook shows them."""
+"""A table's three stabilities as a figure, as a page, and as a notebook shows them."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -42,6 +42,14 @@ def _draw(axes: Axes, score: Score, chained: bool) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
 
 
+def render_report(report: StabilityReport) -> str:
+    return _render("stability.html.j2", report)
+
+
 def render_notebook_view(report: StabilityReport) -> str:
+    return _render("stability_view.html.j2", report)
+
+
+def _render(template: str, report: StabilityReport) -> str:
     image = embed(stability_figure(report), "The three stabilities, step by step")
-    return render("stability_view.html.j2", report=report, titles=TITLES, image=image)
+    return render(template, report=report, titles=TITLES, image=image)

@@ -1,17 +1,43 @@
-"""Bounded, seeded samples of a stream's rows: of all its history, and of its recent windows."""
+"""Bounded, seeded samples of a stream's rows: of all its history, its recent windows and its baseline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.dataset import Dataset
+from driftkeel.core.incident import RowRange
 from driftkeel.core.layout import Layout
-from driftkeel.core.window_summary import WindowSummary
+from driftkeel.core.stability.horizon import FEWEST_BASELINE, HORIZON, MOST_BASELINE, STRIDE, Horizon
+from driftkeel.core.window import Moment
+from driftkeel.core.window_summary import WindowSummary, side_by_side
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 2000, 256, 500_000
-SampleName = Literal["history", "recent"]
+WHOLE = 3  # the newest windows, which keep more rows than a profile takes
+
+
+@dataclass(frozen=True)
+class Sample:
+    data: Dataset
+    covers: RowRange  # the rows that it is drawn from
+
+
+@dataclass(frozen=True)
+class ProfileInput:
+    """What a stream's profile is computed from. It is picklable."""
+
+    history: Sample | None = None
+    recent: Sample | None = None
+    baseline: list[Sample] = field(default_factory=list)  # one for each window
+    moved: list[str] = field(default_factory=list)  # the features whose recent weights have departed
+
+
+@dataclass
+class WindowRows:
+    start: Moment
+    end: Moment
+    values: Floats  # columns by rows
 
 
 @dataclass
@@ -21,15 +47,18 @@ class Samples:
     parts: list[Floats] = field(default_factory=list)  # columns by rows
     lots: list[Floats] = field(default_factory=list)
     highest: float = 1.0
-    recent: list[Floats] = field(default_factory=list)
-    recent_rows: int = 0
+    start: Moment = field(default_factory=lambda: Moment(0, 0, None))
+    windows: list[WindowRows] = field(default_factory=list)  # the newest, and those of the baseline
 
-    def add(self, summary: WindowSummary) -> None:
+    def add(self, summary: WindowSummary, horizon: Horizon) -> None:
         sample, most = summary.sample, _most_rows(len(summary.sample))
-        self.recent.append(sample)
-        self.recent_rows += sample.shape[1]
-        while self.recent_rows - self.recent[0].shape[1] >= most:
-            self.recent_rows -= self.recent.pop(0).shape[1]
+        self.start = self.start if self.parts else summary.start
+        self.windows.append(WindowRows(summary.start, summary.end, sample))
+        if len(self.windows) > WHOLE:
+            self.windows[-WHOLE - 1].values = self.windows[-WHOLE - 1].values[:, : most // HORIZON]
+        if len(self.windows) > MOST_BASELINE + HORIZON and summary.end.window % STRIDE == 0:
+            needed = {each.start.window for each in horizon.blocks + self.windows[-HORIZON:]}
+            self.windows = [window for window in self.windows if window.start.window in needed]
         # The lowest of n uniform lots are about 1/n apart, and the window's rows come in random order.
         offset = summary.start.window * (5**0.5 - 1) / 2 % 1
         lots = (np.arange(sample.shape[1]) + offset) / (summary.end.row - summary.start.row)
@@ -43,44 +72,52 @@ class Samples:
     def _lowest(self, width: int) -> tuple[Floats, Floats]:
         lots = np.concatenate(self.lots)
         kept = np.argsort(lots, kind="stable")[: _most_rows(width)]
-        return _side_by_side(self.parts, width)[:, kept], lots[kept]
+        return side_by_side(self.parts, width)[:, kept], lots[kept]
 
     def column(self, column: int) -> tuple[Floats, Floats]:
-        """A column's sampled values: over the history, and in the last three windows."""
+        """A column's sampled values: over the history, and in the newest windows."""
         history, recent = (
             np.concatenate([np.empty(0), *(part[column] for part in parts if column < len(part))])
-            for parts in (self.parts, self.recent[-3:])
+            for parts in (self.parts, [window.values for window in self.windows[-WHOLE:]])
         )
         return history, recent
 
     def forget(self, column: int) -> None:
-        self.recent = [part.copy() for part in self.recent]  # the windows' summaries hold them too
-        for part in self.parts + self.recent:
+        for window in self.windows:
+            window.values = window.values.copy()  # it was a view of the window's summary
+        for part in self.parts + [window.values for window in self.windows]:
             part[column : column + 1] = np.nan
 
-    def datasets(self, layout: Layout, features: Ints, labelled: bool) -> dict[SampleName, Dataset]:
-        if not self.parts or not len(features):
-            return {}
+    def for_profile(self, layout: Layout, features: Ints, horizon: Horizon, moved: list[str]) -> ProfileInput:
+        if not self.windows or not len(features):
+            return ProfileInput()
+
         width = len(layout.codings)
-        samples: dict[SampleName, Floats] = {
-            "history": self._lowest(width)[0],
-            "recent": _side_by_side(self.recent, width),
-        }
-        return {name: _dataset(sample, layout, features, labelled) for name, sample in samples.items()}
+
+        def sample(parts: Sequence[WindowRows], each: int | None = _most_rows(width) // HORIZON) -> Sample:
+            values = side_by_side([part.values[:, :each] for part in parts], width)
+            return Sample(_dataset(values, layout, features), row_range(parts[0].start, parts[-1].end))
+
+        history = WindowRows(self.start, self.windows[-1].end, self._lowest(width)[0])
+        columns = set(features.tolist())
+        whole = {block.start.window for block in horizon.baseline if columns.isdisjoint(block.unobserved)}
+        baseline = [sample([window]) for window in self.windows if window.start.window in whole]
+        enough = len(baseline) >= FEWEST_BASELINE
+        return ProfileInput(
+            sample([history], None), sample(self.windows[-HORIZON:]), baseline * enough, moved
+        )
+
+
+def row_range(start: Moment, end: Moment) -> RowRange:
+    return RowRange(start.row, end.row, start.time, end.time)
 
 
 def _most_rows(width: int) -> int:
     return min(max(MOST_CELLS // width, FEWEST_ROWS), MOST_ROWS)
 
 
-def _side_by_side(parts: list[Floats], width: int) -> Floats:
-    """Columns that came later are missing in the earlier parts."""
-    padded = (np.vstack([part, np.full((width - len(part), part.shape[1]), np.nan)]) for part in parts)
-    return np.hstack(list(padded))
-
-
-def _dataset(sample: Floats, layout: Layout, features: Ints, labelled: bool) -> Dataset:
-    outcome = layout.outcome(labelled)
+def _dataset(sample: Floats, layout: Layout, features: Ints) -> Dataset:
+    outcome = layout.outcome(labelled=True)
     codings = [layout.codings[index] for index in features]
     names, categorical = tuple(c.name for c in codings), np.array([c.categorical for c in codings])
     if outcome is None:

@@ -12,11 +12,33 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from driftkeel.core.report import StreamReport
+from driftkeel.core.stability.horizon import HORIZON
 from driftkeel.monitor.daemon import logs
 
 Result = TypeVar("Result")
 
 NICENESS = 10
+
+
+def outdated(report: StreamReport, profiled: int) -> bool:
+    """Whether a profile that was made after `profiled` windows should not wait for the schedule.
+
+    That is so when a young stream has doubled or has just got its baseline, when an incident has opened or
+    closed and until the recent rows are all from after that, and when the departure has begun or ended.
+    """
+    recent = next((profile for profile in report.profiles if profile.sample == "recent"), None)
+    events = (at for each in report.incidents for at in (each.opened_at_window, each.closed_at_window) if at)
+    if report.windows >= 2 * profiled or any(profiled < at + HORIZON + _label_lag(report) for at in events):
+        return True
+    if recent is None or report.recent.departed is None or report.windows < profiled + HORIZON:
+        return False
+    return recent.verdict is None or (recent.verdict.outcome == "changed") != report.recent.departed
+
+
+def _label_lag(report: StreamReport) -> int:
+    """The windows that wait for their labels, and so are in no sample yet."""
+    return report.windows - report.timeline.windows[-1] if report.timeline.windows else 0
 
 
 class Profiler:

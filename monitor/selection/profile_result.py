@@ -44,7 +44,7 @@ class ProfileResult(ProfileReport):
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `driftkeel profile --json` prints."""
-        return vars(self) | {
+        return {key: value for key, value in vars(self).items() if key != "source"} | {
             "profiles": [_entry(profile) for profile in self.profiles],
             "skipped": [vars(skipped) for skipped in self.skipped],
         }

@@ -1,9 +1,9 @@
-"""The resampling profile of a table, for the command, for Python and for the daemon's scheduled job."""
+"""The resampling profile of a table, for the command and for Python."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import count
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveInt
@@ -16,15 +16,19 @@ from driftkeel.core.profile.protocol import RESAMPLES, default_budgets, gate, ob
 from driftkeel.core.profile.result import Profile
 from driftkeel.core.profile.scoring import SCORE_NAMES
 from driftkeel.core.profile.splits import FEWEST_ROWS, draw_resamples
-from driftkeel.core.report import RecurrenceProfile
 from driftkeel.core.selectors.base import Selector
-from driftkeel.core.selectors.registry import default_k, default_selector, get_selector
+from driftkeel.core.selectors.registry import default_selector
 from driftkeel.core.selectors.sharing import labelled
-from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.cluster import executor
 from driftkeel.monitor.progress import Progress, no_progress
 from driftkeel.monitor.selection.profile_result import ProfileResult
-from driftkeel.monitor.selection.table import Loaded, TableSettings, as_selector, check_target, load_table
+from driftkeel.monitor.selection.table import (
+    TableSettings,
+    as_selector,
+    check_target,
+    in_any_order,
+    load_table,
+)
 from driftkeel.monitor.settings import parse
 
 MAX_ROWS = 20_000
@@ -66,7 +70,8 @@ def profile(
     given = {"k": k, "resamples": resamples, "seed": seed, "paper": paper, "max_rows": max_rows}
     options = parse(ProfileSettings, given | settings)
     selectors = _selectors(selector, target is not None, options.paper)
-    dataset, target, ignored, notes = _load(data, target, options)
+    whole, target, ignored, notes, source = load_table(data, target, options, in_any_order)
+    dataset, usable = _sample(whole, options)
     drawn = draw_resamples(dataset, options.resamples, options.seed, fixed_seed=options.paper)
     budgets, skipped = gate(dataset, options.k or default_budgets(dataset, selectors, drawn[0]))
     if not budgets:
@@ -91,27 +96,30 @@ def profile(
         profiles=profiles,
         skipped=skipped,
         ignored=ignored,
-        notes=notes + caveats(profiles, dataset.task),
+        notes=[*notes, *_left_out(whole.rows, usable, dataset.rows), *caveats(profiles, dataset.task)],
+        source=source,
+        sampled_from=usable if usable > dataset.rows else None,
     )
 
 
-def _load(data: Any, target: Any, options: ProfileSettings) -> Loaded:
-    """The labelled rows, sampled if there are too many."""
-    whole, target, ignored, notes = load_table(data, target, options)
+def _sample(whole: Dataset, options: ProfileSettings) -> tuple[Dataset, int]:
+    """The labelled rows, sampled if there are too many, and how many there were."""
     rows = np.flatnonzero(~np.isnan(whole.y) | (whole.task == "none"))
-    if len(rows) < whole.rows:
-        notes.append(f"Rows left out for having no label: {whole.rows - len(rows):,}.")
     if len(rows) > options.max_rows:
-        notes.append(
-            f"A random {options.max_rows:,} of the {len(rows):,} rows are used. Raise --max-rows for more."
-        )
         whole = whole.take_rows(
             np.sort(np.random.default_rng(options.seed).choice(rows, options.max_rows, False))
         )
     dataset = labelled(whole)
     if reason := obstacle(dataset):
         raise InputError(reason)
-    return Loaded(dataset, target, ignored, notes)
+    return dataset, len(rows)
+
+
+def _left_out(rows: int, usable: int, used: int) -> Iterator[str]:
+    if usable < rows:
+        yield f"Rows left out for having no label: {rows - usable:,}."
+    if used < usable:
+        yield f"A random {used:,} of the {usable:,} rows are used. Raise --max-rows for more."
 
 
 def _selectors(given: Any, supervised: bool, paper: bool) -> list[Selector]:
@@ -135,20 +143,3 @@ def _selectors(given: Any, supervised: bool, paper: bool) -> list[Selector]:
     for selector in selectors:
         check_target(selector, supervised)
     return selectors
-
-
-def profile_samples(
-    samples: Mapping[Literal["history", "recent"], Dataset], settings: AnalysisSettings, window: int
-) -> list[RecurrenceProfile]:
-    """A stream's profile on each of its samples, on this thread. One that is unfit yet is left out."""
-    profiles = []
-    for name, sample in samples.items():
-        data = labelled(sample)
-        selector = get_selector(settings.selector or default_selector(data.task))
-        budgets, _ = gate(data, [min(settings.k or default_k(data.width), max(data.width, 1))])
-        if obstacle(data) or not budgets or (selector.supervised and data.task == "none"):
-            continue
-        (found,) = run_profile(data, selector, budgets, draw_resamples(data, RESAMPLES, settings.seed))
-        figures = found.frequency, found.jaccard, found.kuncheva, found.score, SCORE_NAMES[data.task]
-        profiles.append(RecurrenceProfile(name, selector.name, found.k, data.rows, window, *figures))
-    return profiles

@@ -21,7 +21,13 @@ from driftkeel.core.stability.report import StabilityReport, Variant
 from driftkeel.core.stability.trial import Score, Trial
 from driftkeel.monitor.cluster import cores, executor, map_ahead
 from driftkeel.monitor.progress import Progress, no_progress
-from driftkeel.monitor.selection.table import TableSettings, as_selector, check_target, load_table
+from driftkeel.monitor.selection.table import (
+    TableSettings,
+    as_selector,
+    check_target,
+    in_time_order,
+    load_table,
+)
 from driftkeel.monitor.settings import parse
 
 if TYPE_CHECKING:
@@ -57,12 +63,18 @@ class StabilityResult(StabilityReport):
 
         return stability_figure(self)
 
+    def to_html(self) -> str:
+        """The report, as one page that needs no other file: each chain, step by step."""
+        from driftkeel.dashboards.figures.stability import render_report
+
+        return render_report(self)
+
     def to_dict(self) -> dict[str, Any]:
         """The document that `driftkeel stability --json` prints."""
         values: dict[str, Any] = {name: score.value for name, score in self.scores.items()}
         bands = {name: score.band for name, score in self.scores.items()}
         return {**values, "bands": bands} | {
-            key: value for key, value in vars(self).items() if key != "scores"
+            key: value for key, value in vars(self).items() if key not in ("scores", "names", "source")
         }
 
     def __repr__(self) -> str:
@@ -101,7 +113,7 @@ def stability(
     chosen = None if selector is None else as_selector(selector)
     if chosen:
         check_target(chosen, target is not None)
-    dataset, target, ignored, notes = load_table(data, target, options)
+    dataset, target, ignored, notes, source = load_table(data, target, options, in_time_order)
     if dataset.rows < RECORD_STEPS:
         raise InputError(f"Stability needs at least {RECORD_STEPS} rows, and the table has {dataset.rows}.")
     chosen = chosen or as_selector(default_selector(dataset.task))
@@ -125,6 +137,8 @@ def stability(
         selected={dataset.names[feature]: float(weights[feature]) for feature in top(weights, k)},
         ignored=ignored,
         notes=notes + list(_caveats(trial, options, scores)),
+        names=dataset.names,
+        source=source,
     )
 
 

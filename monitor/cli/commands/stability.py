@@ -6,7 +6,7 @@ from typer import Option
 
 from driftkeel.core.wording import first_few
 from driftkeel.monitor.cli import options
-from driftkeel.monitor.cli.output import out, print_json, progress_bar
+from driftkeel.monitor.cli.output import note, out, print_json, progress_bar
 from driftkeel.monitor.cli.startup import lean_imports
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ def command(
     similarity: Similarity = None,
     noise: Noise = None,
     shuffles: Shuffles = None,
+    report: options.Report = None,
     ignore: options.Ignore = None,
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
@@ -70,6 +71,9 @@ def command(
     columns = options.given(ignore=ignore, numeric=numeric, categorical=categorical, **reading)
     with progress_bar("Selecting") as progress:
         result = stability(file, target, selector=selector, seed=seed, progress=progress, **method, **columns)
+    if report:
+        report.write_text(result.to_html(), encoding="utf-8")
+        note(f"Wrote {report}")
     if json:
         print_json(result.to_dict())
     else:
@@ -92,5 +96,5 @@ def _print(report: "StabilityReport") -> None:
     out.print(scores, selected)
     if ignored := [f"{name} ({reason})" for name, reason in report.ignored.items()]:
         out.print(plain(f"Left out: {first_few(ignored, IGNORED_SHOWN)}."))
-    for note in report.notes:
-        out.print(plain(note))
+    for remark in report.notes:
+        out.print(plain(remark))

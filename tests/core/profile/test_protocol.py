@@ -6,7 +6,7 @@ import pytest
 
 from driftkeel.core.profile.paper import SELECTORS
 from driftkeel.core.profile.protocol import gate, run_profile
-from driftkeel.core.profile.recurrence import recurrence
+from driftkeel.core.profile.recurrence import selections
 from driftkeel.core.profile.splits import draw_resamples
 from driftkeel.core.selectors.registry import NAMES, get_selector
 from driftkeel.core.selectors.sharing import labelled, prepare
@@ -102,13 +102,11 @@ def test_selecting_every_feature_has_no_chance_corrected_figure():
     assert (found.jaccard, found.kuncheva, found.nogueira_interval, found.adjusted) == (1, None, None, None)
 
 
-def test_recurrence_is_the_frequency_of_the_full_profile_and_ignores_unlabelled_rows():
+def test_selections_alone_have_the_frequencies_of_the_full_profile():
     data = table(0, rows=60)
-    data.y[:9] = np.nan
     (found,) = profiles(data, "pearson", [5], resamples=20)
-    shares = recurrence(data, get_selector("pearson"), 5, 0)
+    shares = selections(data, get_selector("pearson"), 5, 0).mean(axis=0)
     assert {name: share for name, share in zip(data.names, shares, strict=True) if share} == found.frequency
-    assert not recurrence(data.take_rows(slice(15)), get_selector("pearson"), 5, 0).any()
 
 
 @pytest.mark.parametrize("name", ["etree", "mrmr"])

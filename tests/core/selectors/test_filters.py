@@ -99,7 +99,7 @@ def test_empty_and_extreme_input_gives_finite_weights(name, task):
 def test_the_default_sees_u_shapes_and_categories_but_not_mere_variety():
     rng = np.random.default_rng(3)
     curve, shop, flag = rng.normal(size=1500), rng.integers(6, size=1500), rng.integers(2, size=1500)
-    y = curve**2 + 1.5 * np.isin(shop, [1, 4]) + 0.8 * flag + rng.logistic(size=1500) > 2
+    y = curve**2 + 1.5 * np.isin(shop, [1, 4]) + 0.5 * flag + rng.logistic(size=1500) > 2
     data = dataset(
         np.column_stack([rng.integers(60, size=(1500, 3)), curve, shop, flag]), y, "binary", [0, 1, 2, 4]
     )

@@ -19,15 +19,53 @@ FILTERS = (
 )
 
 
-def binned(values, bins):
-    present = values[~np.isnan(values)]
-    levels = np.unique(present)
-    edges = levels[:-1]
-    if len(levels) > bins:
-        ordered = np.sort(present)
-        cuts = [-(-len(ordered) * step // bins) - 1 for step in range(1, bins)]
-        edges = np.minimum(ordered[cuts], levels[-2])
-    return np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))
+def edges_of(ordered):
+    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    if len(distinct) < 27:
+        inner = _edges_between(distinct)
+        low, high = inner[0], inner[-1]
+    else:
+        inner = _edges_at_quantiles(ordered)
+        spared = 1 + len(ordered) // 1000
+        low, high = min(ordered[spared], inner[0]), max(ordered[-1 - spared], inner[-1])
+    reach = high - low
+    padding = np.full(27 - len(inner) + 1, high + reach)
+    return np.concatenate([[low - 8 * reach, low - reach], inner, padding, [high + 8 * reach]])
+
+
+def _edges_between(distinct):
+    """A bin for each value and one on either side, and where there is room, one for each gap."""
+    if len(distinct) == 1:
+        value = float(distinct[0])
+        room = max(min(abs(value) * 1e-4, 0.25 if value.is_integer() else np.inf), abs(value) * 1e-15, 1e-12)
+        return np.array([value - room, value + room])
+    gaps = np.diff(distinct)
+    if 2 * len(distinct) <= 27:
+        slack = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])) / 1000
+        return np.sort(np.append(distinct - slack, distinct + slack))
+    return np.append(distinct[0] - gaps[0] / 2, distinct + np.append(gaps, gaps[-1]) / 2)
+
+
+def _edges_at_quantiles(ordered):
+    """Equal steps of normal score. A value that spans several steps gets a bin to itself. Edges keep a
+    little clear of the values, so that a rounding error moves none of them to another bin."""
+    edges, repeats = np.unique(
+        ordered[(stats.norm.cdf(np.linspace(-2.75, 2.75, 23)) * len(ordered)).astype(np.int64)],
+        return_counts=True,
+    )
+    gaps = np.diff(edges) / 20 if len(edges) > 1 else np.array([(ordered[-1] - ordered[0]) / 1000])
+    below, above = np.append(gaps[0], gaps)[: len(edges)], np.append(gaps, gaps[-1])[: len(edges)]
+    return np.sort(np.concatenate([edges + above, (edges - below)[repeats > 1]]))
+
+
+def binned(values, classes=None):
+    """Each value's bin or, for a target, its class: the one that holds the middle of its bin."""
+    present = ~np.isnan(values)
+    bins = np.searchsorted(edges_of(np.sort(values[present]) if present.any() else np.zeros(1)), values)
+    if classes:
+        shares = np.bincount(bins[present], minlength=32) / max(present.sum(), 1)
+        bins = ((np.cumsum(shares) - shares / 2) * classes).astype(int)[bins]
+    return np.where(present, bins, np.nan)
 
 
 def eta_squared(values, groups):
@@ -69,15 +107,15 @@ def weight(name, x, bins, y, classes, categorical, numeric_target):
 
 
 def _association(name, x, y, classes, unordered, numeric_target):
-    if len(set(x)) < 2 or len(set(classes if unordered or name == "fisher" else y)) < 2:
+    if len(set(x)) < 2 or len(set(classes if unordered else y)) < 2:
         return 0.0
     if name == "spearman":
         x, y = stats.rankdata(x), stats.rankdata(y)
-    if numeric_target and name != "fisher":
-        if unordered:
-            return np.sqrt(eta_squared(stats.rankdata(classes), x))
-        return abs(stats.pearsonr(x - x[0], y - y[0]).statistic)
-    if unordered:
+    if numeric_target and unordered:
+        share = eta_squared(stats.rankdata(classes), x)
+    elif numeric_target:
+        share = stats.pearsonr(x - x[0], y - y[0]).statistic ** 2
+    elif unordered:
         share = stats.contingency.association(stats.contingency.crosstab(x, classes).count) ** 2
     else:
         share = eta_squared(x, classes)
@@ -89,7 +127,7 @@ def _association(name, x, y, classes, unordered, numeric_target):
 def weigher(name, data):
     """A function from some rows and features to their weights. Bins are those of the whole table."""
     bins = [
-        x if categorical else binned(x, 10) for x, categorical in zip(data.x.T, data.categorical, strict=True)
+        x if categorical else binned(x) for x, categorical in zip(data.x.T, data.categorical, strict=True)
     ]
     numeric = data.task == "numeric"
     classes = binned(data.y, 8) if numeric else data.y

@@ -66,10 +66,10 @@ def test_what_cannot_be_told_yet_is_none():
 
 def test_a_swap_of_relevance_departs_and_is_named():
     data = planted(np.random.default_rng(1), 40_000)
-    data.x[24_000:, [1, 6]] = data.x[24_000:, [6, 1]]
+    data.x[20_000:, [1, 6]] = data.x[20_000:, [6, 1]]
     reading = read(history(windows(data, 500)), data, k=2)
     assert reading.departure > 4
-    assert (reading.turn.window, reading.turn.entered, reading.turn.left) == (48, [6], [1])
+    assert (reading.turn.window, reading.turn.entered, reading.turn.left) == (40, [6], [1])
 
 
 def test_a_late_column_is_no_departure():

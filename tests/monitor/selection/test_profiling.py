@@ -8,10 +8,9 @@ from sklearn.linear_model import Lasso
 from typer.testing import CliRunner
 
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.cli.main import application
-from driftkeel.monitor.selection.profiling import profile, profile_samples
-from tests.core.profile.naive import dataset, table
+from driftkeel.monitor.selection.profiling import profile
+from tests.core.profile.naive import table
 
 HOSTILE = "<script>[bold]$a$\x1b"
 
@@ -154,16 +153,3 @@ def test_without_a_target_there_is_stability_but_no_score():
 def test_a_table_that_cannot_be_profiled_says_why(rows, y, message):
     with pytest.raises(InputError, match=message):
         profile(table(0, rows).x, y)
-
-
-def test_the_scheduled_job_sees_the_recurrent_set_change_and_skips_what_it_cannot_profile():
-    history = table(0, rows=1000)
-    recent = dataset(history.x[:, ::-1], history.y)
-    before, after = profile_samples({"history": history, "recent": recent}, AnalysisSettings(k=3), 40)
-    assert (before.sample, before.window, before.rows, before.score_name) == ("history", 40, 1000, "auc")
-    assert (set(before.frequency), set(after.frequency)) == ({"f0", "f1", "f2"}, {"f11", "f10", "f9"})
-    unfit = {
-        "history": dataset(history.x, history.y * np.nan),
-        "recent": dataset(np.empty((0, 0)), [], "none"),
-    }
-    assert profile_samples(unfit, AnalysisSettings(), 1) == []

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from driftkeel.core.dataset import Task
-from driftkeel.core.incident import Incident, Kind
+from driftkeel.core.incident import Incident, Kind, RowRange
 from driftkeel.core.model_report import ModelReport, PerformanceEstimate
 
 Definition = Literal["record", "feature", "lyapunov"]
 ColumnKind = Literal["numeric", "boolean", "categorical", "ignored"]
 ChangeKind = Literal["added", "dropped", "retyped", "renamed", "reordered"]
+SampleName = Literal["history", "recent"]
+ProfileOutcome = Literal["steady", "noise", "proxy_swap", "changed"]
 
 DEFINITIONS: tuple[Definition, ...] = get_args(Definition)
 
@@ -32,6 +34,26 @@ class StabilityPoint:
     time: float | None
     scores: dict[Definition, float | None]
     bands: dict[Definition, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class RecentStability:
+    """The three scores on the newest windows alone, each with the band that the baseline's windows give."""
+
+    record: float | None = None
+    feature: float | None = None
+    lyapunov: float | None = None
+    departed: bool | None = None  # None until there is a baseline
+    departure: float | None = None  # as a share of the threshold at which `departed` is true
+    bands: dict[Definition, tuple[float, float]] = field(default_factory=dict)
+    covers: RowRange | None = None
+    selected: list[str] = field(default_factory=list)
+    moved: list[str] = field(default_factory=list)  # the features whose weights departed, the furthest first
+    incident: int | None = None  # the one that explains the departure
+
+    @property
+    def scores(self) -> dict[Definition, float | None]:
+        return {name: getattr(self, name) for name in DEFINITIONS}
 
 
 @dataclass(frozen=True)
@@ -69,10 +91,24 @@ class MutedPeriod:
 
 
 @dataclass(frozen=True)
+class ProfileVerdict:
+    """The recurrent set of recent rows against those of equally large samples of the baseline."""
+
+    outcome: ProfileOutcome
+    summary: str = ""
+    entered: list[str] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)
+    swaps: list[tuple[str, str]] = field(default_factory=list)  # a feature that left, and its proxy
+    baseline_frequency: dict[str, float] = field(default_factory=dict)  # the mean over those samples
+    kuncheva_band: tuple[float, float] | None = None  # the lowest and highest among them
+    baseline: RowRange | None = None
+
+
+@dataclass(frozen=True)
 class RecurrenceProfile:
     """The headline figures of a resampling profile on a sample of the stream."""
 
-    sample: Literal["history", "recent"]
+    sample: SampleName
     selector: str
     k: int
     rows: int
@@ -82,6 +118,8 @@ class RecurrenceProfile:
     kuncheva: float | None
     score: float | None
     score_name: str
+    covers: RowRange | None = None  # the rows that the sample is drawn from
+    verdict: ProfileVerdict | None = None  # of the recent sample, once there is a baseline
 
 
 @dataclass(frozen=True)
@@ -119,6 +157,7 @@ class StreamReport:
     ignored: dict[str, str] = field(default_factory=dict)  # why each ignored column is left out
     stability: dict[Definition, float | None] = field(default_factory=lambda: dict.fromkeys(DEFINITIONS))
     bands: dict[Definition, tuple[float, float]] = field(default_factory=dict)
+    recent: RecentStability = field(default_factory=RecentStability)
     selected: list[str] = field(default_factory=list)
     relevance: dict[str, float] = field(default_factory=dict)  # 0 to 1
     evidence: dict[str, float] = field(default_factory=dict)  # by feature, as a share of its threshold

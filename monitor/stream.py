@@ -13,11 +13,10 @@ from typing import Any
 import pyarrow as pa
 
 from driftkeel.connectors.source import Position
-from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, RecurrenceProfile, StreamReport
-from driftkeel.monitor.analysis.sampling import SampleName
+from driftkeel.monitor.analysis.sampling import ProfileInput
 from driftkeel.monitor.pipeline.baselines import PendingBaseline
 from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
 from driftkeel.monitor.pipeline.rare_columns import RARE, REASON
@@ -237,7 +236,7 @@ class Stream:
                 return
             yield from tables
 
-    def samples(self) -> dict[SampleName, Dataset]:
+    def samples(self) -> ProfileInput:
         with self._working():
             return self._runner.analysis.samples()
 

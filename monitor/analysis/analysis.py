@@ -8,7 +8,6 @@ import numpy as np
 
 from driftkeel.core.checks.summariser import Summariser
 from driftkeel.core.columns import EMPTY
-from driftkeel.core.dataset import Dataset
 from driftkeel.core.incident import Incident
 from driftkeel.core.layout import Layout
 from driftkeel.core.names import find, fold
@@ -20,7 +19,7 @@ from driftkeel.monitor.analysis.evaluation import Evaluator
 from driftkeel.monitor.analysis.renames import Matcher
 from driftkeel.monitor.analysis.reporting import describe_progress, describe_selection
 from driftkeel.monitor.analysis.roles import Roles
-from driftkeel.monitor.analysis.sampling import SampleName, Samples
+from driftkeel.monitor.analysis.sampling import ProfileInput, Samples
 from driftkeel.monitor.analysis.schema import end_findings
 from driftkeel.monitor.analysis.selection import Growth
 from driftkeel.monitor.analysis.state import State, dump_state, load_state, load_summaries
@@ -146,10 +145,12 @@ class Analysis:
     def report(self) -> StreamReport:
         return describe_progress(self._evaluator, self._recomputed)
 
-    def samples(self) -> dict[SampleName, Dataset]:
-        layout = self._state.layout
-        return self._state.samples.datasets(
-            layout, layout.features[self._evaluator.selection.present], labelled=True
+    def samples(self) -> ProfileInput:
+        state, selection = self._state, self._evaluator.selection
+        shift, layout = selection.shift(state.growth), state.layout
+        moved = [layout.feature_names[feature] for feature in (shift.moved if shift else ())]
+        return state.samples.for_profile(
+            layout, layout.features[selection.present], state.growth.horizon, moved
         )
 
     @property
@@ -240,15 +241,13 @@ class Analysis:
         state, was = self._state, self._state.layout
         state.layout = layout
         self._equip()
-        state.growth.history.widen(len(layout.features))
+        state.growth.follow(was, layout, learnt)
         if layout.prediction in learnt:
             state.unlabelled.forget_windows()
             if layout.target is not None:  # the loss is learnt with the target
                 state.target_warm_up.relearn.append(layout.codings[layout.target].name)
         for column in learnt:
             state.schema.away.pop(column, None)
-            if column < len(was.codings) and column in layout.features:
-                state.growth.history.forget(int(np.searchsorted(layout.features, column)))
             state.samples.forget(column)
         for labelled, screening in self._evaluator.screenings.items():
             start = (

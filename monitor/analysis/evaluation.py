@@ -12,14 +12,15 @@ from driftkeel.core.association import association
 from driftkeel.core.checks.check import Precedence, Scope
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.coding import FAR, NEW
+from driftkeel.core.detection.sequential import STEADY
 from driftkeel.core.incidents.description import Describer
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group, common_cause
 from driftkeel.core.incidents.screening import Screening
-from driftkeel.core.report import StabilityPoint
 from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.roles import Roles
 from driftkeel.monitor.analysis.selection import Selection
+from driftkeel.monitor.analysis.selection_changes import SelectionChanges
 from driftkeel.monitor.analysis.state import State
 from driftkeel.monitor.settings import StreamSettings
 
@@ -47,6 +48,11 @@ class Evaluator:
     def selection(self) -> Selection:
         present: Mask = ~np.isin(self.layout.features, list(self.state.schema.away))
         return Selection(self.settings, self.layout, present)
+
+    @property
+    def selection_changes(self) -> SelectionChanges:
+        steady = self.state.unlabelled.wander < STEADY
+        return SelectionChanges(self.state.growth, self.selection, self._tracker, steady)
 
     def learn(self, window: WindowSummary) -> None:
         """Take a window that can only be baseline: one of the reference, or one that the bins came from."""
@@ -160,41 +166,17 @@ class Evaluator:
             return []
         table = window.tables.get(self.settings.target is not None)
         if table is not None or self.layout.target is None:
-            state.samples.add(window)
+            state.samples.add(window, growth.horizon)
         if table is None or not len(self.layout.features):
             return []
         growth.add(window, table, self.layout)
-        if growth.history.windows < growth.due:
-            return []
-        findings = self._read_selection(window)
-        growth.due += growth.interval
-        return findings
-
-    def _read_selection(self, window: WindowSummary) -> list[Finding]:
-        growth, selection = self.state.growth, self.selection
-        reading = selection.read(growth)
-        growth.points.append(
-            StabilityPoint(window.end.window, window.end.time, reading.scores, reading.bands)
-        )
-        entered, left = selection.movers(growth, reading)
-        moved = set(self.layout.features[entered + left].tolist())
-        if not moved - set(growth.reported):
-            return []
-        growth.reported = sorted({*growth.reported, *moved})
-        finding = selection.finding(growth, reading, entered, left)
-        # The growing data shows a change long after the windows did.
-        related = {*finding.columns, *(c for column in finding.columns for c in self._linked[column])}
-        names = {self.layout.codings[column].name for column in related} | {self.settings.target}
-        told = (each for each in self._tracker.incidents if not names.isdisjoint(each.features))
-        return (
-            []
-            if any(each.closed_at_window and each.closed_at_window >= finding.earliest for each in told)
-            else [finding]
-        )
+        due = growth.horizon.due or growth.history.windows >= growth.due
+        return self.selection_changes.step(window.end) if due else []
 
     def accept(self, group: Group) -> None:
         """Make an incident's change the new normal."""
         findings = group.active
+        self.selection_changes.accept(group)
         self._tracker.close(group, "accepted", self.state.now, self._labelled_windows)
         for screening in self.screenings.values():
             screening.restart(group.culprits, group.causes[0].onset.window)

@@ -46,6 +46,7 @@ def describe_selection(evaluator: Evaluator) -> StreamReport:
         k=selection.k,
         stability=reading.scores,
         bands=reading.bands,
+        recent=evaluator.selection_changes.recent(),
         selected=[names[feature] for feature in reading.selected],
         timeline=timeline,
     )

@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 
 from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon.health import start_thread
-from driftkeel.monitor.daemon.profiler import Profiler
+from driftkeel.monitor.daemon.profiler import Profiler, outdated
 from driftkeel.monitor.daemon.scheduler import Scheduler
 from driftkeel.monitor.daemon.webhooks import WebhookSender
 from driftkeel.monitor.daemon.worker import Worker, within
-from driftkeel.monitor.selection.profiling import profile_samples
+from driftkeel.monitor.selection.stream_profile import profile_samples
 
 REST_FACTOR = 4  # a job rests this many times as long as it ran, up to LONGEST_REST seconds
 LONGEST_REST = 5
@@ -147,10 +147,10 @@ def _has_news(worker: Worker, record: Record) -> bool:
 
 
 def _profile_due(seconds: float, worker: Worker, record: Record) -> bool:
-    """At the interval if there are new windows, and sooner while a young stream keeps doubling."""
-    windows = worker.stream.report().windows
+    """At the interval if there are new windows, and sooner if they have outdated the profile."""
+    report = worker.stream.report()
     waited = time.monotonic() - record.started >= seconds
-    return windows > record.windows and (waited or windows >= 2 * record.windows)
+    return report.windows > record.windows and (waited or outdated(report, record.windows))
 
 
 def _recompute(worker: Worker) -> None:

@@ -75,7 +75,7 @@ class Job:
     def _profiles(self, stream: "Analysis | Stream") -> list[RecurrenceProfile]:
         if not self.profile:
             return []
-        from driftkeel.monitor.selection.profiling import profile_samples
+        from driftkeel.monitor.selection.stream_profile import profile_samples
 
         return profile_samples(stream.samples(), self.settings, stream.report().windows)
 

@@ -61,7 +61,11 @@ def holders(folder):
             found.append(path.name)
     for checkpoint in readable_checkpoints(folder):
         samples = load_summaries(checkpoint.analysis).samples
-        found += ["samples" for part in samples.parts + samples.recent if (part == NUMBER).any()]
+        found += [
+            "samples"
+            for part in samples.parts + [window.values for window in samples.windows]
+            if (part == NUMBER).any()
+        ]
     return found
 
 

@@ -226,4 +226,30 @@ ALERTS = (
         ),
         dashboard="health",
     ),
+    Alert(
+        "DriftkeelSelectionDeparted",
+        "info",
+        f"{m.DEPARTURE} >= 1",
+        "5m",
+        f"The features' recent weights have left their baseline in {STREAM}",
+        "If it matters, an incident says so.",
+        "On the last 8 windows, a selected or nearly selected feature weighs clearly more or less.",
+        (
+            "Open the alert's `page_url`. It names the features, and the incident that explains the change.",
+            "Act on that incident. This alert ends when the weights return, or have become the baseline.",
+        ),
+    ),
+    Alert(
+        "DriftkeelRecurrentSetChanged",
+        "info",
+        f'{m.PROFILE_VERDICT}{{outcome="changed"}}',
+        "5m",
+        f"Other features are being selected in {STREAM}",
+        "This is more than noise or a swap between proxies.",
+        "Resamples of the recent rows keep selecting other features than samples of the baseline do.",
+        (
+            "Read the profile's verdict on the stream's page, for the features that entered and left.",
+            "If no fault explains it, select the model's features again on recent rows.",
+        ),
+    ),
 )

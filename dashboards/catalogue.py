@@ -75,6 +75,25 @@ STABILITY_BAND = _gauge(
     "stream definition edge",
     "The lower or upper edge of the range that a stability takes in shuffled order.",
 )
+RECENT_STABILITY = _gauge(
+    "recent_stability_ratio", "stream definition", "The same stability on the last 8 windows."
+)
+RECENT_BAND = _gauge(
+    "recent_stability_band_ratio",
+    "stream definition edge",
+    "The lower or upper edge of the range that a recent stability takes on the baseline's windows.",
+)
+DEPARTURE = _gauge(
+    "recent_departure_ratio",
+    "stream",
+    "How far the recent weights of the features are from the baseline's. From 1, they have departed.",
+)
+PROFILE_VERDICT = _gauge(
+    "profile_verdict_info",
+    "stream outcome",
+    "1 for the verdict on the recent recurrent set: steady, noise, proxy_swap or changed.",
+)
+PROFILE_AGE = _gauge("profile_age_windows", "stream", "Windows judged since the profile was computed.")
 PROFILE_FREQUENCY = _gauge(
     "profile_frequency_ratio",
     "stream sample selector k feature",

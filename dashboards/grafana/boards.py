@@ -93,7 +93,8 @@ def _stream(page_url: str) -> dashboard.Dashboard:
         ),
         _incidents(of_stream(m.INCIDENT), page_url),
         _evidence("Evidence, top 10 features", {"{{feature}}": _highest(m.EVIDENCE, 10)}, 24),
-        *map(_stability, DEFINITIONS),
+        *(_stability(definition, recent=True) for definition in DEFINITIONS),
+        *(_stability(definition, recent=False) for definition in DEFINITIONS),
         lines(
             "Ingestion",
             "Rows stored, and rows sent to the quarantine.",
@@ -124,6 +125,9 @@ def _features(page_url: str) -> dashboard.Dashboard:
             bars(title, m.PROFILE_FREQUENCY.help, {"{{feature}}": _recurrent(sample)})
             for sample, title in (("history", "Selected, all history"), ("recent", "Selected, recent rows"))
         ),
+        lines("Recent departure", m.DEPARTURE.help, {"departure": of_stream(m.DEPARTURE)}, "none", 8),
+        lines("Verdict", m.PROFILE_VERDICT.help, {"{{outcome}}": of_stream(m.PROFILE_VERDICT)}, "none", 8),
+        lines("Age of the profile", m.PROFILE_AGE.help, {"windows": of_stream(m.PROFILE_AGE)}, "none", 8),
         lines("Kuncheva", m.PROFILE_KUNCHEVA.help, {PROFILE: of_stream(m.PROFILE_KUNCHEVA)}, "none", 8),
         lines("Jaccard", m.PROFILE_JACCARD.help, {PROFILE: of_stream(m.PROFILE_JACCARD)}, "none", 8),
         lines(
@@ -233,14 +237,15 @@ def _evidence(title: str, queries: dict[str, str], width: int) -> timeseries.Pan
     return panel.thresholds(thresholds("transparent", {1: "red"})).thresholds_style(dashed)
 
 
-def _stability(definition: Definition) -> timeseries.Panel:
+def _stability(definition: Definition, recent: bool) -> timeseries.Panel:
     matcher = f'definition="{definition}"'
-    queries = {edge: of_stream(m.STABILITY_BAND, matcher, f'edge="{edge}"') for edge in ("upper", "lower")}
-    description = "The dashed lines bound where the score falls when the same data comes in shuffled order."
+    score, band = (m.RECENT_STABILITY, m.RECENT_BAND) if recent else (m.STABILITY, m.STABILITY_BAND)
+    queries = {edge: of_stream(band, matcher, f'edge="{edge}"') for edge in ("upper", "lower")}
+    usual = "on windows of the baseline" if recent else "when the same data comes in shuffled order"
     panel = lines(
-        f"{definition.capitalize()}-stability",
-        description,
-        queries | {"score": of_stream(m.STABILITY, matcher)},
+        f"{definition.capitalize()}-stability, {'recent windows' if recent else 'all rows'}",
+        f"The dashed lines bound where the score falls {usual}.",
+        queries | {"score": of_stream(score, matcher)},
         "none",
         8,
     )

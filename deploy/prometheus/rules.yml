@@ -139,3 +139,25 @@ groups:
       description: Nothing is being watched, and its other alerts cannot fire.
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=13#driftkeeldown
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-health
+  - alert: DriftkeelSelectionDeparted
+    expr: driftkeel_recent_departure_ratio >= 1
+    for: 5m
+    labels:
+      severity: info
+    annotations:
+      summary: The features' recent weights have left their baseline in {{ $labels.stream }}
+      description: If it matters, an incident says so.
+      runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=14#driftkeelselectiondeparted
+      dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
+      page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}
+  - alert: DriftkeelRecurrentSetChanged
+    expr: driftkeel_profile_verdict_info{outcome="changed"}
+    for: 5m
+    labels:
+      severity: info
+    annotations:
+      summary: Other features are being selected in {{ $labels.stream }}
+      description: This is more than noise or a swap between proxies.
+      runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=15#driftkeelrecurrentsetchanged
+      dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
+      page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}

@@ -36,6 +36,7 @@ class StreamSeries:
             self._incidents(still_open(report.incidents)),
             _totals(report),
             _stabilities(report),
+            _recent(report),
             _features(report),
             *(_profile(profile, report) for profile in _distinct_profiles(report)[: m.MAX_PROFILES]),
         )
@@ -96,6 +97,20 @@ def _stabilities(report: StreamReport) -> Iterator[Reading]:
     for definition, (lower, upper) in report.bands.items():
         yield m.STABILITY_BAND, (definition, "lower"), lower
         yield m.STABILITY_BAND, (definition, "upper"), upper
+
+
+def _recent(report: StreamReport) -> Iterator[Reading]:
+    yield m.DEPARTURE, (), report.recent.departure
+    yield from (
+        (m.RECENT_STABILITY, (definition,), score) for definition, score in report.recent.scores.items()
+    )
+    for definition, (lower, upper) in report.recent.bands.items():
+        yield m.RECENT_BAND, (definition, "lower"), lower
+        yield m.RECENT_BAND, (definition, "upper"), upper
+    for profile in [each for each in report.profiles if each.sample == "recent"][:1]:
+        yield m.PROFILE_AGE, (), max(report.windows - profile.window, 0)
+        if profile.verdict:
+            yield m.PROFILE_VERDICT, (profile.verdict.outcome,), 1
 
 
 def _features(report: StreamReport) -> Iterator[Reading]:

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.core.incident import SEVERITIES, Comparison, Incident, Symptom
+from driftkeel.core.incident import SEVERITIES, Comparison, Incident, RowRange, Symptom
 from driftkeel.core.report import (
     DEFINITIONS,
+    ProfileVerdict,
+    RecentStability,
     RecurrenceProfile,
     SchemaChange,
     StabilityPoint,
@@ -77,7 +79,11 @@ def timeline(relevance, windows):
 
 def profile(sample, relevance):
     frequency = {name: min(1.0, 4 * level) for name, level in relevance.items()}
-    return RecurrenceProfile(sample, "etree", 3, 5000, 150, frequency, 0.62, 0.71, 0.88, "AUC")
+    verdict = ProfileVerdict("steady", "The same features recur.") if sample == "recent" else None
+    covers = RowRange(142 * ROWS if verdict else 0, 150 * ROWS)
+    return RecurrenceProfile(
+        sample, "etree", 3, 5000, 150, frequency, 0.62, 0.71, 0.88, "AUC", covers, verdict
+    )
 
 
 def report(name="payments", lead="amount", width=8, windows=160, **changes):
@@ -98,6 +104,9 @@ def report(name="payments", lead="amount", width=8, windows=160, **changes):
         ignored={"order_id": "an identifier"},
         stability={"record": 0.91, "feature": 0.84, "lyapunov": 0.79},
         bands=dict.fromkeys(DEFINITIONS, (0.7, 0.9)),
+        recent=RecentStability(
+            0.6, 0.61, 0.62, True, 1.8, dict.fromkeys(DEFINITIONS, (0.7, 0.9)), moved=[lead]
+        ),
         selected=features[:3],
         relevance=relevance,
         evidence=dict.fromkeys(features, 0.3) | {lead: 2.4},

@@ -341,3 +341,41 @@ tests:
               description: Nothing is being watched, and its other alerts cannot fire.
               runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=13#driftkeeldown
               dashboard_url: http://127.0.0.1:3000/d/driftkeel-health
+
+  - name: A departure is told once it holds
+    interval: 1m
+    input_series:
+      - series: driftkeel_recent_departure_ratio{stream="pay"}
+        values: 0.9x9 1.4x10
+    alert_rule_test:
+      - {alertname: DriftkeelSelectionDeparted, eval_time: 12m}
+      - alertname: DriftkeelSelectionDeparted
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {stream: pay, severity: info}
+            exp_annotations:
+              summary: The features' recent weights have left their baseline in pay
+              description: If it matters, an incident says so.
+              runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=14#driftkeelselectiondeparted
+              dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream=pay
+              page_url: http://127.0.0.1:9464/streams/pay
+
+  - name: A changed recurrent set is told, and noise is not
+    interval: 1m
+    input_series:
+      - series: driftkeel_profile_verdict_info{stream="pay", outcome="changed"}
+        values: _x10 1x10
+      - series: driftkeel_profile_verdict_info{stream="pay", outcome="noise"}
+        values: 1x9 stale
+    alert_rule_test:
+      - {alertname: DriftkeelRecurrentSetChanged, eval_time: 12m}
+      - alertname: DriftkeelRecurrentSetChanged
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {stream: pay, outcome: changed, severity: info}
+            exp_annotations:
+              summary: Other features are being selected in pay
+              description: This is more than noise or a swap between proxies.
+              runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=15#driftkeelrecurrentsetchanged
+              dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream=pay
+              page_url: http://127.0.0.1:9464/streams/pay

@@ -486,3 +486,75 @@ groups:
             type: gt
             params:
             - -1
+  - uid: driftkeelselectiondeparted
+    title: DriftkeelSelectionDeparted
+    condition: B
+    for: 5m
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: info
+    annotations:
+      summary: The features' recent weights have left their baseline in {{ $labels.stream }}
+      description: If it matters, an incident says so.
+      runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=14#driftkeelselectiondeparted
+      dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
+      page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}
+    data:
+    - refId: A
+      datasourceUid: driftkeel-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: driftkeel_recent_departure_ratio >= 1
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+  - uid: driftkeelrecurrentsetchanged
+    title: DriftkeelRecurrentSetChanged
+    condition: B
+    for: 5m
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: info
+    annotations:
+      summary: Other features are being selected in {{ $labels.stream }}
+      description: This is more than noise or a swap between proxies.
+      runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=15#driftkeelrecurrentsetchanged
+      dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
+      page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}
+    data:
+    - refId: A
+      datasourceUid: driftkeel-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: driftkeel_profile_verdict_info{outcome="changed"}
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1

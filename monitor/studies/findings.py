@@ -1,6 +1,7 @@
 """What a study hands back, and how a value of ours is set beside a published one."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -38,6 +39,12 @@ def shown(value: float, spread: float | None = None) -> str:
     return f"{value:.3f}" if spread is None else f"{value:.3f} ± {spread:.3f}"
 
 
+def agreeing(comparisons: Sequence[Comparison]) -> str:
+    """Such as "26 of 27", among those that can be compared."""
+    judged = [each.agrees for each in comparisons if each.agrees is not None]
+    return f"{sum(judged)} of {len(judged)}"
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A table, saved as NAME.csv and NAME.json. Its index is not saved."""
@@ -64,3 +71,9 @@ class Findings:
     sheets: list[Sheet] = field(default_factory=list)
     plates: list[Plate] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # the method, and the choices that the paper leaves open
+    conclusion: str = ""  # what the study shows, in a sentence or two
+
+    def unjudged(self) -> "Findings":
+        """The same values with no verdict on them, as a run on too little data must give."""
+        comparisons = [replace(each, agrees=None) for each in self.comparisons]
+        return replace(self, comparisons=comparisons, conclusion="")

@@ -9,6 +9,7 @@ from driftkeel.dashboards.figures.style import embed, to_bytes
 from driftkeel.dashboards.web.pages import render
 from driftkeel.monitor.studies.findings import Findings
 from driftkeel.monitor.studies.run import Outcome
+from driftkeel.monitor.studies.verdicts import judge_papers
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -34,7 +35,16 @@ def write_page(
     path: Path, outcomes: Sequence[Outcome], skipped: Mapping[str, str], *, quick: bool, seed: int
 ) -> None:
     helpers = {"embed": embed, "cell": _cell, "numeric": pd.api.types.is_numeric_dtype}
-    page = render("study.html.j2", outcomes=outcomes, skipped=skipped, quick=quick, seed=seed, **helpers)
+    verdicts = list(judge_papers(outcomes, quick))
+    page = render(
+        "study.html.j2",
+        outcomes=outcomes,
+        verdicts=verdicts,
+        skipped=skipped,
+        quick=quick,
+        seed=seed,
+        **helpers,
+    )
     path.write_text(page, encoding="utf-8")
 
 

@@ -28,6 +28,7 @@ ProgressBar = Callable[[str], AbstractContextManager[Progress]]
 @dataclass(frozen=True)
 class Results:
     page: Path
+    quick: bool
     outcomes: list[Outcome] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # why each study could not run
 
@@ -50,7 +51,7 @@ def run_studies(
     # A quick run must not overwrite the results of a full one.
     folder = out / "quick" if quick else out
     folder.mkdir(parents=True, exist_ok=True)
-    results = Results(folder / f"{name}.html")
+    results = Results(folder / f"{name}.html", quick)
     with executor(cluster) if cluster or quick else _processes() as pool:
         for member in GROUPS[name]:
             study, saved, started = get_study(member), folder / member / ".tasks", perf_counter()
@@ -64,6 +65,7 @@ def run_studies(
                     raise
                 results.skipped[member] = str(error)
                 continue
+            findings = findings.unjudged() if quick else findings
             write_findings(findings, folder / member)
             results.outcomes.append(Outcome(member, study, findings, perf_counter() - started))
     write_page(results.page, results.outcomes, results.skipped, quick=quick, seed=seed)

@@ -10,19 +10,22 @@ from driftkeel.monitor.studies.registry import PAPERS
 
 if TYPE_CHECKING:
     from driftkeel.monitor.studies.runner import Results
+    from driftkeel.monitor.studies.verdicts import Verdict
 
 CHOICES = "; ".join(f"{paper}, or one of its {', '.join(names)}" for paper, names in PAPERS.items())
-VERDICTS = {True: ("agrees", "green"), False: ("differs", "yellow"), None: ("not comparable", "dim")}
+VERDICTS = {True: ("agrees", "green"), False: ("differs", "yellow"), None: ("not settled", "dim")}
 MOST_ROWS = 12  # more comparisons than this are left to the page
 
 
 def command(
     name: Annotated[str, Argument(metavar="NAME", help=f"all; {CHOICES}.")],
     data: Annotated[
-        Path | None, Option(metavar="DIR", help="Real tables, for distinctness and roster.")
+        Path | None, Option(metavar="DIR", help="Real tables, in place of those from packages.")
     ] = None,
     out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Where results go.")] = Path("studies"),
-    quick: Annotated[bool, Option("--quick", help="A small trial run, written to DIR/quick.")] = False,
+    quick: Annotated[
+        bool, Option("--quick", help="A small trial with no verdict, written to DIR/quick.")
+    ] = False,
     fresh: Annotated[bool, Option("--fresh", help="Start again, in place of resuming.")] = False,
     seed: options.Seed = 0,
     cluster: options.Cluster = None,
@@ -34,6 +37,7 @@ def command(
     resumes where it stopped.
     """
     from driftkeel.monitor.studies.runner import run_studies
+    from driftkeel.monitor.studies.verdicts import judge_papers
 
     results = run_studies(
         name,
@@ -45,17 +49,26 @@ def command(
         cluster=cluster,
         progress=output.progress_bar,
     )
+    verdicts = list(judge_papers(results.outcomes, quick))
     if json:
         studies = {
             each.name: {"seconds": each.seconds, "comparisons": each.findings.comparisons}
             for each in results.outcomes
         }
-        output.print_json({"page": str(results.page), "studies": studies, "skipped": results.skipped})
+        output.print_json(
+            {
+                "page": str(results.page),
+                "quick": quick,
+                "verdicts": verdicts,
+                "studies": studies,
+                "skipped": results.skipped,
+            }
+        )
     else:
-        _print(results)
+        _print(results, verdicts)
 
 
-def _print(results: "Results") -> None:
+def _print(results: "Results", verdicts: list["Verdict"]) -> None:
     from driftkeel.monitor.cli.tables import plain, table
 
     comparisons = [row for outcome in results.outcomes for row in outcome.findings.comparisons]
@@ -63,12 +76,19 @@ def _print(results: "Results") -> None:
         rows = table("In the paper", "Quantity", "Ours", "Published", "")
         for row in comparisons:
             cells = map(plain, (row.source, row.quantity, row.ours, row.published))
-            rows.add_row(*cells, plain(*VERDICTS[row.agrees]))
+            rows.add_row(*cells, "" if results.quick else plain(*VERDICTS[row.agrees]))
         output.out.print(rows)
-    summary = table("Study", "Agree", "Differ", "Seconds")
+    counted = {} if results.quick else {"Agree": True, "Differ": False}
+    summary = table("Study", *counted, "Seconds")
     for each in results.outcomes:
-        summary.add_row(each.name, str(each.count(True)), str(each.count(False)), f"{each.seconds:.1f}")
+        summary.add_row(
+            each.name, *(str(each.count(agrees)) for agrees in counted.values()), f"{each.seconds:.1f}"
+        )
     output.out.print(summary)
+    for verdict in verdicts:
+        output.out.print(plain(verdict.paper, "dim"), plain(verdict.summary, "bold"), sep="\n")
+        for name, conclusion in verdict.conclusions.items():
+            output.out.print(plain(f"{name}: {conclusion}"))
     for name, reason in results.skipped.items():
         output.out.print(plain(f"Not run: {name}. {reason}"))
     output.out.print(plain(f"Wrote {results.page}"))

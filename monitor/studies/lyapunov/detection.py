@@ -31,7 +31,7 @@ NOTES = [
     f"Record, feature and lyapunov are the raw scores at k = {K}, read as the paper proposes: low means "
     "drift. An area of 0.5 is a coin toss, and below that the score points the wrong way.",
     f"calibrated_lyapunov is |z| of the Lyapunov score among {SHUFFLES} shuffled orders of the same blocks. "
-    "departure is |z| of the statistic that the daemon alerts on: how far the record chain's weights lie "
+    "departure is |z| of the daemon's statistic on growing data: how far the record chain's weights lie "
     f"from their final values. For it, each data set is fed in as at most {MOST_BLOCKS} equal windows.",
     "The spread of an area is its standard error, after DeLong. The paper's claim agrees if the raw "
     "Lyapunov score's area is over two standard errors above both 0.5 and the other raw scores' areas.",
@@ -98,7 +98,15 @@ def conduct(run: Run) -> Findings:
             )
         ],
         notes=NOTES,
+        conclusion=f"As a drift detector, the raw Lyapunov score has an area under the ROC curve of "
+        f"{_span(areas, 'lyapunov')}, where 0.5 is a coin toss. "
+        f"The calibrated departure has {_span(areas, 'departure')}.",
     )
+
+
+def _span(areas: pd.DataFrame, detector: str) -> str:
+    own = areas.area[areas.detector == detector]
+    return f"{own.min():.2f} to {own.max():.2f}"
 
 
 def _roc(scores: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

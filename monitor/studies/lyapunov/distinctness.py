@@ -18,10 +18,10 @@ from driftkeel.core.report import DEFINITIONS
 from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.registry import get_selector
 from driftkeel.dashboards.figures.lyapunov import selector_bars
-from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, shown
+from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, agreeing, shown
 from driftkeel.monitor.studies.lyapunov import PAPER
 from driftkeel.monitor.studies.lyapunov.real_tables import find_tables
-from driftkeel.monitor.studies.lyapunov.scoring import FILTERS, PAIRS, shown_p, three_scores
+from driftkeel.monitor.studies.lyapunov.scoring import FILTERS, PAIRS, for_selector, shown_p, three_scores
 from driftkeel.monitor.studies.run import NoDataError, Run, Study
 
 GRID = (1, 2, 3, 5, 8, 12, 20, 30)
@@ -89,7 +89,10 @@ def _search(data: Dataset, selector: str, seed: int) -> tuple[int, float]:
     grid = [k for k in GRID if k < data.width]
     right = np.zeros(len(grid))
     for train, test in KFold(FOLDS).split(x):
-        ranking = top(get_selector(selector).weigh(data.take_rows(train), data.width, seed), grid[-1])
+        ranking = top(
+            get_selector(selector).weigh(for_selector(data.take_rows(train), selector), data.width, seed),
+            grid[-1],
+        )
         for place, k in enumerate(grid):
             tree = DecisionTreeClassifier(max_depth=DEPTH, random_state=0)
             tree.fit(x[np.ix_(train, ranking[:k])], classes[train])
@@ -115,8 +118,9 @@ def conduct(run: Run) -> Findings:
     scores = pd.DataFrame([row for rows in run.map(score_table, tables) for row in rows])
     tests = pd.DataFrame(_t_tests(scores))
     caption = f"The mean and standard deviation of each stability over {len(tables)} real tables."
+    comparisons = [_compare(test) for test in tests.to_dict("records")]
     return Findings(
-        comparisons=[_compare(test) for test in tests.to_dict("records")],
+        comparisons=comparisons,
         sheets=[
             Sheet("table_2", "The paired t-tests", tests, on_page=False),
             Sheet("scores", "Every table", scores, on_page=False),
@@ -132,6 +136,8 @@ def conduct(run: Run) -> Findings:
             f"The paper's list of 90 Kaggle tables is not available. We use {len(tables)}. {source}",
             *NOTES,
         ],
+        conclusion=f"On {len(tables)} real tables, {agreeing(comparisons)} tests of whether the three scores "
+        "differ come out as in the paper.",
     )
 
 

@@ -62,6 +62,9 @@ def conduct(run: Run) -> Findings:
         ],
         sheets=[Sheet("selections", "What each table selects", selections)],
         notes=NOTES,
+        conclusion=f"By its own definitions, the worked example has a feature-stability of "
+        f"{left_out.mean():.3f} and a Lyapunov-stability of {diagonal.mean():.3f}. "
+        "The paper states 0.8 and 0.5.",
     )
 
 

@@ -8,7 +8,7 @@ from scipy.stats import f_oneway, tukey_hsd
 
 from driftkeel.core.report import DEFINITIONS
 from driftkeel.dashboards.figures.lyapunov import selector_bars
-from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, compare
+from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, agreeing, compare
 from driftkeel.monitor.studies.lyapunov import PAPER, generators
 from driftkeel.monitor.studies.lyapunov.scoring import FILTERS, PAIRS, shown_p, three_scores
 from driftkeel.monitor.studies.run import Run, Study
@@ -74,13 +74,12 @@ def conduct(run: Run) -> Findings:
     scores = every[every.k == K]
     experiments = dict(list(scores.groupby("experiment", sort=False)))
     by_k = every[every.data_set < count // 10].groupby(["experiment", "k"])[SCORES].mean().reset_index()
+    means, claims, tests = (
+        [comparison for name in TABLE_3 for comparison in check(name, experiments[name])]
+        for check in (_table_3, _figure_claim, _anova)
+    )
     return Findings(
-        comparisons=[
-            comparison
-            for check in (_table_3, _figure_claim, _anova)
-            for name in TABLE_3
-            for comparison in check(name, experiments[name])
-        ],
+        comparisons=means + claims + tests,
         sheets=[
             Sheet("table_3", "Table 3, with the control", _summary(_selector_means(scores), ["experiment"])),
             Sheet(
@@ -91,6 +90,8 @@ def conduct(run: Run) -> Findings:
         ],
         plates=[_plate(name, rows, count) for name, rows in experiments.items()],
         notes=NOTES,
+        conclusion=f"On its synthetic data, {agreeing(means)} means are within the published spread, and "
+        f"{agreeing(claims)} claims on which score is the highest or lowest hold.",
     )
 
 

@@ -1,5 +1,10 @@
 """The paper's eight filters, and its way to score a table."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from driftkeel.core.binning import TARGET_BINS
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.report import DEFINITIONS, Definition
 from driftkeel.core.selectors.registry import get_selector
@@ -24,8 +29,20 @@ PAIRS: tuple[tuple[Definition, Definition], ...] = (
 )
 
 
+def for_selector(data: Dataset, selector: str) -> Dataset:
+    """The paper's Fisher score needs classes, so a numeric target is cut at its quantiles."""
+    if selector != "fisher" or data.task != "numeric":
+        return data
+    edges = np.nanquantile(data.y, np.arange(1, TARGET_BINS) / TARGET_BINS)
+    return replace(
+        data, y=np.where(np.isnan(data.y), np.nan, np.searchsorted(edges, data.y)), task="multiclass"
+    )
+
+
 def jaccard_trial(data: Dataset, selector: str, k: int, shuffles: int = 0) -> Trial:
-    return Trial(data, get_selector(selector), k, get_similarity("jaccard"), shuffles=shuffles)
+    return Trial(
+        for_selector(data, selector), get_selector(selector), k, get_similarity("jaccard"), shuffles=shuffles
+    )
 
 
 def three_scores(data: Dataset, selector: str, k: int) -> dict[str, float | None]:

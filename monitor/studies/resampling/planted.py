@@ -1,6 +1,6 @@
 """The planted study: do performance, stability and recovery fall together as the signal weakens?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,13 @@ from driftkeel.core.profile.result import CUTOFFS
 from driftkeel.core.profile.splits import draw_resamples
 from driftkeel.core.selectors.etree import ETREE
 from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, compare, shown
-from driftkeel.monitor.studies.resampling import PAPER
+from driftkeel.monitor.studies.resampling import PAPER, headline
 from driftkeel.monitor.studies.resampling import planted_figures as figures
 from driftkeel.monitor.studies.resampling.planting import LEVELS, plant
 from driftkeel.monitor.studies.run import Run, Study
 
 SEEDS, QUICK_SEEDS, QUICK_RESAMPLES = 8, 2, 10
+HEADLINE_SEEDS, HEADLINE_LEVELS = 200, ("strong", "middle")
 K, CUTOFF = 30, 0.8
 
 # By level, from strong to null. For noise the paper says only "0.04 to 0.05" and "approximately 0.10".
@@ -36,6 +37,8 @@ NOTES = [
     "The paper does not fix its random draws, so these are other tables of the same design. A value is the "
     "mean and standard deviation over seeds. It agrees if it is within two standard errors of the "
     f"difference between that mean and one of {SEEDS} seeds with the same spread.",
+    f"The paper's {SEEDS} seeds cannot settle its headline, so the strong and middle levels are run on "
+    f"{HEADLINE_SEEDS}. The falls are paired by seed, and their 95% intervals are Student's.",
     "The text does not say at which budget its AUC is. Its authors' script plots an overall mean, so "
     "it is the mean over all five here. A seed's three levels share their features and the uniform draws "
     "for their labels, and a parent is no member of its proxy group.",
@@ -72,21 +75,34 @@ def profile_instance(instance: Instance) -> dict[str, list[dict[str, Any]]]:
 
 def _conduct(run: Run) -> Findings:
     seeds, resamples = (QUICK_SEEDS, QUICK_RESAMPLES) if run.quick else (SEEDS, RESAMPLES)
-    table_seeds = range(run.seed * SEEDS, run.seed * SEEDS + seeds)
+    first_seed = run.seed * HEADLINE_SEEDS
+    counts = dict.fromkeys(LEVELS, seeds) | dict.fromkeys(
+        HEADLINE_LEVELS, seeds if run.quick else HEADLINE_SEEDS
+    )
     results = run.map(
         profile_instance,
-        [Instance(level, own, resamples, run.seed) for level in LEVELS for own in table_seeds],
+        [
+            Instance(level, first_seed + own, resamples, run.seed)
+            for level in LEVELS
+            for own in range(counts[level])
+        ],
     )
     cells, frequencies = (
         pd.DataFrame([row for each in results for row in each[part]]) for part in results[0]
     )
-    recurrent = cells[cells["cutoff"] == CUTOFF]
-    recurrent = recurrent.assign(auc=recurrent.groupby(["level", "seed"])["score"].transform("mean"))
-    principal, first = recurrent[recurrent["k"] == K], frequencies[frequencies["seed"] == table_seeds[0]]
-    comparisons = _values(recurrent) + _claims(principal)
+    every = cells[cells["cutoff"] == CUTOFF]
+    every = every.assign(auc=every.groupby(["level", "seed"])["score"].transform("mean"))
+    recurrent, frequencies = (each[each["seed"] < first_seed + seeds] for each in (every, frequencies))
+    principal, first = recurrent[recurrent["k"] == K], frequencies[frequencies["seed"] == first_seed]
+    falls = headline.falls(every[every["k"] == K])
     return Findings(
-        [replace(each, agrees=None) for each in comparisons] if run.quick else comparisons,
+        headline.claims(falls) + _values(recurrent) + _claims(principal),
         [
+            Sheet(
+                "headline",
+                "The fall from strong to middle signal, with its 95% interval",
+                falls.reset_index(),
+            ),
             Sheet("summary", f"Means over seeds, at the cutoff {CUTOFF}", _means(recurrent)),
             Sheet("profiles", "Every seed, budget and cutoff", cells, on_page=False),
             Sheet("frequencies", f"Selection frequencies at k = {K}", frequencies, on_page=False),
@@ -114,6 +130,7 @@ def _conduct(run: Run) -> Findings:
             ),
         ],
         NOTES,
+        headline.conclusion(falls),
     )
 
 
@@ -141,18 +158,11 @@ def _values(recurrent: pd.DataFrame) -> list[Comparison]:
 def _claims(principal: pd.DataFrame) -> list[Comparison]:
     """The paper's findings in words."""
     means = principal.groupby("level", sort=False).mean()
-    fall = means.loc["strong"] - means.loc["middle"]
     lead = (means["coverage"] - means["recall"])[["strong", "middle"]]
     falling = all(means[column].dropna().is_monotonic_decreasing for column in ("auc", "recall", "kuncheva"))
     weak = principal["recall"][principal["level"] == "weak"]
     claims = [
         ("AUC, recall and Kuncheva all fall as the signal does", "yes" if falling else "no", "yes", falling),
-        (
-            "From strong to middle, recall falls by over twice as much as AUC",
-            f"{shown(fall['recall'])} against {shown(fall['auc'])}",
-            "0.175 against 0.027",
-            fall["recall"] > 2 * fall["auc"],
-        ),
         (
             "Proxy coverage exceeds recall at strong and middle",
             "by " + " and ".join(map(shown, lead)),

@@ -1,5 +1,6 @@
 """The real-data study: four selectors on whichever of the paper's 25 tables are at hand."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,7 @@ import pandas as pd
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.profile.protocol import BUDGETS, gate
 from driftkeel.core.profile.result import PRINCIPAL_K
-from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, compare
+from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, agreeing, compare
 from driftkeel.monitor.studies.resampling import PAPER
 from driftkeel.monitor.studies.resampling import roster_figures as figures
 from driftkeel.monitor.studies.resampling import roster_tables as roster
@@ -30,7 +31,8 @@ NOTES = [
     "leaves tied features as a quicksort does. The text states none of this, and --paper follows the "
     "code. Where many features tie, the result depends on the order of the columns.",
     "Most of these tables exist in several codings. A copy other than the authors' may differ in every "
-    "figure.",
+    "figure. A table on which mRMR, which draws no random number, differs is taken for such a copy, and is "
+    "not judged.",
 ]
 
 
@@ -39,7 +41,8 @@ def _conduct(run: Run) -> Findings:
     if not paths:
         raise NoDataError(
             "--data must name a folder with some of the paper's tables, as Parquet, CSV or .mat: "
-            f"{', '.join(roster.NAMES)}. They are in {roster.ARCHIVE}."
+            f"{', '.join(roster.NAMES)}. They are in {roster.ARCHIVE}. Without --data, those that the "
+            "'studies' extra brings are used."
         )
     tables = {name: roster.load(paths[name]) for name in list(paths)[: QUICK_TABLES if run.quick else None]}
     cells = _profile(run, tables)
@@ -67,11 +70,49 @@ def _conduct(run: Run) -> Findings:
         Sheet("missing", "Tables that were not found", pd.DataFrame(missing)),
         Sheet("profiles", "Every table, variant and budget", cells.drop(columns="frequency"), on_page=False),
     ]
-    comparisons = [each for row in main.to_dict("records") for each in _compare(row)]
+    same = _same_data(main)
+    comparisons = [
+        each
+        for row in main.to_dict("records")
+        for each in (_compare(row) if row["table"] in same else map(_of_another_copy, _compare(row)))
+    ]
     comparisons += _compare_periphery(main) + [
         _compare_skips(*table) for table in tables.items() if table[0] not in roster.CORE
     ]
-    return Findings(comparisons, [sheet for sheet in sheets if len(sheet.frame)], _plates(main), NOTES)
+    return Findings(
+        comparisons,
+        [sheet for sheet in sheets if len(sheet.frame)],
+        _plates(main),
+        NOTES,
+        _conclusion(main, same),
+    )
+
+
+def _same_data(main: pd.DataFrame) -> list[str]:
+    """The tables on which mRMR, which draws no random number, gives the published figures."""
+    rows = main[main["selector"] == "mrmr"].to_dict("records")
+    return [row["table"] for row in rows if all(each.agrees for each in _compare(row))]
+
+
+def _of_another_copy(comparison: Comparison) -> Comparison:
+    note = f"{comparison.note} This copy of the table does not seem to be the authors'.".strip()
+    return replace(comparison, agrees=None, note=note)
+
+
+def _conclusion(main: pd.DataFrame, same: list[str]) -> str:
+    found = f"Of its {len(roster.NAMES)} real tables, {main['table'].nunique()} are at hand"
+    if not same:
+        return f"{found}, and none seems to be the authors' copy."
+    readings = main[main["table"].isin(same) & (main["selector"] != "mrmr")].groupby(["selector", "variant"])
+    tallies = [
+        f"{agreeing([each for row in rows.to_dict('records') for each in _compare(row)])} for {selector}"
+        + (f" with {variant}" if variant != AS_STATED else "")
+        for (selector, variant), rows in readings
+    ]
+    return (
+        f"{found}. mRMR gives the published values on {len(same)}, which are taken for the authors' own. "
+        f"The values that agree there are {'; '.join(tallies)}."
+    )
 
 
 def _profile(run: Run, tables: dict[str, Dataset]) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from driftkeel.monitor.studies.lyapunov import example
 from driftkeel.monitor.studies.lyapunov.distinctness import Table, score_table
 from driftkeel.monitor.studies.lyapunov.generators import generate
 from tests.core.stability.tables import dataset
@@ -34,7 +35,17 @@ def test_the_worked_example_is_as_worked_by_hand(quick):
     rows = quick[0]["studies"]["example"]["comparisons"]
     by_hand = [(1 / 3 + 1 / 3 + 1 + 1 / 3) / 4, (1 / 2 + 1 / 3 + 1 + 1 / 3) / 4]
     assert [row["ours"] for row in rows] == [f"{value:.3f}" for value in by_hand]
-    assert [row["agrees"] for row in rows] == [False, True]
+    assert [row.agrees for row in example.conduct(None).comparisons] == [False, True]
+
+
+def test_a_quick_run_gives_no_verdict(quick):
+    document, folder = quick
+    assert {row["agrees"] for each in document["studies"].values() for row in each["comparisons"]} == {None}
+    assert [(each["summary"][:10], each["conclusions"]) for each in document["verdicts"]] == [
+        ("No verdict", {})
+    ]
+    page = (folder / "lyapunov.html").read_text()
+    assert ("No verdict" in page, "Agree" in page, "Differ" in page) == (True, False, False)
 
 
 def test_summaries_follow_from_the_saved_scores(quick):

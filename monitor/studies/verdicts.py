@@ -1,0 +1,37 @@
+"""A plain verdict on each paper, from the studies of it that were run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from driftkeel.monitor.studies.registry import PAPERS
+from driftkeel.monitor.studies.run import Outcome
+
+MOST, FEW = 0.8, 0.2  # shares of a study's comparisons that agree
+QUICK = "No verdict: a quick run has too little data for one. Run it without --quick."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    paper: str
+    summary: str
+    conclusions: dict[str, str]  # by study
+
+
+def judge_papers(outcomes: Sequence[Outcome], quick: bool) -> Iterator[Verdict]:
+    for names in PAPERS.values():
+        if own := [outcome for outcome in outcomes if outcome.name in names]:
+            conclusions = {each.name: each.findings.conclusion for each in own if each.findings.conclusion}
+            absent = [name for name in names if name not in [each.name for each in own]]
+            yield Verdict(own[0].study.paper, QUICK if quick else _summary(own, absent), conclusions)
+
+
+def _summary(outcomes: Sequence[Outcome], absent: Sequence[str]) -> str:
+    """Each study counts once, however many values it compares."""
+    shares = [
+        each.count(True) / judged for each in outcomes if (judged := each.count(True) + each.count(False))
+    ]
+    if not shares:
+        return "No verdict: none of its values could be compared."
+    word = "It reproduces" if min(shares) >= MOST else "It reproduces in part"
+    word = "It does not reproduce" if max(shares) <= FEW else word
+    return f"{word}, as far as it was run: this leaves out {', '.join(absent)}." if absent else f"{word}."

@@ -162,6 +162,7 @@ class StreamReport:
     relevance: dict[str, float] = field(default_factory=dict)  # 0 to 1
     evidence: dict[str, float] = field(default_factory=dict)  # by feature, as a share of its threshold
     cannot_judge: dict[Kind, str] = field(default_factory=dict)  # why a check is not running
+    unjudged: str | None = None  # why no row has been judged yet, or why the last rows were not
     cycles: list[str] = field(default_factory=list)  # those learned, such as "24 windows (1 day)"
     incidents: list[Incident] = field(default_factory=list)
     noticed_at: dict[int, float] = field(default_factory=dict)  # by incident: a daemon's clock at its opening

@@ -33,6 +33,7 @@ class Window:
     end: float | None = None
     muted: bool = False  # every column, and what has no column, such as the row count
     muted_columns: tuple[str, ...] = ()
+    unfinished: bool = False  # the input ended within it, so its row count says nothing
 
     def is_muted(self, column: str) -> bool:
         return self.muted or find(column, self.muted_columns) is not None

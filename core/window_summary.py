@@ -34,6 +34,7 @@ class WindowSummary:
     segment_sums: Floats
     row_hashes: Hashes  # the lowest distinct ones, which are a sample that every window draws alike
     sample: Floats  # columns by rows, in random order
+    unfinished: bool = False
 
     @property
     def rows(self) -> int:

@@ -66,7 +66,9 @@ class Monitor:
         self._options = (
             self._stream.stream.read_options if isinstance(self._stream, StoredStream) else self.settings
         )
-        self._unchecked = named_columns(self.settings, given) | dict.fromkeys(self.settings.time, "time")
+        self._unchecked = named_columns(self.settings, given, training) | dict.fromkeys(
+            self.settings.time, "time"
+        )
         if self.settings.joins_labels:
             self._unchecked.pop(str(self.settings.target), None)
         self._held: list[tuple[dict[Any, Any], Any]] = []
@@ -112,6 +114,16 @@ class Monitor:
         if due or monotonic() - self._held_since > HELD_SECONDS:
             self._release()
         self._note_opened()
+
+    def flush(self) -> list[Incident]:
+        """Judge the rows of the unfinished window now, as at the end of a batch. Returns what they open.
+
+        Raises InputError if they are too few to judge. They then wait for more.
+        """
+        self._release()
+        if reason := self._stream.flush():
+            raise InputError(f"flush: {reason}.")
+        return self._note_opened()
 
     def add_labels(self, labels: Any) -> list[Incident]:
         """Join late labels, as rows with the `id` and the target. Returns the incidents that they open."""

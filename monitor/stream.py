@@ -111,6 +111,10 @@ class Stream:
             journal.arrived_rows(self._catalogue) - settled + self._catalogue.counters["labels"], least
         )
 
+    @property
+    def open_rows(self) -> int:
+        return self._sealer.open_rows
+
     def append(self, items: Sequence[Item]) -> list[Receipt]:
         """Store batches, each with its idempotency keys. On return they and their positions are durable."""
         if any(batch.table.num_rows for batch, _ in items):

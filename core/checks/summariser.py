@@ -115,6 +115,7 @@ class Summariser:
             ),
             distinct[:KEPT_HASHES].copy(),
             sample.values[:, : min(KEPT_ROWS, max(KEPT_CELLS // len(values), FEWEST_KEPT))].copy(),
+            unfinished=window.unfinished,
         )
 
     def _muted(self, window: Window) -> list[int]:

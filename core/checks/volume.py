@@ -37,6 +37,7 @@ def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
     # A reference is seldom a stream's every row, and a window that is sealed in parts has no time of its own.
     if (
         since is None
+        or window.unfinished
         or window.end.time is None
         or window.end.time <= since
         or past.windows[-1].start.window < 0

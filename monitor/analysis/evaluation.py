@@ -59,6 +59,7 @@ class Evaluator:
         for labelled in window.tables:
             self.screenings[labelled].step(window, self._hour(window), 0.0, judging=False)
         if window.start.window >= 0:
+            self.state.had_target |= True in window.tables
             self._grow(window)
 
     def evaluate(self, window: WindowSummary, excused: int | None = None) -> None:
@@ -67,6 +68,8 @@ class Evaluator:
         if waiting := state.features_warm_up.relearn + state.target_warm_up.relearn:  # for new bins
             known = [column for name in waiting if (column := self.layout.find(name)) is not None]
             window = replace(window, unobserved=window.unobserved + known)
+        state.had_target |= self.layout.target not in (None, *window.dropped)
+        excused = excused if state.had_target else self.layout.target
         findings = []
         if False in window.tables and window.start.window >= state.counted[0]:
             findings += state.schema.step(window, self.layout, excused, active)

@@ -12,6 +12,7 @@ from driftkeel.core.phrases import listed
 from driftkeel.core.report import ColumnKind, StabilityPoint, StreamReport, Timeline
 from driftkeel.core.stability.streaming import LEAST_BLOCKS
 from driftkeel.core.window_summary import Period
+from driftkeel.monitor.analysis.coverage import why_unjudged
 from driftkeel.monitor.analysis.evaluation import RECENT_WINDOWS, Evaluator
 
 SEASON_NAMES = {1: "daily", 2: "weekly"}
@@ -70,6 +71,7 @@ def describe_progress(evaluator: Evaluator, recomputed: StreamReport) -> StreamR
         columns={n: kind for n, kind in recomputed.columns.items() if n not in away},
         evidence=_evidence(evaluator),
         cannot_judge=_obstacles(evaluator),
+        unjudged=why_unjudged(state),
         cycles=_cycles(evaluator),
         incidents=list(state.tracker.incidents),
         schema_changes=list(state.schema.changes),

@@ -47,6 +47,9 @@ class State(Summaries):
     unlabelled: ScreeningState = field(default_factory=ScreeningState)
     labelled: ScreeningState = field(default_factory=ScreeningState)
     tracker: IncidentTracker = field(default_factory=IncidentTracker)
+    had_target: bool = (
+        False  # in the stream's own rows. Until then only a reference has it, and it is not missed
+    )
 
 
 def dump_state(state: Summaries) -> bytes:

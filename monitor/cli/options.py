@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from driftkeel.core.errors import InputError
+from driftkeel.core.incident import Severity
 
 COLUMNS = "Columns"
 READING = "Reading values"
@@ -46,6 +47,19 @@ Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The seed of all
 Json = Annotated[bool, Option("--json", help="Print one JSON document in place of tables.")]
 Cluster = Annotated[
     str | None, Option("--cluster", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]
+
+
+FailOn = Annotated[
+    Severity | None,
+    Option(
+        metavar="SEVERITY",
+        help="Exit with 1 on an incident this severe (info, warning or critical), or on rows not judged.",
+    ),
+]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Take a stream's settings from this config.")]
+StreamName = Annotated[
+    str | None, Option(metavar="NAME", help="The stream in --config, or a name for it. Default: the file's.")
 ]
 
 

@@ -43,6 +43,14 @@ def note(text: str) -> None:
     err.print(printable(text), soft_wrap=True)
 
 
+def fail_for(reasons: list[str]) -> None:
+    """Exit with 1 if there is any reason to, as --fail-on does."""
+    for reason in reasons:
+        note(f"Failed: {reason}.")
+    if reasons:
+        sys.exit(1)
+
+
 def print_json(document: object) -> None:
     """Write one strict JSON document. NaN and infinities become null."""
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document)) + b"\n")

@@ -37,7 +37,7 @@ def score(value: float | None) -> str:
 def print_report(report: StreamReport) -> None:
     out.print(plain(_headline(report), "bold"))
     out.print(_grid(_column_facts(report) + _progress_facts(report)))
-    out.print(f"\n{_outcome(report.incidents)}", style="bold")
+    out.print(f"\n{_outcome(report)}", style="bold")
     if report.incidents:
         out.print(_incidents(report.incidents))
     out.print(_stabilities(report))
@@ -58,9 +58,9 @@ def _headline(report: StreamReport) -> str:
     return (f"{report.name}: " if report.name else "") + ", ".join(parts)
 
 
-def _outcome(incidents: list[Incident]) -> str:
-    if not incidents:
-        return "No incidents."
+def _outcome(report: StreamReport) -> str:
+    if not (incidents := report.incidents):
+        return f"No verdict: {printable(report.unjudged)}." if report.unjudged else "No incidents."
     return f"{count(len(incidents), 'incident')}, {len(still_open(incidents)) or 'none'} still open."
 
 

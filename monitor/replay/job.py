@@ -1,7 +1,7 @@
 """Takes batches through the pipeline: here, on a cluster, or into a data folder."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -12,9 +12,12 @@ import pyarrow as pa
 
 from driftkeel.connectors.files import no_usable_row
 from driftkeel.connectors.source import Batch
+from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.report import RecurrenceProfile
+from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.cluster import in_background
+from driftkeel.monitor.replay.gate import too_few
 from driftkeel.monitor.replay.judging import HERE, judge
 from driftkeel.monitor.replay.memory import MemoryStream
 from driftkeel.monitor.replay.result import ReplayResult
@@ -34,6 +37,7 @@ class Job:
     profile: bool
     pool: Executor
     folder: Path | None
+    flush: bool  # whether the last window is judged though it is unfinished
     index: "Index | None" = None
 
     @property
@@ -53,13 +57,18 @@ class Job:
     def _analyse(self, batches: Iterable[Batch]) -> ReplayResult:
         stream = MemoryStream(self.name, self.settings, self.reference)
         stream.windower = Windower(self.feed_settings)
-        analysis, sealed = stream.analysis, filter(None, map(stream.cut, batches))
+        analysis = stream.analysis
+        sealed: Iterator[list[Window]] = filter(None, map(stream.cut, batches))
+        if self.flush:
+            sealed = stream.to_the_end(sealed, self.feed_settings)
         if self.index is None:
             with in_background(sealed) as stretches:
                 judge(analysis, stretches, HERE, self.pool)
         else:
             judge(analysis, self.index.stretches(sealed), self.index.route, self.pool)
         report = replace(stream.report(), profiles=self._profiles(analysis))
+        if self.flush and report.rows < FEWEST_ROWS:
+            report = replace(report, unjudged=too_few(report.rows))
         return ReplayResult(report, self.settings, stream.rejects)
 
     def _store(self, batches: Iterable[Batch], folder: Path) -> ReplayResult:
@@ -69,8 +78,12 @@ class Job:
             with in_background(batches) as ready:
                 for batch in ready:
                     stored.add(batch)
+            unjudged = stored.flush() if self.flush else None
             stored.stream.store_profiles(self._profiles(stored.stream))
-            return ReplayResult(stored.report(), self.settings, stored.rejects)
+            report = stored.report()
+            return ReplayResult(
+                replace(report, unjudged=report.unjudged or unjudged), self.settings, stored.rejects
+            )
 
     def _profiles(self, stream: "Analysis | Stream") -> list[RecurrenceProfile]:
         if not self.profile:

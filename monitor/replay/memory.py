@@ -1,12 +1,14 @@
 """A stream that keeps summaries and no rows."""
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
@@ -17,7 +19,9 @@ from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject
 from driftkeel.monitor.pipeline.incidents import choose_open, closed, in_stream
 from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
 from driftkeel.monitor.pipeline.mutes import Mutes
+from driftkeel.monitor.replay.gate import too_few
 from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.windows.ending import flush, to_the_end
 from driftkeel.monitor.windows.reference import check_reference, reference_windows
 from driftkeel.monitor.windows.windower import Windower
 
@@ -68,7 +72,24 @@ class MemoryStream:
         return list(map(self._mutes.apply, windows))
 
     def add(self, batch: Batch) -> None:
-        for window in self.cut(batch):
+        self._judge(self.cut(batch))
+
+    def to_the_end(self, sealed: Iterable[list[Window]], settings: StreamSettings) -> Iterator[list[Window]]:
+        """What `cut` gave, and then the open windows. `settings` are the windower's."""
+        return to_the_end(sealed, lambda: self._seal_open(settings))
+
+    def flush(self) -> str | None:
+        """Judge the open window. Says why not, if it has too few rows, and leaves those for later."""
+        if 0 < self.windower.open_rows < FEWEST_ROWS:
+            return too_few(self.windower.open_rows)
+        self._judge(self._seal_open(self._settings))
+        return None
+
+    def _seal_open(self, settings: StreamSettings) -> list[Window]:
+        return list(map(self._mutes.apply, flush(self.windower, settings)))
+
+    def _judge(self, windows: list[Window]) -> None:
+        for window in windows:
             if self._pending and (mark := self._pending[0].start_in(window)):
                 self._begin(mark, self._pending[1])
             if window.first_row < self._baseline.start.row:

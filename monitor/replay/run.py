@@ -40,6 +40,7 @@ def replay(
     config: str | os.PathLike[str] | None = None,
     stream: str | None = None,
     keep_order: bool = False,
+    flush: bool = False,
     profile: bool = False,
     store: str | os.PathLike[str] | None = None,
     cluster: str | None = None,
@@ -51,7 +52,8 @@ def replay(
     `data` and `reference` are paths, a data frame, an Arrow table, records or a river stream. `target` is a
     column's name or the labels. With `time`, rows are taken in event-time order unless `keep_order` is set.
     Without `window` or `config`, a window is chosen. Other keywords are a stream's settings, and override
-    those of `stream` in `config`. `profile` adds the resampling profile. `store` is a data folder to write,
+    those of `stream` in `config`. `flush` judges an unfinished last window too.
+    `profile` adds the resampling profile. `store` is a data folder to write,
     from which a daemon carries on. `cluster` is the address of a Dask scheduler.
     """
     if np.ndim(target) or isinstance(data, np.ndarray):
@@ -66,12 +68,13 @@ def replay(
         raise InputError("--cluster reads files and keeps no rows: give it paths, and no --store.")
     folder = stream_folder(Path(store), name, config is None) if store else None
     source = open_input(data, chosen)
-    feed = Feed(source, source.rows, named_columns(chosen, given), progress)
+    training = read_reference(reference, chosen)
+    feed = Feed(source, source.rows, named_columns(chosen, given, training), progress)
     if source.keeps_columns:
         feed.require(next(iter(source)).table.column_names)
     chosen = settle_times(source, chosen)
     with executor(cluster) as pool:
-        job = Job(name, chosen, read_reference(reference, chosen), profile, pool, folder)
+        job = Job(name, chosen, training, profile, pool, folder, flush)
         if cluster and isinstance(source, Files):
             from driftkeel.monitor.replay.remote import Index
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from driftkeel.connectors.files import read_table
 from driftkeel.connectors.tables import concat
 from driftkeel.core.errors import InputError
-from driftkeel.core.names import require
+from driftkeel.core.names import find, require
 from driftkeel.monitor.replay.inputs import as_paths, to_batches
 from driftkeel.monitor.scaffold import config_text, stream_name
 from driftkeel.monitor.settings import StreamSettings, parse
@@ -39,8 +39,12 @@ def configure(
     return name, parse(StreamSettings, merged)
 
 
-def named_columns(settings: StreamSettings, given: Mapping[str, Any]) -> dict[str, str]:
-    """The columns that must exist. A config may also name some that only the live stream has."""
+def named_columns(
+    settings: StreamSettings, given: Mapping[str, Any], reference: pa.Table | None = None
+) -> dict[str, str]:
+    """The columns that must exist. A config may also name some that only the live stream has, and the target
+    and what is ignored may be in the reference alone."""
+    trained = [] if reference is None else reference.column_names
     named: dict[str, Iterable[str | None]] = {
         "target": [settings.target],
         "prediction": [settings.prediction],
@@ -50,7 +54,11 @@ def named_columns(settings: StreamSettings, given: Mapping[str, Any]) -> dict[st
     }
     required = {*given} if settings.joins_labels else {*given, "target"}
     return {
-        name: setting for setting, names in named.items() if setting in required for name in names if name
+        name: setting
+        for setting, names in named.items()
+        if setting in required
+        for name in names
+        if name and not (setting in ("target", "ignore") and find(name, trained))
     }
 
 

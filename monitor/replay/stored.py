@@ -7,10 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from driftkeel.connectors.source import Batch, Reject
+from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
 from driftkeel.monitor.pipeline.moments import Moment, Period
 from driftkeel.monitor.receipts import Erased
+from driftkeel.monitor.replay.gate import too_few
 from driftkeel.monitor.replay.memory import REJECTS_KEPT
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.catalogue import Catalogue
@@ -40,6 +42,15 @@ class StoredStream:
 
     def add(self, batch: Batch) -> None:
         self._judge(*self.stream.append([(batch, ())]))
+
+    def flush(self) -> str | None:
+        """Judge the open window. Says why not, if it has too few rows, and leaves those for later."""
+        rows = self.stream.open_rows
+        if 0 < rows < FEWEST_ROWS:
+            return too_few(rows)
+        self.stream.flush()
+        self.stream.drain()
+        return None
 
     def add_labels(self, batch: Batch) -> None:
         self._judge(*self.stream.append_labels([(batch, ())]))

@@ -5,11 +5,10 @@ import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-from driftkeel.core.incident import Severity
 from driftkeel.monitor.cli import options
-from driftkeel.monitor.cli.output import note, print_json, progress_bar
+from driftkeel.monitor.cli.output import fail_for, note, print_json, progress_bar
 from driftkeel.monitor.cli.startup import lean_imports
 
 if TYPE_CHECKING:
@@ -18,20 +17,12 @@ if TYPE_CHECKING:
 REJECTS_SHOWN = 3
 
 Paths = Annotated[list[str], Argument(metavar="PATH", help="Files, folders, globs or s3:// addresses.")]
-Config = Annotated[Path | None, Option(metavar="FILE", help="Take a stream's settings from this config.")]
-StreamName = Annotated[
-    str | None, Option(metavar="NAME", help="The stream in --config, or a name for it. Default: the file's.")
-]
 KeepOrder = Annotated[
     bool, Option("--keep-order", help="Take rows in the files' order, as a daemon would, not in time order.")
 ]
 Store = Annotated[
     Path | None,
     Option(metavar="DIR", file_okay=False, help="Write a data folder from which `serve` carries on."),
-]
-FailOn = Annotated[
-    Severity | None,
-    Option(metavar="SEVERITY", help="Exit with 1 on an incident this severe: info, warning or critical."),
 ]
 
 
@@ -47,23 +38,24 @@ def command(
     prediction: options.Prediction = None,
     id: options.Id = None,
     reference: options.Reference = None,
-    config: Config = None,
-    stream: StreamName = None,
+    config: options.Config = None,
+    stream: options.StreamName = None,
     selector: options.Filter = None,
     k: options.Budget = None,
     keep_order: KeepOrder = False,
     report: options.Report = None,
     store: Store = None,
-    fail_on: FailOn = None,
+    fail_on: options.FailOn = None,
     cluster: options.Cluster = None,
     json: options.Json = False,
     **reading: Any,
 ) -> None:
     """Find the incidents in history, as the daemon would have.
 
-    Without --window, one is chosen to suit the input. An unfinished last window is counted and not judged.
+    Without --window, one is chosen to suit the input. Only --fail-on judges an unfinished last window.
     """
     with lean_imports():
+        from driftkeel.monitor.replay.gate import failures
         from driftkeel.monitor.replay.run import replay
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary folders are removed
@@ -73,7 +65,14 @@ def command(
         config=config, stream=stream, store=store, cluster=cluster, **reading,
     )  # fmt: skip
     with progress_bar("Replaying") as progress:
-        result = replay(paths, keep_order=keep_order, profile=bool(report), progress=progress, **settings)
+        result = replay(
+            paths,
+            keep_order=keep_order,
+            flush=bool(fail_on),
+            profile=bool(report),
+            progress=progress,
+            **settings,
+        )
     if report:
         report.write_text(result.to_html(), encoding="utf-8")
     _print_notes(result, chose_window=window is None and config is None)
@@ -90,8 +89,8 @@ def command(
         note(f"Stored in {store}. To carry on from there: driftkeel serve {shlex.join(map(str, serve))}")
         if result.settings.source.kind == "http":
             note("It then takes rows over HTTP. Add --watch DIR to follow a folder too.")
-    if fail_on and result.reached(fail_on):
-        raise Exit(1)
+    if fail_on:
+        fail_for(failures(result.report, fail_on))
 
 
 def _print_notes(result: "ReplayResult", chose_window: bool) -> None:

@@ -15,12 +15,13 @@ from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import LimitError
 from driftkeel.core.selectors import relieff_kernel as loops
+from driftkeel.core.selectors.relieff_bounds import EXCLUDED, Bounds
 from driftkeel.core.selectors.sharing import Ranker, SharingSelector, Spread
 
 MOST_ROWS = 100_000  # every pair of rows is measured
 FEW_ROWS = 200  # up to here, nothing is worth sharing
 SHORTLIST = 512  # candidates kept for each row, over all its groups
-BLOCK = 128  # rows whose distances are held at once
+BLOCK = 32  # rows whose distances are held at once
 PARTS = 16
 ANY_DIFFERENCE = 1e200  # the scale of a discrete feature
 # About what a number adds to a distance. At more, all neighbours would share the category and hide its worth.
@@ -111,31 +112,26 @@ class Relief:
         worth[np.arange(len(train)), labels] = -1
         return np.asarray(worth)
 
-    def shortlist(self, floor: Metric, reaches: Floats, rows: Ints) -> tuple[np.ndarray, np.ndarray]:
+    def shortlist(self, floor: Bounds, reaches: Floats, rows: Ints) -> tuple[np.ndarray, np.ndarray]:
         """For each of `rows`, the nearest in each group by `floor`, which no subset's metric is below."""
         length = max(SHORTLIST // self.groups, 3 * self.neighbours)
         candidates = np.full((len(rows), self.groups, length), -1, np.int32)
         bounds = np.zeros(candidates.shape, np.float32)
-        for start in range(0, len(rows), BLOCK):
-            block = slice(start, start + BLOCK)
-            for group, distances, others in self._by_group(floor, reaches, rows[block]):
-                kept = min(length, len(others))
-                near = np.argpartition(distances, kept - 1)[:, :kept]
-                near = np.take_along_axis(near, np.argsort(np.take_along_axis(distances, near, 1)), 1)
-                candidates[block, group, :kept] = others[near]
-                lowest = np.minimum(np.take_along_axis(distances, near, 1), 1e30)
-                bounds[block, group, :kept] = lowest * (1 - 1e-6)  # still a bound after rounding
+        for group in range(self.groups):
+            others = np.flatnonzero(self.numeric | (self.y == group))
+            columns, kept = np.ascontiguousarray(floor.columns[:, others]), min(length, len(others))
+            for start in range(0, len(rows) if kept else 0, BLOCK):
+                block = slice(start, start + BLOCK)
+                keys = floor.keys(rows[block], others, columns)
+                if self.numeric:
+                    apart = abs(self.y[rows[block], None] - self.y)
+                    np.maximum(
+                        keys,
+                        EXCLUDED * (apart < reaches.min() if group else apart >= reaches.max()),
+                        out=keys,
+                    )
+                candidates[block, group, :kept], bounds[block, group, :kept] = floor.nearest(keys, kept)
         return candidates, bounds
-
-    def _by_group(self, floor: Metric, reaches: Floats, rows: Ints) -> list[tuple[int, Floats, Ints]]:
-        """Each group, with the distances from `rows` to the rows that may belong to it."""
-        if not self.numeric:
-            classes = {int(label): np.flatnonzero(self.y == label) for label in np.unique(self.y)}
-            return [(label, floor.distances(self.x, rows, own), own) for label, own in classes.items()]
-        everyone = np.arange(len(self.y))
-        distances, apart = floor.distances(self.x, rows, everyone), abs(self.y[rows, None] - self.y)
-        possible = apart < reaches.max(), apart >= reaches.min()
-        return [(group, np.where(possible[group], distances, np.inf), everyone) for group in range(2)]
 
 
 def _share(neighbours: int, data: Dataset, subsets: Sequence[Ints], spread: Spread) -> Ranker:
@@ -150,7 +146,8 @@ def _share(neighbours: int, data: Dataset, subsets: Sequence[Ints], spread: Spre
     for metric in spread(relief.metric, subsets):
         floor = floor.below(metric)
     reaches = np.array([relief.reach(rows) for rows in subsets])
-    parts = spread(partial(relief.shortlist, floor, reaches), np.array_split(everyone, PARTS))
+    lowest = Bounds.of(x, floor.scale, floor.cap, floor.scale == ANY_DIFFERENCE)
+    parts = spread(partial(relief.shortlist, lowest, reaches), np.array_split(everyone, PARTS))
     candidates, bounds = map(np.concatenate, zip(*parts, strict=True))
     return replace(relief, shortlists=(candidates, bounds)).rank
 

@@ -12,7 +12,7 @@ from driftkeel.core.selectors.moments import ratio
 # a normal one. A t distribution this wide covers such data; benchmarks/stability.py measures it.
 FREEDOM = 15
 
-CHANCE = 0.002  # that the recent windows of an unchanged stream depart, over all its features
+CHANCE = 1e-4  # of a departure under normal theory. Skewed weights and cycles make one far likelier
 LEVERAGE = 4.0  # standard deviations, beyond which a window counts no more
 FEWEST_WINDOWS = 8  # in which a feature was observed in the baseline
 CONTENDER = 0.5  # of the lightest selected weight: a feature that stays below it is far from being selected

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from driftkeel.monitor.cli.main import application
-from driftkeel.monitor.studies.findings import Findings, Sheet, compare
+from driftkeel.monitor.studies.findings import Comparison, Findings, Sheet, compare
 from driftkeel.monitor.studies.output import write_findings, write_page
 from driftkeel.monitor.studies.run import Outcome, Run, Study
 
@@ -56,6 +56,28 @@ def test_names_stay_text_in_tables_and_on_the_page(tmp_path):
         tmp_path / "p.html", [Outcome("s", Study("T", "P", None), findings, 0)], {}, quick=False, seed=0
     )
     assert "&lt;script&gt;x" in (tmp_path / "p.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("agreeing", "verdict"),
+    [
+        ((True, True), "It reproduces."),
+        ((True, False), "It reproduces in part."),
+        ((False, None), "It does not reproduce."),
+        ((None, None), "No verdict"),
+    ],
+)
+def test_the_page_opens_with_a_verdict_on_the_paper(tmp_path, agreeing, verdict):
+    findings = (
+        Findings([Comparison("Table 9", "x", "1", "1", each)], conclusion="So it goes.") for each in agreeing
+    )
+    outcomes = [
+        Outcome(name, Study("T", "P", None), each, 0)
+        for name, each in zip(("planted", "roster"), findings, strict=True)
+    ]
+    write_page(tmp_path / "p.html", outcomes, {}, quick=False, seed=0)
+    page = (tmp_path / "p.html").read_text()
+    assert page.index(f"<h2>{verdict}") < page.index("So it goes.") < page.index("<table>")
 
 
 def test_mistakes_are_explained(tmp_path):

@@ -16,7 +16,6 @@ from driftkeel.core.report import ProfileOutcome, ProfileVerdict
 from driftkeel.core.selectors.base import Selector
 
 RECURRENT = CUTOFFS[0]
-MARGIN = 0.5  # by which a frequency lies outside all those of the baseline's samples, if it is not noise
 
 
 def judge(
@@ -29,17 +28,24 @@ def judge(
 ) -> ProfileVerdict:
     """`baseline` holds samples as large as `recent`. The `moved` features' weights have departed."""
     names, chosen = recent.names, [selections(sample, selector, profile.k, seed) for sample in baseline]
-    samples = np.array([each.mean(axis=0) for each in chosen])
-    before, after = samples.mean(axis=0), np.array([profile.frequency.get(name, 0.0) for name in names])
+    before, after = (
+        np.mean(chosen, axis=(0, 1)),
+        np.array([profile.frequency.get(name, 0.0) for name in names]),
+    )
     entered, left = _crossing(before, after), _crossing(after, before)
     departed = np.array([name in moved for name in names])
     swaps = _swaps(
         [f for f in left if not departed[f]], [f for f in entered if not departed[f]], recent, baseline
     )
-    real = departed | (after > samples.max(axis=0) + MARGIN) | (after < samples.min(axis=0) - MARGIN)
     unpaired = sorted({*entered, *left}.difference(*swaps))
     outcome: ProfileOutcome = (
-        "changed" if real[unpaired].any() else "proxy_swap" if swaps else "noise" if unpaired else "steady"
+        "changed"
+        if departed[unpaired].any()
+        else "proxy_swap"
+        if swaps
+        else "noise"
+        if unpaired
+        else "steady"
     )
     indices = [measures.kuncheva(each, profile.k) for each in chosen if profile.k < len(names)]
     verdict = ProfileVerdict(
@@ -83,7 +89,7 @@ def _sentence(verdict: ProfileVerdict, profile: Profile) -> str:
     swaps = listed([f"{proxy} stands in for {leaver}" for leaver, proxy in verdict.swaps])
     sentence = {
         "steady": "The same features recur as in the baseline.",
-        "noise": f"Noise: {moves} the recurrent set, as features do between samples of the baseline.",
+        "noise": f"Noise: {moves} the recurrent set, with no clear change of weight.",
         "proxy_swap": f"A swap between proxies: {swaps}, and they are still closely correlated.",
         "changed": f"A real change: {moves} the recurrent set.",
     }[verdict.outcome]

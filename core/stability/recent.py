@@ -11,11 +11,13 @@ from driftkeel.core.dataset import Task
 from driftkeel.core.report import Definition
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.similarity import Similarity
-from driftkeel.core.stability.chains import SHUFFLES, band, distinct_cuts, in_blocks, step_similarities
+from driftkeel.core.stability.chains import band, distinct_cuts, in_blocks, step_similarities
 from driftkeel.core.stability.departure import Shift, shift
 from driftkeel.core.stability.horizon import FEWEST_BASELINE, Block, Horizon
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights
 from driftkeel.core.summary import Summary, stack
+
+DRAWS = 119  # behind a band, whose ends are then the third lowest and highest: one odd draw does not set them
 
 Scores = dict[Definition, float]
 Bands = dict[Definition, tuple[float, float]]
@@ -98,6 +100,6 @@ class RecentReader:
 
 def _orders(recent: int, baseline: int, seed: int) -> Ints:
     """The recent blocks, and then draws of as many from the baseline's, which follow them."""
-    draws = np.tile(recent + np.arange(baseline), (SHUFFLES, 1))
+    draws = np.tile(recent + np.arange(baseline), (DRAWS, 1))
     drawn = np.random.default_rng(seed).permuted(draws, axis=1)[:, :recent]
     return np.vstack([np.arange(recent), *(drawn if baseline else ())])

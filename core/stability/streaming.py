@@ -47,7 +47,7 @@ class StabilityReading:
     weights: Floats = field(default_factory=lambda: np.zeros(0))  # on all windows; 0 for a dropped feature
     selected: list[int] = field(default_factory=list)  # the heaviest first
     departure: float | None = None  # a z score; above 0, the weights moved more than in shuffled order
-    turn: Turn | None = None  # given whenever the departure is
+    turn: Turn | None = None  # needs no shuffles
 
 
 def read_stability(
@@ -71,13 +71,15 @@ def read_stability(
     weights = prefix_weights(blocks, filter, orders, cuts)
     scores = _scores(chains, cuts, weights, present, k, get_similarity(similarity))
     steady = present & _always_there(history)
-    judged = shuffles > 2 and history.full_blocks >= LEAST_BLOCKS and steady.any()
+    judged = history.full_blocks >= LEAST_BLOCKS and steady.any()
     return StabilityReading(
         scores={name: float(scores[name][0]) if name in scores else None for name in DEFINITIONS},
         bands={name: band(values[1:]) for name, values in scores.items() if shuffles},
         weights=weights[0, -1] * present,
         selected=select(weights[0, -1], present, k),
-        departure=_departure(chains["record"], cuts, weights[..., steady]) if judged else None,
+        departure=_departure(chains["record"], cuts, weights[..., steady])
+        if judged and shuffles > 2
+        else None,
         turn=_turn(history, blocks, filter, steady, k) if judged else None,
     )
 

@@ -17,6 +17,7 @@ from driftkeel.core.report import RecentStability, StabilityPoint
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.selectors.registry import default_k, default_selector, get_filter
 from driftkeel.core.similarity import get_similarity
+from driftkeel.core.stability.chains import SHUFFLES
 from driftkeel.core.stability.departure import Shift
 from driftkeel.core.stability.horizon import HORIZON, Block, Horizon
 from driftkeel.core.stability.recent import RecentReader
@@ -101,7 +102,7 @@ class Selection:
     def k(self) -> int:
         return self.settings.k or default_k(len(self.present))
 
-    def read(self, growth: Growth) -> StabilityReading:
+    def read(self, growth: Growth, shuffles: int = SHUFFLES) -> StabilityReading:
         categorical, settings = self.layout.categorical, self.settings
         return read_stability(
             growth.history,
@@ -112,6 +113,7 @@ class Selection:
             settings.similarity,
             self.present,
             settings.seed,
+            shuffles,
         )
 
     @cached_property
@@ -160,14 +162,17 @@ class Selection:
         """The features that entered and left the selection, if the weights have left their shuffled band.
 
         Shuffling takes windows to be exchangeable, which real ones are not. So a feature counts only if its
-        weight has also moved by more than it wanders between blocks, and by enough to matter.
+        weight has also moved by more than it wanders between blocks, and by enough to matter. The shuffles
+        cost the most, so a reading that has none gets them last.
         """
-        chance = min(self.settings.false_alarms / 1000 * STABILITY_BUDGET * growth.interval, 0.01)
         turn = reading.turn
-        if turn is None or abs(reading.departure or 0) < -NormalDist().inv_cdf(chance / 2):
+        if turn is None or not (moved := self._moved(growth.history, turn, turn.entered + turn.left)):
             return None
-        moved = self._moved(growth.history, turn, turn.entered + turn.left)
-        if not moved:
+        if set(self.layout.features[list(moved)].tolist()) <= set(growth.reported):
+            return None
+        reading = self.read(growth) if reading.departure is None else reading
+        chance = min(self.settings.false_alarms / 1000 * STABILITY_BUDGET * growth.interval, 0.01)
+        if abs(reading.departure or 0) < -NormalDist().inv_cdf(chance / 2):
             return None
         entered, left = ([f for f in side if f in moved] for side in (turn.entered, turn.left))
         features = sorted(moved, key=lambda feature: -abs(turn.after[feature] - turn.before[feature]))

@@ -11,11 +11,13 @@ from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.tracker import IncidentTracker
 from driftkeel.core.report import RecentStability, StabilityPoint
+from driftkeel.core.stability.chains import SHUFFLES
 from driftkeel.core.stability.horizon import HORIZON, STRIDE
 from driftkeel.core.window import Moment
 from driftkeel.monitor.analysis.selection import Growth, Selection, SelectionChange
 
 RECENT, GROWING = "recent selection", "selection"  # the sources of findings
+BANDED_EVERY = 3  # points of the timeline. A band costs most of a reading, and changes slowly
 CONFIRMED = 3 * STRIDE  # windows for which a departure holds before it is reported by itself
 
 
@@ -71,11 +73,13 @@ class SelectionChanges:
         return findings
 
     def _read_growing(self, now: Moment) -> list[Finding]:
-        growth, reading = self.growth, self.selection.read(self.growth)
+        growth = self.growth
+        reading = self.selection.read(growth, 0 if len(growth.points) % BANDED_EVERY else SHUFFLES)
         growth.points.append(StabilityPoint(now.window, now.time, reading.scores, reading.bands))
-        change = self.selection.growing_change(growth, reading)
+        # While the recent windows depart, they tell the change better.
+        change = None if growth.horizon.onset else self.selection.growing_change(growth, reading)
         growth.due += growth.interval
-        if change is None or set(self._columns(change.features)) <= set(growth.reported):
+        if change is None:
             return []
         growth.reported = sorted({*growth.reported, *self._columns(change.features)})
         # The growing data holds every change that there ever was, and shows it long after the windows did.
@@ -129,6 +133,7 @@ class SelectionChanges:
             summary=change.summary,
             precedence=Precedence.MODEL if group else Precedence.LINKS,
             active=group is None,
+            labelled=self.selection.layout.target is not None,
             steady=group is None and self.steady and change.steady,
             held=group is not None,
         )

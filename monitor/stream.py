@@ -37,7 +37,7 @@ from driftkeel.monitor.store.lock import lock_folder
 from driftkeel.monitor.store.migrations import migrate
 from driftkeel.monitor.store.mutes import StoredMutes
 from driftkeel.monitor.store.outbox import Event, Outbox
-from driftkeel.monitor.store.rebuilds import record_settings
+from driftkeel.monitor.store.rebuilds import POSITION_LOST, record_settings
 from driftkeel.monitor.store.runner import Runner
 from driftkeel.monitor.store.sealer import Sealer
 from driftkeel.monitor.store.steps import last_step
@@ -130,6 +130,13 @@ class Stream:
         return self._intake.known_keys(keys, role)
 
     def position(self, role: Role = "rows") -> Position | None:
+        """Where a source resumes. Raises InputError if that was lost with the catalogue."""
+        if role == "rows" and self.settings.source.kind != "http" and (self.folder / POSITION_LOST).exists():
+            raise InputError(
+                "The source's position was lost with the catalogue, so it would store its rows again. "
+                "Restore a backup, or have the source start after them "
+                f"and delete {self.folder / POSITION_LOST}."
+            )
         return self._intake.position(role)
 
     def source_folder(self, role: Role = "rows") -> Path:

@@ -37,9 +37,9 @@ def gather_rare(table: pa.Table, known: Collection[str], wanted: Collection[str]
         filled = pc.indices_nonzero(columns[at].is_valid())
         for row, value in zip(filled.to_pylist(), to_python(columns[at].take(filled)), strict=True):
             records[row][names[at]] = value
-    kept = table.select([at for at in range(len(names)) if at not in rare]).replace_schema_metadata()
-    omitted = marked(table) & set(map(fold, kept.column_names))
-    return mark_omitted(kept.append_column(RARE, _as_text(records)), omitted | {RARE})
+    kept = {name: columns[at] for at, name in enumerate(names) if at not in rare}
+    omitted = marked(table) & set(map(fold, kept))
+    return mark_omitted(pa.table(kept | {RARE: _as_text(records)}), omitted | {RARE})
 
 
 def without_rare(table: pa.Table, unwanted: Callable[[str], bool]) -> pa.Table:

@@ -17,6 +17,7 @@ from driftkeel.monitor.store.archive import DAMAGED, REFERENCES, STAGING, UNKNOW
 from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue, connect_read_only
 from driftkeel.monitor.store.disk import read_file, sync
 from driftkeel.monitor.store.errors import DamageError, StorageError
+from driftkeel.monitor.store.rebuilds import POSITION_LOST
 from driftkeel.monitor.store.sealer import OldFile
 
 ATTEMPTS = 20
@@ -70,7 +71,8 @@ class _Copy:
             (self._target / path).unlink()
         for name in DAMAGED, UNKNOWN:
             self._copy_folder(name)
-        self._copy(self._source / WINDOWS / common_schema.NAME)
+        for name in f"{WINDOWS}/{common_schema.NAME}", POSITION_LOST:
+            self._copy(self._source / name)
 
     def _snapshot(self) -> list[OldFile]:
         """Checkpoints must be no newer than the catalogue, and a source's own files no older."""

@@ -15,6 +15,7 @@ from driftkeel.connectors.tables import common_type
 from driftkeel.monitor.store.disk import sync
 
 NAME = "0-schema"
+STORED_AS = {pa.time32("s"): pa.time32("ms"), pa.date64(): pa.date32()}
 UNREADABLE = (pa.ArrowException, OSError)
 
 Types = dict[str, pa.DataType]
@@ -91,13 +92,11 @@ class CommonSchema:
 
 
 def _as_stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Parquet has no unit of seconds."""
+    """In the unit that Parquet has for it."""
     kind = column.type
-    return (
-        column.cast(pa.timestamp("ms", kind.tz))
-        if pa.types.is_timestamp(kind) and kind.unit == "s"
-        else column
-    )
+    if pa.types.is_timestamp(kind) and kind.unit == "s":
+        return column.cast(pa.timestamp("ms", kind.tz))
+    return column.cast(STORED_AS[kind], safe=False) if kind in STORED_AS else column
 
 
 def _holding(kind: pa.DataType, column: pa.ChunkedArray) -> pa.DataType:

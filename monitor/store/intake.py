@@ -18,7 +18,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.names import fold
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject, keeping_codes
 from driftkeel.monitor.pipeline.rare_columns import RARE, gather_rare
-from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.settings import StreamSettings, is_within
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.catalogue import Catalogue
@@ -54,7 +54,7 @@ class Intake:
         self._times = RowTimes(settings, catalogue.get("proven", dict[str, Any]))
         self._saved_proof = self._times.proven
         self._names = {name for (name,) in catalogue.run("SELECT name FROM column_names")}
-        self._folded_names = set(map(fold, self._names))
+        self._folded_names = {fold(name) for name in self._names if not is_within(name, settings.drop)}
         self._named = set(map(fold, settings.named_columns))
         self._unsaved_names: set[str] = set()
         self._schemas: list[pa.Schema] = []

@@ -31,6 +31,7 @@ from driftkeel.monitor.store.sealer import OldFile
 from driftkeel.monitor.windows.row_times import RowTimes
 from driftkeel.monitor.windows.windower import Windower
 
+POSITION_LOST = "position-lost"  # while this file is there, the source of rows is not opened
 TIMING = {"time", "timezone", "day_first", "time_numbers"}
 # These change only what the detector makes of the summaries, so they may change though rows are gone.
 TUNING = {"false_alarms", "min_effect", "holidays"}
@@ -156,6 +157,8 @@ def _begin(archive: Archive, new: StoredSettings, settings: StreamSettings) -> N
         log.warning(
             "%s: the catalogue is missing, so the stream is rebuilt from its stored rows", archive.folder
         )
+        if settings.source.kind != "http":
+            (archive.folder / POSITION_LOST).touch()
         _make_room(archive)
     with archive.change():
         catalogue.put("basis", new)

@@ -161,8 +161,11 @@ def test_pandas_reads_windows_whose_types_differ(tmp_path, values, read):
 
 
 def test_windows_that_are_alike_have_no_other_file_beside_them(tmp_path):
-    fill(tmp_path, TABLE[:200])
-    fill(tmp_path, TABLE[200:400])
+    table = TABLE[:200]
+    for kind, value in (pa.time32("s"), 1), (pa.date64(), 0), (pa.list_(pa.int64()), [1]), (pa.null(), None):
+        table = table.append_column(str(kind), pa.array([value] * 200, kind))
+    fill(tmp_path, table)
+    fill(tmp_path, table)
     assert sorted((tmp_path / "windows").iterdir()) == window_files(tmp_path)
 
 
@@ -194,3 +197,23 @@ def test_merged_files_stay_small_in_memory(tmp_path, monkeypatch):
     fill(tmp_path, TABLE[:1600])
     assert max(len(pd.read_parquet(path)) for path in window_files(tmp_path)) == 300
     assert stored_ids(tmp_path) == list(range(1600))
+
+
+def test_a_source_whose_position_was_lost_does_not_start_again(tmp_path):
+    source = {"kind": "folder", "path": "inbox"}
+    fill(tmp_path, TABLE[:200], source=source)
+    for path in tmp_path.glob("catalogue.sqlite*"):
+        path.unlink()
+    with opened(tmp_path, source=source) as stream:
+        with pytest.raises(InputError, match="would store its rows again"):
+            stream.position()
+        (tmp_path / "position-lost").unlink()
+        assert (stream.position(), settled(stream).rows) == (None, 200)
+
+
+def test_rows_that_have_only_rare_columns_are_judged(tmp_path):
+    with opened(tmp_path, window=500, time=None, target=None) as stream:
+        post(stream, json.dumps([{f"k{n}": 1} for n in range(1000)]), "application/json")
+        for start in range(1000, 6000, 1000):
+            post(stream, json.dumps([{f"k{start + n}": 1} for n in range(1000)]), "application/json")
+        assert (settled(stream).rows, stream.report().windows) == (6000, 12)

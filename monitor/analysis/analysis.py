@@ -138,7 +138,8 @@ class Analysis:
             self._state.features_warm_up.windows or self._state.target_warm_up.windows
         ):
             # Too young to have fixed its bins, so a copy does that on what has come.
-            analysis = Analysis(self._settings, deepcopy(self._state))
+            held = self._state.features_warm_up.windows + self._state.target_warm_up.windows
+            analysis = Analysis(self._settings, deepcopy(self._state, {id(each): each for each in held}))
             analysis._finish_warm_up(force=True)
         self._recomputed = describe_selection(analysis._evaluator)
 

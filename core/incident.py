@@ -64,6 +64,39 @@ class Symptom:
 
 
 @dataclass(frozen=True)
+class Highlight:
+    """Values that an incident's sentence names and that have no bin to themselves, as shares of the rows."""
+
+    label: str
+    before: float
+    after: float
+    exact: bool = True  # whether `label` is the value itself
+
+
+@dataclass(frozen=True)
+class Joint:
+    """How a second column is distributed within each bin of the first, in a sample of the rows."""
+
+    column: str
+    bins: list[str]
+    first_bins: list[str]
+    before: list[list[float | None]]  # by bin of the first column, and then of this one
+    after: list[list[float | None]]
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An incident's statistic in some of the windows around it, with the band that it was expected in."""
+
+    statistic: str  # its key
+    labelled: bool
+    title: str
+    share: bool
+    # For each window: the row and the time at its end, the value, and the band's edges
+    points: list[tuple[int, float | None, float, float | None, float | None]]
+
+
+@dataclass(frozen=True)
 class Comparison:
     """A column before and after the onset, bin by bin in the user's units."""
 
@@ -75,6 +108,9 @@ class Comparison:
     outcome: str | None = None
     outcome_before: list[float | None] = field(default_factory=list)
     outcome_after: list[float | None] = field(default_factory=list)
+    highlights: list[Highlight] = field(default_factory=list)
+    joint: Joint | None = None
+    in_segment: bool = False  # whether the bins hold a sample of the incident's segment, and not all rows
 
 
 @dataclass(frozen=True)
@@ -132,4 +168,5 @@ class Incident:
     segment: IncidentSegment | None = None
     before: RowRange | None = None  # the rows behind the figures of `summary`
     after: RowRange | None = None
+    trace: Trace | None = None
     cost: IncidentCost | None = None

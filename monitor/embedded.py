@@ -182,7 +182,8 @@ class Monitor:
     def result(self) -> ReplayResult:
         """What is known now."""
         self._release()
-        return ReplayResult(self._stream.report(), self.settings, self._stream.rejects)
+        stream = self._stream
+        return ReplayResult(stream.report(), self.settings, stream.rejects, history=stream.history())
 
     def to_frame(self) -> "pd.DataFrame":
         return self.result().to_frame()

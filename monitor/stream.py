@@ -16,6 +16,7 @@ from driftkeel.connectors.source import Position
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, RecurrenceProfile, StreamReport
+from driftkeel.core.stream_history import StreamHistory
 from driftkeel.monitor.analysis.sampling import ProfileInput
 from driftkeel.monitor.pipeline.baselines import PendingBaseline
 from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
@@ -293,6 +294,10 @@ class Stream:
                 self._report = mutes.add_to(replace(self._analysed, **now))
             return self._report
 
+    def history(self) -> StreamHistory:
+        """What the page draws beside the report."""
+        return self._history
+
     def close(self) -> None:
         """Release the folder. Rows that are not sealed yet stay in it for the next opening."""
         with self._working():
@@ -377,6 +382,7 @@ class Stream:
 
     def _publish(self) -> None:
         report = replace(self._runner.report(), name=self.name, misplaced_rows=self._sealer.misplaced_rows)
+        self._history = self._runner.analysis.history()
         if self._intake.has_rare_columns:
             report = replace(report, ignored=report.ignored | {RARE: REASON})
         if self.settings.joins_labels:

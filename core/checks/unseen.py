@@ -42,19 +42,19 @@ def plan(scope: Scope) -> Iterator[Statistic]:
 def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
     counts = np.zeros((len(window.numbers), 2))
     for column, rare in window.rare.items():
-        counts[column] = rare.counts[_unseen(past.memory, column, rare.hashes)].sum(), rare.counts.max()
+        counts[column] = rare.counts[is_unseen(past.memory, column, rare.hashes)].sum(), rare.counts.max()
     return plan.pick(counts) / window.rows, np.full(len(plan.columns), float(window.rows))
 
 
 def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
     for column in window.rare.keys() & set(columns.tolist()):
         hashes, known = window.rare[column].hashes, memory.categories.get(column, np.empty(0, np.uint64))
-        new = np.sort(hashes[_unseen(memory, column, hashes)][: MOST_REMEMBERED - len(known)])
+        new = np.sort(hashes[is_unseen(memory, column, hashes)][: MOST_REMEMBERED - len(known)])
         if len(new):
             memory.categories[column] = np.insert(known, np.searchsorted(known, new), new)
 
 
-def _unseen(memory: Memory, column: int, hashes: Hashes) -> Mask:
+def is_unseen(memory: Memory, column: int, hashes: Hashes) -> Mask:
     if (known := memory.categories.get(column)) is None:
         return np.ones(len(hashes), np.bool_)
     return np.asarray(known.take(np.searchsorted(known, hashes), mode="clip") != hashes)
@@ -67,7 +67,7 @@ def describe(change: Change) -> Sentence:
         return Sentence(kind, f"{change.name} has new categories", Telling.VAGUE)
     hashes, inverse = np.unique(np.concatenate([rare.hashes for rare in rares]), return_inverse=True)
     counts = np.bincount(inverse, np.concatenate([rare.counts for rare in rares]))
-    counts *= _unseen(change.memory, column, hashes) if only_unseen else 1
+    counts *= is_unseen(change.memory, column, hashes) if only_unseen else 1
     names = {
         value: name for rare in rares for value, name in zip(rare.hashes.tolist(), rare.names, strict=False)
     }

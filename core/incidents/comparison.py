@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.coding import MISSING, Coding
+from driftkeel.core.coding import MISSING, NEW, RARE, Coding
 from driftkeel.core.incident import Comparison
 from driftkeel.core.layout import Outcome
 from driftkeel.core.phrases import number
@@ -37,9 +37,15 @@ def jensen_shannon(was: Floats, now: Floats) -> float:
 
 
 def compare(
-    coding: Coding, before: ColumnFigures, after: ColumnFigures, outcome: Outcome | None, contrast: int
+    coding: Coding,
+    before: ColumnFigures,
+    after: ColumnFigures,
+    outcome: Outcome | None,
+    contrast: int,
+    named: int = -1,
 ) -> Comparison:
-    groups = _groups(coding, before, after)
+    """`named` is a category that must keep a bin to itself."""
+    groups = _groups(coding, before, after, named)
     labels = [_label(coding, group, groups) for group in groups]
     was, now = (_shares(side, groups).tolist() for side in (before, after))
     if outcome is None or outcome.coding is coding or before.table.shape != after.table.shape:
@@ -52,7 +58,7 @@ def compare(
     means = (
         [_mean(side.table[group, :-1].sum(axis=0), values) for group in groups] for side in (before, after)
     )
-    return Comparison(coding.name, labels, was, now, title, *means)
+    return Comparison(coding.name, labels, was, now, title, next(means), next(means))
 
 
 def _upper_half(outcome: Outcome, classes: Floats) -> tuple[str, Floats]:
@@ -68,34 +74,57 @@ def _mean(classes: Floats, values: Floats) -> float | None:
 
 
 def _shares(side: ColumnFigures, groups: list[list[int]]) -> Floats:
-    counts = side.counts
+    return _grouped(side.counts, groups)
+
+
+def _grouped(counts: Floats, groups: list[list[int]]) -> Floats:
     return np.array([counts[group].sum() / max(float(counts.sum()), 1.0) for group in groups])
 
 
-def _groups(coding: Coding, before: ColumnFigures, after: ColumnFigures) -> list[list[int]]:
-    """The bins that have rows, merged down to about ten. Numbers merge into deciles of the two together."""
-    pooled = (before.shares + after.shares) / max(int(before.present > 0) + int(after.present > 0), 1)
+def histograms(coding: Coding, sides: list[Floats]) -> tuple[list[str], list[list[float]]]:
+    """Labels for common bins, and each side's shares in them, from its counts by bin."""
+    groups = _group_counts(coding, np.array(sides))
+    labels = [_label(coding, group, groups) for group in groups]
+    return labels, [_grouped(side, groups).tolist() for side in sides]
+
+
+def _groups(coding: Coding, before: ColumnFigures, after: ColumnFigures, named: int = -1) -> list[list[int]]:
+    return _group_counts(coding, np.array([before.counts, after.counts]), named)
+
+
+def _group_counts(coding: Coding, sides: Floats, named: int = -1) -> list[list[int]]:
+    """The bins that have rows, merged down to about ten. Numbers merge into deciles of all sides together."""
+    present = sides[:, :BINS].sum(axis=1, keepdims=True)
+    shares = sides[:, :BINS] / np.maximum(present, 1.0)
+    pooled = shares.sum(axis=0) / max(np.count_nonzero(present), 1)
     filled = np.flatnonzero(pooled)
     if len(known := np.flatnonzero(coding.shares)) == 1 and coding.discrete and not coding.categorical:
-        sides = (filled[filled < known[0]], filled[filled == known[0]], filled[filled > known[0]])
-        groups = [side.tolist() for side in sides if len(side)]
+        parts = (filled[filled < known[0]], filled[filled == known[0]], filled[filled > known[0]])
+        groups = [part.tolist() for part in parts if len(part)]
+    elif coding.categorical:
+        interest = pooled + 3 * np.ptp(shares, axis=0) + 5 * (np.arange(BINS) == named)
+        own = filled[filled < RARE]
+        notable = own[np.argsort(-interest[own], kind="stable")][
+            : MOST_BINS + 2 * (len(own) <= MOST_BINS + 2)
+        ]
+        rest = np.setdiff1d(filled[filled != NEW], notable).tolist()
+        groups = (
+            [[code] for code in sorted(notable.tolist())] + [rest] * bool(rest) + [[NEW]] * (NEW in filled)
+        )
     elif len(filled) <= MOST_BINS + 2:
         groups = [[code] for code in filled.tolist()]
-    elif coding.categorical:
-        notable = filled[
-            np.argsort(-(pooled + 3 * np.abs(after.shares - before.shares))[filled], kind="stable")
-        ]
-        groups = [*([code] for code in sorted(notable[:MOST_BINS].tolist())), notable[MOST_BINS:].tolist()]
     else:
         deciles = ((np.cumsum(pooled) - pooled / 2) * MOST_BINS).astype(np.int64)[filled]
         groups = [filled[deciles == decile].tolist() for decile in np.unique(deciles)]
-    return groups + [[MISSING]] * bool(before.counts[MISSING] + after.counts[MISSING])
+    return groups + [[MISSING]] * bool(sides[:, MISSING].any())
 
 
 def _label(coding: Coding, group: list[int], groups: list[list[int]]) -> str:
     first, last = group[0], group[-1]
     if first == MISSING or coding.categorical:
-        return coding.level_name(first) if len(group) == 1 else "the rest"
+        if first == NEW:
+            return "not in the first windows"
+        return coding.level_name(first) if len(group) == 1 and first != RARE else "all others"
     if coding.kind == "boolean":
         return "true" if coding.middles[first] > 0.5 else "false"
     if len(group) == 1 and coding.counts[first] and coding.discrete:

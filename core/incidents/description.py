@@ -12,7 +12,7 @@ from driftkeel.core.checks.check import Change, Check, Precedence, Sentence
 from driftkeel.core.checks.registry import CHECKS
 from driftkeel.core.checks.segments import describe_within
 from driftkeel.core.incident import Condition, Incident, IncidentSegment, RowRange, Symptom, is_at_least
-from driftkeel.core.incidents import attribution, comparison, segmentation
+from driftkeel.core.incidents import attribution, evidence, segmentation
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.screening import Screening
@@ -103,7 +103,9 @@ class Describer:
             before=before,
             after=after,
         )
-        return self._compared(incident, lead.change) if lead.change else incident
+        if lead.change is None:
+            return incident
+        return evidence.with_evidence(incident, lead.change, self.screenings[lead.finding.labelled])
 
     def _importances(self, columns: list[int], relevance: Floats) -> list[Importance]:
         outcome = self.layout.outcome(self.layout.target is not None)
@@ -220,13 +222,6 @@ class Describer:
     def _condition(self, segment: Segment) -> Condition:
         coding = self.layout.codings[segment.column]
         return Condition(coding.name, level_text(coding, segment.code))
-
-    def _compared(self, incident: Incident, change: Change) -> Incident:
-        if change.statistic.column < 0:
-            return replace(incident, comparison=None, distances={})
-        outcome, sides = self.layout.outcome(change.scope.labelled), (change.coding, change.was, change.now)
-        drawn = comparison.compare(*sides, outcome, max(change.statistic.contrast, 0))
-        return replace(incident, comparison=drawn, distances=comparison.distances(*sides))
 
 
 def _preference(told: Told) -> tuple[bool, int, int]:

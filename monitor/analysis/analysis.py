@@ -12,6 +12,7 @@ from driftkeel.core.incident import Incident
 from driftkeel.core.layout import Layout
 from driftkeel.core.names import find, fold
 from driftkeel.core.report import StreamReport
+from driftkeel.core.stream_history import StreamHistory
 from driftkeel.core.values import as_text
 from driftkeel.core.window import Moment, Window
 from driftkeel.core.window_summary import WindowSummary
@@ -146,6 +147,11 @@ class Analysis:
     def report(self) -> StreamReport:
         return describe_progress(self._evaluator, self._recomputed)
 
+    def history(self) -> StreamHistory:
+        state = self._state
+        screenings = {False: state.unlabelled, True: state.labelled}
+        return StreamHistory.of(state.layout, state.recording, screenings, self._settings.window)
+
     def samples(self) -> ProfileInput:
         state, selection = self._state, self._evaluator.selection
         shift, layout = selection.shift(state.growth), state.layout
@@ -243,6 +249,7 @@ class Analysis:
         state.layout = layout
         self._equip()
         state.growth.follow(was, layout, learnt)
+        state.recording.recode(was, layout, learnt)
         if layout.prediction in learnt:
             state.unlabelled.forget_windows()
             if layout.target is not None:  # the loss is learnt with the target

@@ -17,6 +17,8 @@ from driftkeel.core.incidents.description import Describer
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group, common_cause
 from driftkeel.core.incidents.screening import Screening
+from driftkeel.core.incidents.trace import extend_traces
+from driftkeel.core.recording import Recorder
 from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.roles import Roles
 from driftkeel.monitor.analysis.selection import Selection
@@ -58,6 +60,7 @@ class Evaluator:
         """Take a window that can only be baseline: one of the reference, or one that the bins came from."""
         for labelled in window.tables:
             self.screenings[labelled].step(window, self._hour(window), 0.0, judging=False)
+            self._record(window, labelled)
         if window.start.window >= 0:
             self.state.had_target |= True in window.tables
             self._grow(window)
@@ -82,7 +85,17 @@ class Evaluator:
                 window, hour, state.unlabelled.wander, labelled and state.unlabelled.widespread
             )
             self.screenings[labelled].refresh(active)
+            self._record(window, labelled)
+            extend_traces(self._tracker, self.screenings[labelled])
         self.file(findings + self._grow(window))
+
+    def _record(self, window: WindowSummary, labelled: bool) -> None:
+        if window.start.window >= self.state.counted[labelled]:
+            self._recorders[labelled].add(self.state.recording, window)
+
+    @cached_property
+    def _recorders(self) -> dict[bool, Recorder]:
+        return {labelled: Recorder(screening) for labelled, screening in self.screenings.items()}
 
     def _hour(self, window: WindowSummary) -> float:
         """The middle of a window in local hours, which is what daily habits follow."""

@@ -7,13 +7,12 @@ import numpy as np
 from driftkeel.core.coding import MISSING
 from driftkeel.core.detection.baseline import WARM_UP
 from driftkeel.core.incident import KINDS, Kind
-from driftkeel.core.incidents.screening import Screening
-from driftkeel.core.phrases import listed
 from driftkeel.core.report import ColumnKind, StabilityPoint, StreamReport, Timeline
 from driftkeel.core.stability.streaming import LEAST_BLOCKS
 from driftkeel.core.window_summary import Period
 from driftkeel.monitor.analysis.coverage import why_unjudged
 from driftkeel.monitor.analysis.evaluation import RECENT_WINDOWS, Evaluator
+from driftkeel.monitor.analysis.gaps import gaps, windows_without_labels
 
 SEASON_NAMES = {1: "daily", 2: "weekly"}
 NEED_LABELS: tuple[Kind, ...] = ("relevance", "target", "performance")
@@ -138,7 +137,9 @@ def _obstacles(evaluator: Evaluator) -> dict[Kind, str]:
         found = dict.fromkeys(KINDS, reason)
     else:
         found = {
-            kind: reason for each in evaluator.screenings.values() for kind, reason in _gaps(each).items()
+            kind: reason
+            for each in evaluator.screenings.values()
+            for kind, reason in gaps(each, state).items()
         }
         if len(layout.features) < 2:
             found["dependence"] = found["stability"] = "there are fewer than two features"
@@ -158,6 +159,8 @@ def _obstacles(evaluator: Evaluator) -> dict[Kind, str]:
         found |= dict.fromkeys(
             NEED_LABELS, reason + (", so the prediction stands in" * (layout.prediction is not None))
         )
+    elif layout.target is not None and (silent := windows_without_labels(state)) >= RECENT_WINDOWS:
+        found |= dict.fromkeys(NEED_LABELS, f"no label has come for the last {silent:,} windows")
     elif state.awaiting_labels > 1:
         found |= dict.fromkeys(
             NEED_LABELS, f"the last {state.awaiting_labels:,} windows are waiting for labels"
@@ -174,20 +177,3 @@ def _obstacles(evaluator: Evaluator) -> dict[Kind, str]:
 def _learning(windows: int, qualifier: str = "") -> str:
     needed = f"{windows} of {WARM_UP} windows{qualifier}" if windows < WARM_UP else "too few rows"
     return f"learning the baseline ({needed} so far)"
-
-
-def _gaps(screening: Screening) -> dict[Kind, str]:
-    """By kind, the columns on which none of its statistics has a baseline and recent rows."""
-    panel, detector = screening.panel, screening.detector
-    if not detector.keys:
-        return {}
-    able, gaps = detector.judged & detector.observed(RECENT_WINDOWS), {}
-    for kind in dict.fromkeys(panel.kinds.tolist()):
-        own = (panel.kinds == kind) & (panel.involved[:, 2] < 0)
-        blind = np.setdiff1d(panel.columns[own], panel.columns[own & able])
-        if len(blind) and blind[0] < 0:
-            gaps[kind] = "too few windows so far"
-        elif len(blind) and (kind != "dependence" or not (own & able).any()):
-            names = [panel.scope.layout.codings[column].name for column in blind[:5]] + [""] * len(blind[5:])
-            gaps[kind] = f"too few windows with varied values so far in {listed(names)}"
-    return gaps

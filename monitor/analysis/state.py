@@ -13,6 +13,7 @@ from driftkeel.core.incidents.screening import ScreeningState
 from driftkeel.core.incidents.tracker import IncidentTracker
 from driftkeel.core.layout import Layout
 from driftkeel.core.names import fold
+from driftkeel.core.recording import Recording
 from driftkeel.core.sketches import NUMBERS
 from driftkeel.core.window import Moment
 from driftkeel.monitor.analysis.sampling import Samples
@@ -38,6 +39,7 @@ class Summaries:
     awaiting_labels: int = 0  # windows
     # While a baseline is relearnt: the windows that are in these summaries already, and those with labels.
     counted: tuple[int, int] = (0, 0)
+    recording: Recording = field(default_factory=Recording)
 
 
 @dataclass
@@ -75,6 +77,7 @@ def erase_values(summaries: Summaries, values: Mapping[str, Collection[str] | No
         erased = values.get(fold(coding.name), ())
         if erased is None:
             away.setdefault(index, summaries.now)
+            summaries.recording.forget(index)
         levels = [
             f"(erased {at})" if erased is None or level in erased else level
             for at, level in enumerate(coding.levels)

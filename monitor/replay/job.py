@@ -69,7 +69,7 @@ class Job:
         report = replace(stream.report(), profiles=self._profiles(analysis))
         if self.flush and report.rows < FEWEST_ROWS:
             report = replace(report, unjudged=too_few(report.rows))
-        return ReplayResult(report, self.settings, stream.rejects)
+        return ReplayResult(report, self.settings, stream.rejects, history=stream.history())
 
     def _store(self, batches: Iterable[Batch], folder: Path) -> ReplayResult:
         from driftkeel.monitor.replay.stored import StoredStream
@@ -81,9 +81,8 @@ class Job:
             unjudged = stored.flush() if self.flush else None
             stored.stream.store_profiles(self._profiles(stored.stream))
             report = stored.report()
-            return ReplayResult(
-                replace(report, unjudged=report.unjudged or unjudged), self.settings, stored.rejects
-            )
+            report = replace(report, unjudged=report.unjudged or unjudged)
+            return ReplayResult(report, self.settings, stored.rejects, history=stored.history())
 
     def _profiles(self, stream: "Analysis | Stream") -> list[RecurrenceProfile]:
         if not self.profile:

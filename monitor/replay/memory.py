@@ -12,6 +12,7 @@ from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
+from driftkeel.core.stream_history import StreamHistory
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.pipeline.baselines import Baseline, PendingBaseline, Progress, fingerprint
@@ -126,6 +127,9 @@ class MemoryStream:
     def mute(self, column: str | None, until: Moment | None, duration: Period | None) -> MutedPeriod:
         now = replace(self._now, row=self._arrived)
         return self._mutes.add(column, until, duration, now, self.analysis.report().columns)
+
+    def history(self) -> StreamHistory:
+        return self.analysis.history()
 
     def report(self) -> StreamReport:
         self.analysis.recompute()

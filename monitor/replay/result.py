@@ -9,6 +9,7 @@ from driftkeel.connectors.source import Reject
 from driftkeel.core.incident import SEVERITIES, Incident, Severity, is_at_least
 from driftkeel.core.names import require
 from driftkeel.core.report import Definition, StreamReport
+from driftkeel.core.stream_history import StreamHistory
 from driftkeel.monitor.settings import StreamSettings
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ class ReplayResult:
     settings: StreamSettings  # as used, with the window that was chosen
     rejects: list[Reject] = field(default_factory=list)  # some of the rows that could not be used
     reordered: bool = False  # whether the rows had to be put in time order
+    history: StreamHistory = field(default_factory=StreamHistory, compare=False)  # for the page
 
     @property
     def incidents(self) -> list[Incident]:

@@ -10,6 +10,7 @@ from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
+from driftkeel.core.stream_history import StreamHistory
 from driftkeel.monitor.pipeline.moments import Moment, Period
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.replay.gate import too_few
@@ -68,6 +69,9 @@ class StoredStream:
         erased = self.stream.erase(ids)
         self.stream.drain()
         return erased
+
+    def history(self) -> StreamHistory:
+        return self.stream.history()
 
     def report(self) -> StreamReport:
         self.stream.recompute()

@@ -15,8 +15,8 @@ from driftkeel.monitor.store.incidents import read_entries, write_entries
 from driftkeel.monitor.store.outbox import read_events
 
 ERASED = "(erased)"
-NAMES = frozenset({"kind", "severity", "state", "features", "column"})  # fields that hold no row's value
-SENTENCES = frozenset({"summary", "impact", "outcome"})
+NAMES = frozenset({"kind", "severity", "state", "features", "column", "statistic"})  # hold no row's value
+SENTENCES = frozenset({"summary", "impact", "outcome", "title"})
 QUOTED = re.compile(r'"(.*?)"(?!\w)', re.DOTALL)
 SHORTEST, LONGEST = 6, 200  # characters of a value that is looked for outside quotes
 
@@ -56,6 +56,7 @@ def _redact(incident: Incident, values: Values, erased: set[str]) -> Incident:
             "impact": "",
             "symptoms": [],
             "comparison": None,
+            "trace": None,
             "segment": None,
         }
         document |= {name: value for name, value in blank.items() if name in document}

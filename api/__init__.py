@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from driftkeel.core.errors import InputError
     from driftkeel.core.incident import Incident
+    from driftkeel.monitor.compare.run import CompareResult, compare
     from driftkeel.monitor.embedded import Monitor
     from driftkeel.monitor.replay.result import ReplayResult
     from driftkeel.monitor.replay.run import replay
@@ -17,23 +18,27 @@ __version__ = "0.1.0"
 
 # Each is imported on first use, because the command line imports this package too.
 _MODULES = {
+    "CompareResult": "monitor.compare.run",
     "Incident": "core.incident",
     "InputError": "core.errors",
     "Monitor": "monitor.embedded",
     "ProfileResult": "monitor.selection.profile_result",
     "ReplayResult": "monitor.replay.result",
     "StabilityResult": "monitor.selection.stabilities",
+    "compare": "monitor.compare.run",
     "profile": "monitor.selection.profiling",
     "replay": "monitor.replay.run",
     "stability": "monitor.selection.stabilities",
 }
 __all__ = [
+    "CompareResult",
     "Incident",
     "InputError",
     "Monitor",
     "ProfileResult",
     "ReplayResult",
     "StabilityResult",
+    "compare",
     "profile",
     "replay",
     "stability",

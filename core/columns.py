@@ -123,13 +123,14 @@ def _spells_numbers(text: pa.Array) -> bool:
     if (~np.isnan(as_numbers(text, bare=True))).mean() >= MOSTLY:
         return not _share(text.filter(~read), r"^[1-9]\d{0,2},\d{3}$")
     distinct, words = len(np.unique(numbers[read])), text.filter(~read)
+    if distinct <= FEWEST_MEASURED:
+        return False
     units = read_quantities(text)[1].drop_null()
     units = pc.utf8_rtrim(pc.utf8_lower(units.filter(pc.not_equal(units, ""))), "s.")  # 1 year, 2 years
     commonest = pc.max(units.value_counts().field("counts")).as_py() or 0
     codes = words.filter(pc.match_substring_regex(words, r"\d"))
     return (
-        distinct > FEWEST_MEASURED
-        and len(units) - commonest <= 0.01 * len(text)
+        len(units) - commonest <= 0.01 * len(text)
         and (len(codes.unique()) <= 3 or len(codes) <= (1 - MOSTLY) * read.sum())
         and len(words.unique()) < distinct / 2
     )

@@ -2,15 +2,28 @@ import pandas as pd
 from evidently import DataDefinition, Dataset, Report
 from evidently.legacy.calculations.stattests import get_stattest
 from evidently.metrics import DriftedColumnsCount
+from evidently.presets import DataDriftPreset
 
 from peers.frames import Judge, categorical, strongest, windows
 
 
-def fit_timed(reference: pd.DataFrame, window: int) -> Judge:
-    """The quickest documented report. It counts the drifted columns and does not name them."""
+def preset(reference: pd.DataFrame, batch: pd.DataFrame) -> dict[str, bool]:
+    """Whether the preset finds drift in any column, and in the half of them that makes a data set's drift."""
+    definition = _definition(reference.select_dtypes(exclude=["datetime", "datetimetz"]))
+    datasets = (Dataset.from_pandas(rows, definition) for rows in (batch, reference))
+    drifted = Report([DataDriftPreset()]).run(*datasets).dict()["metrics"][0]["value"]
+    return {"any_column": bool(drifted["count"]), "dataset": bool(drifted["share"] >= 0.5)}
+
+
+def _definition(reference: pd.DataFrame) -> DataDefinition:
     categories = categorical(reference)
     numbers = [name for name in reference if name not in categories]
-    definition = DataDefinition(numerical_columns=numbers, categorical_columns=categories)
+    return DataDefinition(numerical_columns=numbers, categorical_columns=categories)
+
+
+def fit_timed(reference: pd.DataFrame, window: int) -> Judge:
+    """The quickest documented report. It counts the drifted columns and does not name them."""
+    definition = _definition(reference)
     baseline = Dataset.from_pandas(reference, definition)
 
     def drifted(rows: pd.DataFrame) -> list[str]:

@@ -4,7 +4,7 @@ import json
 import sys
 from importlib import import_module, metadata
 from itertools import chain
-from time import perf_counter
+from time import perf_counter, process_time
 from types import ModuleType
 
 import pandas as pd
@@ -65,7 +65,17 @@ def flags(package: str, paths: list[str], window: int, reference: int) -> list[l
     ]
 
 
+def preset(package: str, folder: str, count: int) -> list[dict[str, float]]:
+    """The verdicts on numbered pairs of files, and the processor time that each took."""
+    found = []
+    for number in range(count):
+        tables = [pd.read_parquet(f"{folder}/{number}-{side}.parquet") for side in ("reference", "batch")]
+        began = process_time()
+        found.append(_module(package).preset(*tables) | {"preset_seconds": process_time() - began})
+    return found
+
+
 if __name__ == "__main__":
     job, package, arguments = sys.argv[1:]
-    jobs = {"version": version, "rate": rate, "whole": whole, "flags": flags}
+    jobs = {"version": version, "rate": rate, "whole": whole, "flags": flags, "preset": preset}
     print("\n" + json.dumps(jobs[job](package, **json.loads(arguments))))

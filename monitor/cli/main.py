@@ -18,7 +18,7 @@ BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 
 PANELS = {
     "Get started": ("demo", "init"),
-    "Analyse files": ("replay", "stability", "profile", "study"),
+    "Analyse files": ("replay", "compare", "stability", "profile", "study"),
     "Run the daemon": ("serve", "check", "status", "dashboards"),
     "Act on a stream": ("accept", "rebaseline", "mute", "export", "erase"),
     "Look into a data folder": ("verify", "backup", "quarantine"),

@@ -3,12 +3,17 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import msgspec
 from rich.console import Console
 
 from driftkeel.monitor.progress import Progress, no_progress
 
+if TYPE_CHECKING:
+    from driftkeel.connectors.source import Reject
+
+REJECTS_SHOWN = 3
 UNWRAPPED = 100_000  # only a terminal has a width. In a pipe or a file, no message is broken over lines
 
 
@@ -41,6 +46,12 @@ def say(text: str) -> None:
 def note(text: str) -> None:
     """A remark on standard error. It is not wrapped, so a command in it can be copied."""
     err.print(printable(text), soft_wrap=True)
+
+
+def note_rejects(rejects: "list[Reject]") -> None:
+    first_origins = {reject.reason: reject.origin for reject in reversed(rejects)}
+    for reason, origin in list(first_origins.items())[-REJECTS_SHOWN:]:
+        note(f"Rejected {origin}: {reason}")
 
 
 def fail_for(reasons: list[str]) -> None:

@@ -1,5 +1,7 @@
 """A stream's report as tables in a terminal."""
 
+from typing import TYPE_CHECKING
+
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
@@ -10,6 +12,9 @@ from driftkeel.core.report import StreamReport
 from driftkeel.core.wording import count, first_few
 from driftkeel.dashboards.wording import grouped, percent, position, still_open
 from driftkeel.monitor.cli.output import out, printable
+
+if TYPE_CHECKING:
+    from driftkeel.monitor.compare.run import CompareResult
 
 COLOURS = {"info": "cyan", "warning": "yellow", "critical": "bold red"}
 NAMES_SHOWN = 12
@@ -41,6 +46,29 @@ def print_report(report: StreamReport) -> None:
     if report.incidents:
         out.print(_incidents(report.incidents))
     out.print(_stabilities(report))
+
+
+def print_comparison(result: "CompareResult") -> None:
+    report, selection = result.report, result.selection
+    headline = (
+        f"{report.name}: {count(report.rows, 'row')} against {result.reference_rows:,} of the reference"
+    )
+    out.print(plain(headline + f", {report.rejected_rows:,} rejected" * bool(report.rejected_rows), "bold"))
+    facts = [*_column_facts(report), ("Resampled", result.resampling == "blocks" and "in blocks")]
+    if selection:
+        same = "the same" if selection.jaccard == 1 else _names(selection.reference)
+        how = f"{selection.selector}, k = {selection.k}"
+        facts.append(("Selected", f"{_names(selection.current)} ({how}); in the reference, {same}"))
+    out.print(_grid(facts + [fact for fact in _progress_facts(report) if fact[0] != "Selected"]))
+    incidents = report.incidents
+    out.print(
+        f"\n{count(len(incidents), 'incident')}." if incidents else f"\n{_outcome(report)}", style="bold"
+    )
+    listing = table("#", "Severity", "Kind", "What changed")
+    for each in incidents:
+        listing.add_row(str(each.id), Text(each.severity, COLOURS[each.severity]), each.kind, _changes(each))
+    if incidents:
+        out.print(listing)
 
 
 def print_columns(report: StreamReport) -> None:

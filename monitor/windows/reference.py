@@ -21,15 +21,9 @@ FEWEST_ROWS = 80
 
 def reference_windows(table: pa.Table, settings: StreamSettings) -> list[Window]:
     """Windows of about the stream's size, in time order where the table has event times."""
-    if table.num_rows < FEWEST_ROWS:
-        raise InputError(f"reference: it has {table.num_rows} rows, and needs at least {FEWEST_ROWS}.")
-    times = np.full(table.num_rows, np.nan)
-    if settings.time and all(find(name, table.column_names) for name in settings.time):
-        times = event_times(table, settings.time, settle(table, settings.time, settings))
-    if not np.isnan(times).all():
-        order = np.argsort(times, kind="stable")
-        table, times = table.take(order), times[order]
-    elif _arranged(table, settings.target):
+    check_size(table)
+    table, times = in_time_order(table, settings)
+    if np.isnan(times).all() and is_arranged(table, settings.target):
         table = table.take(np.random.default_rng(settings.seed).permutation(table.num_rows))
     cuts = _cuts(times, settings)
     spans = [
@@ -40,6 +34,20 @@ def reference_windows(table: pa.Table, settings: StreamSettings) -> list[Window]
         Window(number, int(first), table[first:end], spans[2 * number], spans[2 * number + 1])
         for number, (first, end) in enumerate(pairwise(cuts))
     ]
+
+
+def check_size(table: pa.Table) -> None:
+    if table.num_rows < FEWEST_ROWS:
+        raise InputError(f"reference: it has {table.num_rows} rows, and needs at least {FEWEST_ROWS}.")
+
+
+def in_time_order(table: pa.Table, settings: StreamSettings) -> tuple[pa.Table, np.ndarray]:
+    """The rows and their event times, which are NaN where there are none."""
+    if not (settings.time and all(find(name, table.column_names) for name in settings.time)):
+        return table, np.full(table.num_rows, np.nan)
+    times = event_times(table, settings.time, settle(table, settings.time, settings))
+    order = np.argsort(times, kind="stable")
+    return table.take(order), times[order]
 
 
 def check_reference(table: pa.Table, settings: StreamSettings, columns: Collection[str]) -> None:
@@ -61,7 +69,7 @@ def _cuts(times: np.ndarray, settings: StreamSettings) -> np.ndarray:
     return np.linspace(0, rows, count + 1).astype(np.int64)
 
 
-def _arranged(table: pa.Table, target: str | None) -> bool:
+def is_arranged(table: pa.Table, target: str | None) -> bool:
     """Training files are often sorted by the target or a feature. Their order then says nothing about how a
     stream varies."""
     name = target and find(target, table.column_names)

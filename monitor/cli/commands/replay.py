@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from driftkeel.monitor.cli import options
-from driftkeel.monitor.cli.output import fail_for, note, print_json, progress_bar
+from driftkeel.monitor.cli.output import fail_for, note, note_rejects, print_json, progress_bar
 from driftkeel.monitor.cli.startup import lean_imports
 
 if TYPE_CHECKING:
     from driftkeel.monitor.replay.result import ReplayResult
-
-REJECTS_SHOWN = 3
 
 Paths = Annotated[list[str], Argument(metavar="PATH", help="Files, folders, globs or s3:// addresses.")]
 KeepOrder = Annotated[
@@ -99,6 +97,4 @@ def _print_notes(result: "ReplayResult", chose_window: bool) -> None:
         note(f"Chose windows of {size}. Set --window for another size.")
     if result.reordered:
         note("The rows were not in time order, and were sorted. --keep-order takes them as they are.")
-    first_origins = {reject.reason: reject.origin for reject in reversed(result.rejects)}
-    for reason, origin in list(first_origins.items())[-REJECTS_SHOWN:]:
-        note(f"Rejected {origin}: {reason}")
+    note_rejects(result.rejects)

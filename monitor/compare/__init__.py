@@ -1,0 +1,1 @@
+"""Two tables judged against each other, with the checks and sentences of a stream."""

@@ -15,6 +15,7 @@ Kind = Literal[
     "quality",
     "volume",
     "duplicates",
+    "rule",
     "labels",
 ]
 Severity = Literal["info", "warning", "critical"]

@@ -1,7 +1,7 @@
 """Writes a commented config file for one stream."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -37,15 +37,20 @@ def stream_name(paths: Sequence[str], given: str | None) -> str:
 
 
 def config_text(
-    name: str, settings: StreamSettings, data_dir: str, columns: Mapping[str, tuple[str, str]] | None = None
+    name: str,
+    settings: StreamSettings,
+    data_dir: str,
+    columns: Mapping[str, tuple[str, str]] | None = None,
+    proposals: Iterable[dict[str, Any]] = (),
 ) -> str:
-    """`columns` has each column's kind as it was understood, and a remark."""
+    """`columns` has each column's kind as it was understood, and a remark. `proposals` are rules."""
     lines = [
         "# Paths are relative to this file. `driftkeel check` validates it, and `driftkeel serve` runs it.",
         _line("data_dir", data_dir),
         "",
         f"[streams.{name}]",
         *_settings(settings),
+        *_rules(settings, proposals),
         f"[streams.{name}.columns]",
         "# To overrule how a column is understood, give its kind: numeric, boolean, categorical or ignored.",
         *(_line(column, kind) for column, kind in settings.columns.items()),
@@ -57,7 +62,7 @@ def config_text(
 
 
 def _settings(settings: StreamSettings) -> Iterator[str]:
-    stated = settings.model_dump(mode="json", exclude_defaults=True, exclude={"columns"})
+    stated = settings.model_dump(mode="json", exclude_defaults=True, exclude={"columns", "rules"})
     stated |= settings.model_dump(mode="json", include={"window", "source"})
     if settings.reference:
         stated["reference"] = [
@@ -73,10 +78,23 @@ def _settings(settings: StreamSettings) -> Iterator[str]:
         yield from (*(_line(key, value) for key, value in stated.items()), "")
 
 
+def _rules(settings: StreamSettings, proposals: Iterable[dict[str, Any]]) -> list[str]:
+    lines = [f"    {_value(rule.model_dump(mode='json', exclude_defaults=True))}," for rule in settings.rules]
+    lines += [f"    # {_value(rule)}," for rule in proposals]
+    about = "# Fixed limits, in force from the first row. Those in comments fit the sample."
+    return [about, "rules = [", *lines, "]", ""] if lines else []
+
+
 def _line(key: str, value: Any) -> str:
+    import tomlkit
+
+    return f"{tomlkit.key(key).as_string()} = {_value(value)}"
+
+
+def _value(value: Any) -> str:
     import tomlkit
 
     if isinstance(value, dict):
         (table := tomlkit.inline_table()).update(value)
         value = table
-    return f"{tomlkit.key(key).as_string()} = {tomlkit.item(value).as_string()}"
+    return str(tomlkit.item(value).as_string())

@@ -146,6 +146,11 @@ class StreamSettings(AnalysisSettings, ReadOptions):
                 raise ValueError(
                     f"drop: {name!r} is the target, prediction, id or time, so it must be stored"
                 )
+        for rule in self.rules:
+            if rule.column and is_within(rule.column, self.drop):
+                raise ValueError(
+                    f"drop: {rule.column!r} has a rule, which cannot be checked once it is dropped"
+                )
         return self
 
     @property

@@ -1,6 +1,6 @@
 """The statistics of all checks for one layout, side by side, as the detector takes them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from statistics import NormalDist
 
@@ -16,7 +16,10 @@ TESTS_PER_SERIES = 8  # two sides, and spans that overlap so much that they coun
 
 
 class Panel:
-    def __init__(self, scope: Scope, false_alarms: float, min_effect: float) -> None:
+    def __init__(
+        self, scope: Scope, false_alarms: float, min_effect: float, own_effects: Mapping[int, float] = {}
+    ) -> None:
+        self._own_effects = own_effects  # by column, in place of `min_effect`
         self.scope, self._false_alarms, self._min_effect = scope, false_alarms, min_effect
         self.statistics: list[Statistic] = []
         self.checks: list[Check] = []  # by statistic
@@ -79,7 +82,9 @@ class Panel:
         specs["variance"] = [each.variance for each in tolerances]
         specs["share"], specs["null"] = specs["variance"] == 0, [each.null for each in tolerances]
         least = np.array([each.least for each in tolerances])
-        specs["least"] = least * max(self._min_effect, 1e-12)
+        specs["least"] = least * np.maximum(
+            [[self._own_effects.get(s.column, self._min_effect)] for s in self.statistics], 1e-12
+        )
         specs["gross"] = [each.gross for each in tolerances]
         specs["patient"] = [each.patient for each in tolerances]
         specs["cyclic"] = [each.natural for each in tolerances]

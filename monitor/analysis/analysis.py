@@ -20,6 +20,7 @@ from driftkeel.monitor.analysis.evaluation import Evaluator
 from driftkeel.monitor.analysis.renames import Matcher
 from driftkeel.monitor.analysis.reporting import describe_progress, describe_selection
 from driftkeel.monitor.analysis.roles import Roles
+from driftkeel.monitor.analysis.rule_incidents import RuleTracker
 from driftkeel.monitor.analysis.sampling import ProfileInput, Samples
 from driftkeel.monitor.analysis.schema import end_findings
 from driftkeel.monitor.analysis.selection import Growth
@@ -93,6 +94,7 @@ class Analysis:
         state.awaiting_labels += labels_pending
         relearning = bool(state.features_warm_up.relearn)  # if this window asks for new bins, they start next
         sides = (False,) if labels_pending else (False, True)
+        self._rules.check(window, state.now, sides)
         summary = self._summarise(window, sides) if state.layout.codings else None
         if summary is not None:
             self._evaluator.evaluate(summary, excused=state.layout.target if labels_pending else None)
@@ -107,6 +109,7 @@ class Analysis:
     def observe_labels(self, window: Window) -> None:
         """Take the oldest pending window again, now with its labels."""
         self._state.awaiting_labels -= 1
+        self._rules.check(window, self._state.now, (True,))
         if self._state.layout.target is not None and self._has_labels(window):
             self._evaluator.evaluate(self._summarise(window, (True,)))
         self._hold_for_target(window)
@@ -127,10 +130,11 @@ class Analysis:
     def accept(self, incident_id: int | None = None) -> list[Incident]:
         """Make an open incident's change the new normal or, without a number, that of every open one."""
         tracker = self._state.tracker
-        groups = tracker.choose(incident_id)
+        of_rules = self._rules.accept(incident_id, self._state.now)
+        groups = () if of_rules and incident_id else tracker.choose(incident_id)
         for group in groups:
             self._evaluator.accept(group)
-        return [tracker.incidents[group.id - 1] for group in groups]
+        return of_rules + [tracker.incidents[group.id - 1] for group in groups]
 
     def recompute(self) -> None:
         """Read the three stabilities from the summaries of all windows so far."""
@@ -166,6 +170,7 @@ class Analysis:
         warming = any(n.windows or n.relearn for n in (state.features_warm_up, state.target_warm_up))
         return (
             warming
+            or any(rule.has_limits for rule in self._settings.rules)
             or not state.layout.codings
             or (state.layout.target is None) != (self._roles.target is None)
         )
@@ -173,6 +178,7 @@ class Analysis:
     def _equip(self) -> None:
         state = self._state
         self._evaluator = Evaluator(self._settings, state)
+        self._rules = RuleTracker(self._settings, state.rules, state.tracker.incidents)
         left_out = [name for name, reason in state.ignored.items() if reason != EMPTY.reason]
         self._summarise = Summariser(
             state.layout,

@@ -40,6 +40,7 @@ class Evaluator:
                     Scope(self.layout, labelled, settings.id is not None, bool(settings.time)),
                     settings.false_alarms,
                     settings.min_effect,
+                    Roles(settings).min_effects(self.layout),
                 ),
                 own,
             )

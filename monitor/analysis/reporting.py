@@ -135,6 +135,7 @@ def _obstacles(evaluator: Evaluator) -> dict[Kind, str]:
         learning = bool(state.features_warm_up.windows) or not state.now.window
         reason = _learning(state.now.window) if learning else "no column can be used as a feature"
         found = dict.fromkeys(KINDS, reason)
+        del found["rule"]  # which needs no baseline
     else:
         found = {
             kind: reason

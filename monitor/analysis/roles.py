@@ -11,6 +11,9 @@ class Roles:
     def __init__(self, settings: StreamSettings) -> None:
         self.target, self.prediction = settings.target, settings.prediction
         self._segments = settings.segments
+        self._min_effects = {
+            fold(r.column): r.min_effect for r in settings.rules if r.column and r.min_effect is not None
+        }
         self._kinds = {fold(name): kind for name, kind in settings.columns.items()}
         self._readings = {name: chosen_reading(kind) for name, kind in self._kinds.items()}
         self._readings |= {fold(name): CHOSEN for name in settings.ignore}
@@ -43,6 +46,13 @@ class Roles:
             for name in self._segments
             if (column := layout.find(name)) is not None and column in layout.features
         ]
+
+    def min_effects(self, layout: Layout) -> dict[int, float]:
+        """Of the columns that have their own."""
+        names = (fold(coding.name) for coding in layout.codings)
+        return {
+            index: self._min_effects[name] for index, name in enumerate(names) if name in self._min_effects
+        }
 
     def reading(self, name: str) -> Reading | None:
         return self._readings.get(fold(name))

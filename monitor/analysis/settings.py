@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from driftkeel.core.report import ColumnKind
 from driftkeel.core.selectors.registry import get_filter
 from driftkeel.core.similarity import get_similarity
+from driftkeel.monitor.analysis.rules import Rule
 
 
 class AnalysisSettings(BaseModel):
@@ -23,6 +24,7 @@ class AnalysisSettings(BaseModel):
     similarity: str = "jaccard"
     false_alarms: float = Field(1.0, gt=0, le=100)  # per 1,000 windows, for the whole stream
     min_effect: float = Field(0.1, ge=0, le=2)  # in standard deviations
+    rules: tuple[Rule, ...] = ()
     seed: int = Field(0, ge=0)
 
     @model_validator(mode="after")
@@ -32,4 +34,7 @@ class AnalysisSettings(BaseModel):
             raise ValueError(
                 f"selector = {self.selector!r} needs a `target`. Without one, use variance or missing_ratio"
             )
+        for rule in self.rules:
+            if rule.of_performance and not (self.target and self.prediction):
+                raise ValueError(f"rules: figure = {rule.figure!r} needs a `target` and a `prediction`")
         return self

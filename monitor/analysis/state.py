@@ -16,6 +16,7 @@ from driftkeel.core.names import fold
 from driftkeel.core.recording import Recording
 from driftkeel.core.sketches import NUMBERS
 from driftkeel.core.window import Moment
+from driftkeel.monitor.analysis.rule_incidents import RulesState
 from driftkeel.monitor.analysis.sampling import Samples
 from driftkeel.monitor.analysis.schema import Schema
 from driftkeel.monitor.analysis.selection import Growth
@@ -49,9 +50,8 @@ class State(Summaries):
     unlabelled: ScreeningState = field(default_factory=ScreeningState)
     labelled: ScreeningState = field(default_factory=ScreeningState)
     tracker: IncidentTracker = field(default_factory=IncidentTracker)
-    had_target: bool = (
-        False  # in the stream's own rows. Until then only a reference has it, and it is not missed
-    )
+    rules: RulesState = field(default_factory=RulesState)
+    had_target: bool = False  # in the stream's own rows. Until then it is not missed
 
 
 def dump_state(state: Summaries) -> bytes:

@@ -50,6 +50,7 @@ class BatchAnalysis(Analysis):
         self._sides: tuple[bool, ...] = (False,) if self._state.layout.target is None else (False, True)
         self._labelled = True in self._sides and self._has_labels(Window(0, 0, batch.table))
         self._state.now = Moment(1, len(batch.table), batch.end)
+        self._rules.check(Window(0, 0, batch.table, batch.start, batch.end), self._state.now)
         if self._unjudged is None:
             self._judge()
 
@@ -104,6 +105,8 @@ class BatchAnalysis(Analysis):
         reference, batch = self._reference, self._batch
         before = RowRange(0, len(reference.table), reference.start, reference.end, reference=True)
         after = RowRange(0, len(batch.table), batch.start, batch.end)
+        if incident.kind == "rule":
+            return incident
         symptoms = [replace(symptom, before=before, after=after) for symptom in incident.symptoms]
         return replace(incident, before=before, after=after, symptoms=symptoms, onset_time=batch.start)
 

@@ -16,6 +16,7 @@ from driftkeel.monitor.progress import no_progress
 from driftkeel.monitor.replay.inputs import HELD_BATCHES, Feed, Files, settle_times
 from driftkeel.monitor.replay.memory import MemoryStream
 from driftkeel.monitor.replay.ordering import sort_by_time
+from driftkeel.monitor.replay.proposals import propose_rules
 from driftkeel.monitor.replay.setup import configure, named_columns
 from driftkeel.monitor.replay.sizing import choose_window
 from driftkeel.monitor.scaffold import config_text
@@ -46,7 +47,7 @@ def draft_config(paths: Sequence[str], stream: str | None, **given: Any) -> tupl
         for column, kind in report.columns.items()
         if column in table.column_names and find(column, settings.columns) is None
     }
-    return config_text(name, settings, "data", columns), report
+    return config_text(name, settings, "data", columns, propose_rules(table, report, settings)), report
 
 
 def _remark(name: str, values: Column, report: StreamReport, settings: StreamSettings) -> str:

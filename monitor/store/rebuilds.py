@@ -34,7 +34,7 @@ from driftkeel.monitor.windows.windower import Windower
 POSITION_LOST = "position-lost"  # while this file is there, the source of rows is not opened
 TIMING = {"time", "timezone", "day_first", "time_numbers"}
 # These change only what the detector makes of the summaries, so they may change though rows are gone.
-TUNING = {"false_alarms", "min_effect", "holidays"}
+TUNING = {"false_alarms", "min_effect", "holidays", "rules"}
 WATCHED = {*AnalysisSettings.model_fields, *TIMING, "window", "missing", "label_default"} - TUNING
 
 

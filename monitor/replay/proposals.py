@@ -55,11 +55,12 @@ def _allowed(column: Column) -> dict[str, Any]:
 
 
 def _missing(column: Column) -> float:
-    return math.ceil(200 * as_text(column).null_count / len(column) + 1) / 100
+    share: float = as_text(column).null_count / len(column)
+    return math.ceil(200 * share + 1) / 100
 
 
 def _round(value: float, up: bool) -> float:
     """To two digits."""
     step = 10.0 ** (math.floor(math.log10(abs(value))) - 1) if abs(value) > 1e-300 else 1.0
-    rounded: float = float(f"{(math.ceil if up else math.floor)(value / step) * step:.3g}")
-    return round(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
+    rounded = float(f"{(math.ceil if up else math.floor)(value / step) * step:.3g}")
+    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded

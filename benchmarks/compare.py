@@ -69,7 +69,9 @@ def ours(case: Case) -> dict[str, Any]:
         "failed": bool(result.failures("warning")),
         "named": first is not None and bool({*first} & {*case.culprits} if case.culprits else not first),
         "seconds": seconds,
-        "said": "; ".join(f"{each.severity}: {each.summary}" for each in result.incidents[:2]),
+        "said": result.resampling
+        + " "
+        + "; ".join(f"{each.severity}: {each.summary}" for each in result.incidents[:2]),
     }
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +18,8 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, RecurrenceProfile, StreamReport
 from driftkeel.core.stream_history import StreamHistory
+from driftkeel.core.window import Window
+from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.analysis.sampling import ProfileInput
 from driftkeel.monitor.pipeline.baselines import PendingBaseline
 from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
@@ -157,6 +160,23 @@ class Stream:
         """Have `advance` seal the open window as it is, after the rows that have arrived."""
         with self._health.watching(), self._catalogue.transaction():
             journal.append(self._catalogue, [journal.Entry("flush")])
+
+    def open_windows(self) -> list[Window]:
+        with self._working():
+            return self._sealer.open_windows()
+
+    def try_open_windows(self) -> tuple[list[Incident], str | None]:
+        """Judge them on a copy of the analysis. Returns the incidents that they open or worsen, and why no
+        row has been judged even so."""
+        with self._working():
+            self._catch_up()
+            trial, mutes = Analysis.load(self.settings, self._runner.analysis.dump()), copy(self._mutes.mutes)
+            known = {(each.id, each.severity) for each in trial.incidents}
+            for window in self._sealer.open_windows():
+                trial.observe(replace(mutes.apply(window), number=trial.windows), self.settings.joins_labels)
+            return [
+                each for each in trial.incidents if (each.id, each.severity) not in known
+            ], trial.report().unjudged
 
     def close_idle(self, now: float | None = None) -> None:
         """Silence until `now`, on the monotonic clock, makes the stream stale and closes a time window."""

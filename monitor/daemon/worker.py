@@ -71,8 +71,8 @@ class Worker:
         self._wake.set()
         self._threads.append(start_thread("analysis", self._analyse))
         for role in ("rows", "labels"):
-            opener = partial(self._open_source, role, source if role == "rows" else None)
-            store = partial(self._store, role)
+            opener = partial(self.open_source, role, source if role == "rows" else None)
+            store = partial(self.store, role)
             runner = SourceRunner(role, opener, store, self._has_room, self.health, self.stopping)
             self._threads.append(start_thread(role, runner.run))
 
@@ -136,10 +136,10 @@ class Worker:
             self._spelling.see(items[0][0].table)
         return receipts
 
-    def _store(self, role: SourceRole, batch: Batch) -> None:
+    def store(self, role: SourceRole, batch: Batch) -> None:
         self._commit(role, [(batch, [])])
 
-    def _open_source(self, role: SourceRole, own: SourceFactory | None) -> Source | None:
+    def open_source(self, role: SourceRole, own: SourceFactory | None = None) -> Source | None:
         position = self.stream.position(role)
         if own:
             return own(position)

@@ -20,6 +20,7 @@ from driftkeel.monitor.store.label_matching import LabelBatch
 from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.steps import Kind, log_step
+from driftkeel.monitor.windows.ending import flush
 from driftkeel.monitor.windows.windower import Windower, WindowerState, merge_alike
 
 ROUND_WINDOWS = 64
@@ -94,6 +95,11 @@ class Sealer:
     def open_tables(self) -> list[pa.Table]:
         """The rows that it has taken up and that are in no window yet."""
         return self._windower.open_tables()
+
+    def open_windows(self) -> list[Window]:
+        """What a flush would seal now."""
+        (copy := Windower(self._settings)).restore(*self._windower.dump())
+        return flush(copy, self._settings)
 
     def open_time(self) -> float | None:
         return self._windower.open_time()

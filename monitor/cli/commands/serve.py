@@ -1,14 +1,20 @@
 """`driftkeel serve`: the daemon."""
 
+import os
 import signal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from driftkeel.core.errors import InputError
+from driftkeel.core.incident import Severity
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.daemon_options import DataDir, Listen, daemon_imports
+from driftkeel.monitor.cli.output import fail_for, note
+
+if TYPE_CHECKING:
+    from driftkeel.monitor.config import Config
 
 
 @options.reads_files
@@ -19,6 +25,16 @@ def command(
     ] = None,
     name: Annotated[
         str | None, Option("--name", metavar="NAME", help="That stream's name. Default: the folder's.")
+    ] = None,
+    once: Annotated[
+        bool, Option("--once", help="Judge what is new in the sources, deliver the webhooks, and exit.")
+    ] = False,
+    fail_on: options.FailOn = None,
+    metrics: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE", dir_okay=False, help="Where --once writes. Default: metrics.prom in the data."
+        ),
     ] = None,
     listen: Listen = None,
     data_dir: DataDir = None,
@@ -48,16 +64,32 @@ def command(
         raise InputError("Give a config file, which `driftkeel init` writes, or --watch DIR.")
     if config and (stream or (name and not watch)):
         raise InputError(f"With a config file, set {next(iter(stream), 'name')} under [streams.NAME] in it.")
+    if (fail_on or metrics) and not once:
+        raise InputError("--fail-on and --metrics are for --once.")
 
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload this early would end the process
     with daemon_imports():
-        from driftkeel.monitor.config import Config, load_config, watch_config, with_watch
+        from driftkeel.monitor.config import load_config, watch_config, with_watch
         from driftkeel.monitor.daemon.server import exit_now, serve
 
-    def load() -> Config:
+    def load() -> "Config":
         if config is None:
             return watch_config(str(watch), name, stream, **overrides)
         loaded = load_config(config, **overrides)
         return with_watch(loaded, watch, name) if watch else loaded
 
-    exit_now(serve(load))
+    if not once:
+        exit_now(serve(load))
+    _once(load(), fail_on, metrics)
+
+
+def _once(config: "Config", fail_on: Severity | None, metrics: Path | None) -> None:
+    from driftkeel.monitor.daemon.once import serve_once
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the streams are closed
+    outcome = serve_once(config, fail_on, metrics)
+    for error in outcome.errors:
+        note(f"error: {error}")
+    if outcome.errors:
+        raise Exit(os.EX_UNAVAILABLE)
+    fail_for(outcome.failures)

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Codes, Floats, Ints, kernel
-from driftkeel.core.checks.performance import row_losses
 from driftkeel.core.layout import Layout
 from driftkeel.core.summary import bin_columns
 
@@ -16,12 +15,7 @@ def encode(
 ) -> list[tuple[Floats, Codes]]:
     """Values and bins, as columns by rows, for each of the consecutive windows that make up `table`."""
     cells, width = table.columns, len(layout.codings)
-    columns, target = {index: cells[at] for index, at in positions.items()}, layout.outcome(labelled=True)
-    if layout.loss is not None and target and target.index in columns and layout.prediction in columns:
-        name = layout.codings[layout.loss].name
-        columns[layout.loss] = pa.array(
-            row_losses(name, target, columns[target.index], columns[layout.prediction])
-        )
+    columns = {index: cells[at] for index, at in positions.items()}
     # Arrow's allocator keeps its pages. Fresh ones from the system cost more than filling them.
     blocks = np.frombuffer(pa.allocate_buffer(8 * width * table.num_rows), np.float64)
     cuts = np.array([0, *accumulate(sizes)])

@@ -12,6 +12,7 @@ from driftkeel.core.coding import MISSING, RARE, Coding
 from driftkeel.core.columns import sort_levels
 from driftkeel.core.dataset import Task
 from driftkeel.core.names import fold
+from driftkeel.core.performance.model import Model
 from driftkeel.core.summary import BINS
 
 MOST_CONTRASTS = 12
@@ -94,7 +95,7 @@ class Layout:
     codings: list[Coding] = field(default_factory=list)
     target: int | None = None
     prediction: int | None = None
-    loss: int | None = None  # derived from those two
+    loss: int | None = None  # a derived column of format 1. It keeps its place, and is never filled
     commonest_is_positive: bool = False  # of a binary target: which class a probability is that of
     pairs: list[tuple[int, int]] = field(default_factory=list)  # whose dependence is watched
     affinities: dict[int, Floats] = field(default_factory=dict)  # by feature: its levels' mean target score
@@ -104,10 +105,18 @@ class Layout:
     unique_rows: bool = False  # whether most rows differ, so that equal ones are copies, not chance
     segments: list[Segment] = field(default_factory=list)
     segmented: list[int] = field(default_factory=list)  # the numeric columns that are watched by segment
+    other_predictions: list[int] = field(default_factory=list)  # where there is a column for each class
+    model: Model | None = None
+    model_version: str | None = None  # the one whose predictions and performance are the baseline
+    model_inputs: list[int] = field(default_factory=list)  # the features that performance is estimated from
+
+    @property
+    def predictions(self) -> list[int]:
+        return [] if self.prediction is None else [self.prediction, *self.other_predictions]
 
     @cached_property
     def features(self) -> Ints:
-        roles = (self.target, self.prediction, self.loss)
+        roles = {self.target, self.loss, *self.predictions}
         return np.array([index for index in range(len(self.codings)) if index not in roles], np.int64)
 
     @cached_property
@@ -173,8 +182,9 @@ class Layout:
 
     def watched(self, labelled: bool) -> list[int]:
         """The columns whose own distribution can be judged with labels only, or else without."""
-        outcome = self.outcome(labelled)
-        return ([] if labelled else self.features.tolist()) + ([] if outcome is None else [outcome.index])
+        if labelled:
+            return [] if self.target is None else [self.target]
+        return [*self.features.tolist(), *self.predictions]
 
 
 def greater_is_commonest(coding: Coding) -> bool:

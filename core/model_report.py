@@ -1,6 +1,7 @@
 """What a stream's report says of its model. Metrics go by their names in `core.performance.metrics`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeVar
 
 from driftkeel.core.incident import RowRange
 
@@ -56,6 +57,10 @@ class PerformanceEstimate:
     suspect_columns: list[str] = field(default_factory=list)
     past: list[PastEstimate] = field(default_factory=list)  # oldest first
 
+    def after(self, windows: int) -> "PerformanceEstimate":
+        """The same in a stream that had this many windows before."""
+        return replace(_later(self, windows), past=[_later(each, windows) for each in self.past])
+
 
 @dataclass(frozen=True)
 class SegmentPerformance:
@@ -88,3 +93,20 @@ class ModelReport:
     series: list[PerformancePoint] = field(default_factory=list)  # oldest first
     segments: list[SegmentPerformance] = field(default_factory=list)  # the weakest first
     versions: list[VersionPerformance] = field(default_factory=list)  # the oldest first
+
+    def after(self, windows: int) -> Self:
+        """The same in a stream that had this many windows before."""
+        versions = [replace(each, first_window=each.first_window + windows) for each in self.versions]
+        return replace(self, series=[_later(point, windows) for point in self.series], versions=versions)
+
+
+Spanned = TypeVar("Spanned", PerformancePoint, PastEstimate, PerformanceEstimate)
+
+
+def _later(item: Spanned, windows: int) -> Spanned:
+    return replace(item, from_window=item.from_window + windows, to_window=item.to_window + windows)
+
+
+def long_name(metric: str) -> str:
+    """As a report's `performance` and the exported metrics have it."""
+    return "mean_absolute_error" if metric == "mae" else metric

@@ -9,6 +9,7 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats, Hashes, Records
 from driftkeel.core.coding import MISSING, Coding
+from driftkeel.core.performance.model import ModelWindow
 from driftkeel.core.sketches import RareValues
 from driftkeel.core.summary import BINS, Summary
 from driftkeel.core.window import Moment
@@ -35,6 +36,7 @@ class WindowSummary:
     row_hashes: Hashes  # the lowest distinct ones, which are a sample that every window draws alike
     sample: Floats  # columns by rows, in random order
     unfinished: bool = False
+    model: ModelWindow | None = None
 
     @property
     def rows(self) -> int:

@@ -127,8 +127,8 @@ class StreamSettings(AnalysisSettings, ReadOptions):
             span = getattr(self, name)
             if isinstance(span, timedelta) and not self.time:
                 raise ValueError(f"{name} = {_spell(span)!r} is a duration, so `time` must name a column")
-        if self.target and self.prediction and find(self.target, [self.prediction]):
-            raise ValueError(f"prediction = {self.prediction!r} is the target. Name the model's output")
+        if self.target and (same := find(self.target, self.predictions)):
+            raise ValueError(f"prediction = {same!r} is the target. Name the model's output")
         if isinstance(self.window, timedelta) and self.window < timedelta(seconds=1):
             raise ValueError(f"window = {_spell(self.window)!r}: it should be 1s or longer")
         if self.lateness and isinstance(self.window, int):
@@ -141,10 +141,10 @@ class StreamSettings(AnalysisSettings, ReadOptions):
             )
         if self.holidays and not self.time:
             raise ValueError("`holidays` are days of event time, so `time` must name a column")
-        for name in filter(None, (self.target, self.prediction, self.id, *self.time)):
+        for name in filter(None, (self.target, *self.predictions, self.version, self.id, *self.time)):
             if is_within(name, self.drop):
                 raise ValueError(
-                    f"drop: {name!r} is the target, prediction, id or time, so it must be stored"
+                    f"drop: {name!r} is the target, prediction, version, id or time, so it must be stored"
                 )
         for rule in self.rules:
             if rule.column and is_within(rule.column, self.drop):
@@ -160,7 +160,7 @@ class StreamSettings(AnalysisSettings, ReadOptions):
     @property
     def named_columns(self) -> list[str]:
         return [
-            *filter(None, (self.target, self.prediction, self.id)),
+            *filter(None, (self.target, *self.predictions, self.version, self.id)),
             *self.time,
             *self.columns,
             *(self.segments or ()),

@@ -54,6 +54,7 @@ class Statistic:
     level: int = -1  # a bin of the column
     contrast: int = -1  # a class of the outcome
     segment: int = -1
+    model: int = -1  # its number, so that each model has a baseline of its own
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,7 @@ class Rows:
     distinct_ids: tuple[int, int]  # how many ids differ, and how many there are
     sampled: Ints  # which rows are in the sample
     sample: Sample
+    masked: Floats  # by column: the rows that were blanked, being of another version of the model
 
 
 @dataclass

@@ -79,7 +79,7 @@ def l_moments(ordered: Floats, present: Ints, deviations: Floats) -> Floats:
 
 def kind_of(change: Change) -> Kind:
     layout = change.scope.layout
-    return "target" if change.statistic.column in (layout.target, layout.prediction) else "distribution"
+    return "target" if change.statistic.column in (layout.target, *layout.predictions) else "distribution"
 
 
 def describe(change: Change) -> Sentence:

@@ -31,9 +31,10 @@ def plan(scope: Scope) -> Iterator[Statistic]:
 
 
 def measure(plan: Plan, window: Rows) -> Measured:
-    rows = window.values.shape[1]
-    missing = window.counts[plan.columns, MISSING] - window.numbers["infinite"][plan.columns]
-    return missing / rows, np.full(len(missing), float(rows))
+    masked = window.masked[plan.columns]
+    rows = window.values.shape[1] - masked
+    missing = window.counts[plan.columns, MISSING] - window.numbers["infinite"][plan.columns] - masked
+    return missing / rows, rows
 
 
 def describe(change: Change) -> Sentence:

@@ -37,6 +37,7 @@ class Panel:
         segments = [f"{each.column}={each.code}" for each in self.scope.layout.segments] + [""]
         return [
             f"{check.name} {s.aspect} {s.column} {s.partner} {s.level} {s.contrast} {segments[s.segment]}"
+            + f" of model {s.model}" * (s.model >= 0)
             for check, s in zip(self.checks, self.statistics, strict=True)
         ]
 

@@ -1,89 +1,178 @@
-"""The model's loss, where the stream has predictions and their labels have come."""
+"""The model's ranking, loss and calibration, where labels have come; and the first two in each segment,
+against the window's other rows, which cancels the wander they share.
 
+AUC is taken as it is. A loss L is 2 log(1 + L / usual L), so that small changes are shares of the usual one.
+The calibration gap is in standard deviations of the label, and a bias in units of the usual RMSE.
+"""
+
+import math
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow.compute as pc
 
-from driftkeel.core.arrays import Floats
+from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.checks.check import (
+    FEWEST_ROWS,
     NEVER,
     Change,
     Check,
     Measured,
+    Past,
     Plan,
     Precedence,
-    Rows,
     Scope,
     Sentence,
     Statistic,
+    Telling,
     Tolerance,
 )
-from driftkeel.core.coding import RARE, Coding
-from driftkeel.core.layout import Outcome
+from driftkeel.core.checks.dependence import joint_classes
+from driftkeel.core.performance.metrics import METRICS, measure
+from driftkeel.core.performance.model import Model
+from driftkeel.core.performance.summary import PerformanceSummary, total
 from driftkeel.core.phrases import numbers
-from driftkeel.core.summary import BINS, LARGEST
-from driftkeel.core.values import Column, as_finite, as_numbers, as_text
+from driftkeel.core.window_summary import Period, WindowSummary
 
-FEWEST_OF_A_CLASS = 10
-LOSS_NAMES = {
-    "mean_absolute_error": "mean absolute error",
-    "brier": "Brier score",
-    "error_rate": "error rate",
+ASPECTS = ("ranking", "loss", "calibration")
+RANKING = Tolerance((0.3, NEVER), (0, NEVER), variance=1.0)
+LOSS = Tolerance((NEVER, 1), (NEVER, 0), variance=1.0, patient=True)
+LEAST_GAP = 1.5
+IN_SEGMENT = {
+    "ranking": Tolerance((0.7, NEVER), (0, NEVER), variance=1.0, patient=True),
+    "loss": Tolerance((NEVER, 2.5), (NEVER, 0), variance=1.0, patient=True),
 }
 
 
-def loss_name(target: Coding, prediction: Coding) -> str | None:
-    """A number predicts a number, a probability one of two classes, and a class a class."""
-    if not target.categorical:
-        return "mean_absolute_error"
-    if prediction.categorical:
-        return "error_rate"
-    return "brier" if len(target.levels) <= 2 else None
+def _metrics(model: Model) -> dict[str, str]:
+    """By aspect, for those that the task has."""
+    task = model.task
+    ranking = {"ranking": "auc"} if task.kind == "binary" else {}
+    gap = (
+        {}
+        if task.kind == "labels"
+        else {"calibration": "bias" if task.kind == "regression" else "calibration"}
+    )
+    return ranking | {"loss": task.loss} | gap
 
 
-def predicts_commonest(target: Coding, labels: Column, probabilities: Column) -> bool:
-    """Which of two classes a probability is that of: the one whose rows it is higher on."""
-    classes, scores = target.read(labels), np.clip(as_finite(probabilities), 0, 1)
-    own, others = (scores[side & ~np.isnan(scores)] for side in (classes == 0, classes > 0))
-    if min(len(own), len(others)) >= FEWEST_OF_A_CLASS:
-        return bool(own.mean() > others.mean())
-    return bool(len(own) and own.mean() > 0.5)
+def _unit(model: Model, aspect: str) -> float:
+    """A model that has made no mistake yet is taken to have a loss of one standard error."""
+    task = model.task
+    if aspect == "calibration" and task.kind != "regression":
+        shares = model.baseline.counts.sum(axis=1) / model.baseline.rows
+        return max(math.sqrt(shares.max() * (1 - shares.max())), 0.01)
+    usual = model.usual[task.loss if aspect == "loss" else "rmse"]
+    return max(float(usual.value), math.sqrt(float(usual.variance)), 1e-30)
 
 
-def row_losses(name: str, target: Outcome, labels: Column, predictions: Column) -> Floats:
-    if name == "mean_absolute_error":
-        actual, predicted = (np.clip(as_finite(side), -LARGEST, LARGEST) for side in (labels, predictions))
-        return np.abs(actual - predicted)
-    classes = target.coding.read(labels)
-    if name == "error_rate":
-        guesses, spelt_apart = (
-            target.coding.read(predictions),
-            pc.not_equal(as_text(labels), as_text(predictions)),
-        )
-        wrong = np.where(classes >= RARE, as_numbers(spelt_apart), classes != guesses)
-        return np.where(np.isnan(classes + guesses), np.nan, wrong)
-    positive = np.abs(np.minimum(classes, 1) - target.commonest_is_positive)
-    return np.asarray((positive - np.clip(as_finite(predictions), 0, 1)) ** 2)
+def _tolerance(model: Model, aspect: str) -> Tolerance:
+    if aspect != "calibration":
+        return RANKING if aspect == "ranking" else LOSS
+    # A gap that closes is no harm, until it has opened further on the other side.
+    gap = float(model.usual[_metrics(model)[aspect]].value) / _unit(model, aspect) * 10
+    return Tolerance(
+        (LEAST_GAP + 2 * max(gap, 0), LEAST_GAP + 2 * max(-gap, 0)), (0, 0), variance=1.0, patient=True
+    )
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
-    layout = scope.layout
-    if scope.labelled and layout.loss is not None:
-        yield Statistic("loss", Tolerance((NEVER, 1), (NEVER, 0), variance=1.0), layout.loss)
+    layout, model = scope.layout, scope.layout.model
+    if not scope.labelled or model is None or layout.target is None:
+        return
+    column = layout.target if layout.prediction is None else layout.prediction
+    for aspect in _metrics(model):
+        yield Statistic(aspect, _tolerance(model, aspect), column, layout.target, model=model.number)
+        for segment in range(min(len(layout.segments), model.most_segments) if aspect in IN_SEGMENT else 0):
+            yield Statistic(
+                aspect, IN_SEGMENT[aspect], column, layout.target, segment=segment, model=model.number
+            )
 
 
-def measure(plan: Plan, window: Rows) -> Measured:
-    """The mean loss by bin, in standard deviations of the baseline."""
-    coding, counts = plan.scope.layout.codings[plan.columns[0]], window.counts[plan.columns, :BINS]
-    deviation = float(np.sqrt(coding.shares @ (coding.middles - coding.middles @ coding.shares) ** 2))
-    rows = counts.sum(axis=1)
-    return counts @ (coding.middles / deviation if deviation else coding.scores) / np.maximum(rows, 1), rows
+def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
+    model, scored = plan.scope.layout.model, window.model and window.model.scored
+    if model is None or not scored:
+        return np.zeros(len(plan.statistics)), np.zeros(len(plan.statistics))
+    count, found = len(scored.segments), []
+    summary = PerformanceSummary.joined([scored.parts[:1], *scored.by_segment])
+    for aspect, (value, variance) in _scaled(model, summary).items():
+        found.append((value[:1], variance[:1]))
+        if aspect in IN_SEGMENT:
+            inside, outside = slice(1, count + 1), slice(count + 1, None)
+            found.append((value[inside] - value[outside], variance[inside] + variance[outside]))
+    values, variances = np.hstack(found)
+    return values, 1 / np.maximum(variances, 1e-12)
+
+
+def _scaled(model: Model, summary: PerformanceSummary) -> dict[str, tuple[Floats, Floats]]:
+    """By aspect: the statistic and its variance, which is infinite where rows are too few."""
+    names, found = _metrics(model), {}
+    measured = measure(model.coarse, summary, names.values(), model.baseline)
+    for aspect, name in names.items():
+        unit = 1.0 if aspect == "ranking" else _unit(model, aspect)
+        value, variance = measured[name].value / unit, measured[name].variance / unit**2
+        found[aspect] = (
+            2 * np.log1p(np.maximum(value, 0)) if aspect == "loss" else value,
+            np.where(summary.rows >= FEWEST_ROWS, variance, np.inf),
+        )
+    return found
+
+
+def title(model: Model, statistic: Statistic) -> str:
+    """Of a chart of the statistic, with a place for the segment."""
+    label = METRICS[_metrics(model)[statistic.aspect]].label
+    if statistic.segment < 0:
+        return f"The model's {label}"
+    against = "as a share of the usual one, less" if statistic.aspect == "loss" else "less"
+    return f"The model's {label} where {{segment}}, {against} that of the other rows"
+
+
+def unscaled(model: Model, statistic: Statistic, values: Floats) -> Floats:
+    """In the metric's own unit, where it is of all rows."""
+    if statistic.aspect == "ranking" or statistic.segment >= 0:
+        return values
+    plain = np.expm1(np.clip(values / 2, 0, 300)) if statistic.aspect == "loss" else values
+    return np.asarray(plain * _unit(model, statistic.aspect))
+
+
+def _figure(change: Change, period: Period, model: Model, name: str) -> float:
+    segment = change.statistic.segment
+    segments = change.scope.layout.segment_table if segment >= 0 else None
+    scored = [w.model.scored for w in period.windows if w.model and w.model.scored]
+    scored = [each for each in scored if each.is_like(model, segments)]
+    if not scored:
+        return math.nan
+    if segment < 0 and all(len(each.versions) < 2 for each in scored):
+        return float(measure(model.task, total(each.whole for each in scored), [name])[name].value)
+    summary = total(each.parts[0 if segment < 0 else segment + 2] for each in scored)
+    return float(measure(model.coarse, summary, [name])[name].value)
 
 
 def describe(change: Change) -> Sentence:
-    figures = f"{LOSS_NAMES[change.name]} {numbers(change.was.mean, change.now.mean)}"
-    return Sentence("performance", f"the model got worse ({figures})")
+    """In a segment the figures are not in brackets, since the incident goes on to say where."""
+    model, aspect = change.scope.layout.model, change.statistic.aspect
+    assert model is not None
+    name = _metrics(model)[aspect]
+    was, now = (_figure(change, period, model, name) for period in (change.before, change.after))
+    too = "low" if change.rose == (name == "calibration") else "high"
+    claim = f"the model's predictions run too {too}" if aspect == "calibration" else "the model got worse"
+    if math.isnan(was + now):
+        return Sentence("performance", claim, Telling.VAGUE)
+    figures = f"{METRICS[name].label} {numbers(was, now)}"
+    text = f"{claim} ({figures})" if change.statistic.segment < 0 else f"{claim}: {figures}"
+    return Sentence("performance", text, Telling.SIGNATURE if aspect == "ranking" else Telling.SYMPTOM)
 
 
-CHECK = Check("performance", "performance", ("loss",), plan, describe, measure, precedence=Precedence.MODEL)
+def classify(change: Change, sample: Floats) -> Ints:
+    return joint_classes(change, sample, change.statistic.partner)
+
+
+CHECK = Check(
+    "performance",
+    "performance",
+    ASPECTS,
+    plan,
+    describe,
+    compare=compare,
+    classify=classify,
+    precedence=Precedence.MODEL,
+)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from driftkeel.core import sketches
 from driftkeel.core.arrays import Codes, Floats
 from driftkeel.core.checks.check import Rows
+from driftkeel.core.checks.model_reader import ModelReader
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.coding import MISSING, NEW, RARE, Coding
 from driftkeel.core.encoding import encode
@@ -37,6 +38,7 @@ class Summariser:
     left_out: frozenset[str]
     id: str | None
     seed: int
+    model: ModelReader
     _last: tuple[list[str], dict[int, int], list[int]] = field(default_factory=lambda: ([], {}, []))
 
     def __call__(self, window: Window, labelled: tuple[bool, ...] = (False, True)) -> WindowSummary:
@@ -60,6 +62,9 @@ class Summariser:
     ) -> WindowSummary:
         table, layout, rows = window.table, self.layout, window.table.num_rows
         names, positions, unknown = self._arrangement(table)
+        model, masked = None, np.zeros(len(values))
+        if self.model.target or self.model.version:
+            model, masked[layout.predictions] = self.model.read(table, values, codes, True in labelled)
         tables = self._tables(values, codes, [each for each in labelled if each in self.panels])
         first = next(iter(tables.values()))
         counts = first.counts @ np.ones(first.counts.shape[2])
@@ -92,7 +97,7 @@ class Summariser:
         ids = self._count_ids(table)
         measured = {
             each: self.panels[each].measure(
-                Rows(values, codes, counts, own, numbers, hashes, distinct, ids, sampled, sample)
+                Rows(values, codes, counts, own, numbers, hashes, distinct, ids, sampled, sample, masked)
             )
             for each, own in tables.items()
         }
@@ -116,6 +121,7 @@ class Summariser:
             distinct[:KEPT_HASHES].copy(),
             sample.values[:, : min(KEPT_ROWS, max(KEPT_CELLS // len(values), FEWEST_KEPT))].copy(),
             unfinished=window.unfinished,
+            model=model,
         )
 
     def _muted(self, window: Window) -> list[int]:

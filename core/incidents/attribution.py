@@ -27,6 +27,9 @@ def blame(group: Group, layout: Layout, departures: Callable[[], Floats], releva
         return list(dict.fromkeys([*columns, *changed])) if columns else []
     if (outcome := _broken_outcome(group, layout, relevance)) is not None:
         return [outcome]
+    if any(f.kind == "relevance" and not f.labelled for f in leading):
+        # A model that is fed a broken column parts from that column's sound neighbours, not from it.
+        columns = [*dict.fromkeys(c for f in leading if f.kind == "dependence" for c in f.columns)] or columns
     evidence = departures()
     columns.sort(key=lambda column: -evidence[column])
     return [column for column in columns if evidence[column] >= evidence[columns[0]] / 2]

@@ -11,7 +11,15 @@ from driftkeel.core.checks.categories import level_text
 from driftkeel.core.checks.check import Change, Check, Precedence, Sentence
 from driftkeel.core.checks.registry import CHECKS
 from driftkeel.core.checks.segments import describe_within
-from driftkeel.core.incident import Condition, Incident, IncidentSegment, RowRange, Symptom, is_at_least
+from driftkeel.core.incident import (
+    Condition,
+    Incident,
+    IncidentCost,
+    IncidentSegment,
+    RowRange,
+    Symptom,
+    is_at_least,
+)
 from driftkeel.core.incidents import attribution, evidence, segmentation
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group
@@ -52,6 +60,7 @@ class Describer:
     relevance: Callable[[], Floats]  # by column: its association with the outcome, or NaN if none is known
     k: int
     segment_columns: list[int]
+    cost: Callable[[Group, Incident], IncidentCost | None]
 
     def describe(self, group: Group, incident: Incident) -> Incident:
         relevance = self.relevance()
@@ -65,7 +74,10 @@ class Describer:
             self.layout.target,
             self.layout.prediction,
         )
-        severity, impact = weigh(group, self._importances(group.culprits, relevance), of_outcome)
+        incident = replace(incident, cost=self.cost(group, incident))
+        severity, impact = weigh(
+            group, self._importances(group.culprits, relevance), of_outcome, incident.cost
+        )
         if is_at_least(severity, incident.severity):
             incident = replace(incident, severity=severity, impact=impact)
         group.pages = incident.severity != "info"
@@ -88,7 +100,7 @@ class Describer:
         if onset.row >= incident.opened_at_row:  # a finding that joined later
             onset = Moment(incident.onset_window, incident.onset_row, incident.onset_time)
         harmed = any(
-            finding.kind == "performance" and finding.found <= group.opened for finding in group.findings
+            finding.kind == "performance" and finding.found <= group.opened for finding in group.breaks
         )
         incident = replace(
             incident,
@@ -181,7 +193,7 @@ class Describer:
     def _in_segment(self, group: Group, lead: Told) -> tuple[Sentence, IncidentSegment | None]:
         change, layout = lead.change, self.layout
         if change is None or lead.check is None or change.statistic.column < 0:
-            return lead.sentence, None
+            return lead.sentence, lead.finding.segment
         own = [f for f in group.breaks or group.findings if f.columns[:1] == [change.statistic.column]]
         statistics = [s.panel.statistics[at] for s in self.screenings.values() for _, at in s.own(own)]
         segmented = change.statistic.segment >= 0 and all(each.segment >= 0 for each in statistics)

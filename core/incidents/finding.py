@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from driftkeel.core.checks.check import Precedence
-from driftkeel.core.incident import Kind
+from driftkeel.core.incident import IncidentSegment, Kind
 from driftkeel.core.window import Moment
 
 
@@ -17,11 +17,12 @@ class Finding:
     found: int  # the window in which it was found
     is_break: bool
     effect: float  # as a multiple of the least that is reported
-    source: str = "statistic"  # or "selection", or the kind of a schema change
+    source: str = "statistic"  # or "selection", "labels", "version", or the kind of a schema change
     summary: str = ""  # a statistic's sentence is written with its incident
     precedence: Precedence = Precedence.VALUES
     active: bool = True
     settled: bool = False
+    segment: IncidentSegment | None = None  # if it is known without a search
     # Of a statistic
     key: str = ""
     labelled: bool = False
@@ -29,6 +30,11 @@ class Finding:
     steady: bool = False  # whether it and its stream had varied little more than sampling makes them
     lasted: int = 0  # the last window that showed it
     held: bool = False  # a shift that a break of its incident has caused
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it shares its incident with no other finding."""
+        return self.source in ("labels", "version")
 
     @property
     def sudden(self) -> bool:

@@ -40,8 +40,16 @@ class Group:
         return sorted((f for f in findings if f.precedence == first), key=lambda finding: -finding.effect)
 
     @property
+    def stands_alone(self) -> bool:
+        return self.findings[0].stands_alone
+
+    @property
     def over(self) -> bool:
-        return not any(finding.active for finding in (self.causes if self.breaks else self.findings))
+        """A harm that no fault explains is over when the model recovers."""
+        faulty = any(finding.precedence > Precedence.MODEL for finding in self.breaks)
+        return not any(
+            finding.active for finding in (self.causes if faulty else self.breaks or self.findings)
+        )
 
     @property
     def onset(self) -> int:
@@ -64,17 +72,19 @@ def same_onset(finding: Finding, group: Group) -> bool:
     """A fault may start at the end of a window, so that a slower statistic first sees it in the next."""
     slack = 1 if group.pages or not finding.is_break or finding.kind == "schema" else 0
     begun = finding.onset.window if finding.is_break and finding.sudden and finding.key else finding.earliest
+    if finding.kind == "performance":  # its earliest onset can be weeks back, among unrelated incidents
+        begun = finding.onset.window - (finding.found - finding.onset.window) // 3
     return begun <= group.opened + slack and finding.onset.window >= group.onset - 2 - (
         finding.found - finding.onset.window
     )
 
 
 def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked) -> bool:
-    if not same_onset(finding, group):
+    if finding.stands_alone or group.stands_alone or not same_onset(finding, group):
         return False
     if same_column(finding, group):
         return True
-    outcomes = {layout.target, layout.prediction, layout.loss}
+    outcomes = {layout.target, *layout.predictions}
     neighbours = {other for column in finding.columns for other in linked(column)}
     for other in group.findings:
         everywhere = any(

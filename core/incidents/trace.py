@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Record, Records, kernel
+from driftkeel.core.checks import performance
 from driftkeel.core.checks.categories import level_text
 from driftkeel.core.checks.panel import Panel
-from driftkeel.core.checks.performance import LOSS_NAMES
 from driftkeel.core.coding import RARE
 from driftkeel.core.detection import baseline as model
 from driftkeel.core.detection.sequential import KEPT
@@ -61,7 +61,6 @@ TITLES = {
     "duplicates ids": "Rows that repeat an id of their window",
     "replays earlier": "Rows that an earlier window had",
     "volume rate": "Rows an hour",
-    "performance loss": "The model's {loss}",
 }
 LOGARITHMS = ("segments spread", "segments misfit", "serial order", "serial step", "grid distinct")
 
@@ -147,7 +146,7 @@ def _name(panel: Panel, index: int) -> str:
 def _title(panel: Panel, index: int) -> str:
     layout, statistic = panel.scope.layout, panel.statistics[index]
     column = layout.codings[statistic.column].name if statistic.column >= 0 else "the rows"
-    words = {"column": column, "loss": LOSS_NAMES.get(column, column)}
+    words = {"column": column}
     if statistic.partner >= 0:
         outcome = layout.outcome(panel.scope.labelled)
         of_class = outcome and outcome.task == "multiclass" and statistic.contrast >= 0
@@ -159,6 +158,8 @@ def _title(panel: Panel, index: int) -> str:
         segment = layout.segments[statistic.segment]
         name = layout.codings[segment.column].name
         words["segment"] = f"{name} is {_level(panel, segment.column, segment.code)}"
+    if layout.model and statistic.model >= 0:
+        return performance.title(layout.model, statistic).format(**words)
     name = _name(panel, index)
     return TITLES[name].format(**words) if name in TITLES else f"{name.capitalize()} of {column}"
 
@@ -181,6 +182,8 @@ def _unit(panel: Panel, index: int) -> Callable[[Floats], Floats]:
     name = _name(panel, index)
     coding = panel.scope.layout.codings[panel.statistics[index].column]
     deviation = coding.scale * coding.unit
+    if (learnt := panel.scope.layout.model) and panel.statistics[index].model >= 0:
+        return lambda x: performance.unscaled(learnt, panel.statistics[index], x)
     match name:
         case "distribution location":
             return lambda x: decompress(x, coding.origin, coding.scale, coding.unit)
@@ -192,9 +195,6 @@ def _unit(panel: Panel, index: int) -> Callable[[Floats], Floats]:
             return lambda x: np.clip(np.tanh(x) / 0.98, -1, 1)
         case "volume rate":
             return lambda x: _exp(x) * 3600
-        case "performance loss":
-            spread = float(np.sqrt(coding.shares @ (coding.middles - coding.middles @ coding.shares) ** 2))
-            return lambda x: x * (spread or 1.0)
     return _exp if name in LOGARITHMS else np.asarray
 
 

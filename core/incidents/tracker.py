@@ -48,7 +48,8 @@ class IncidentTracker:
                 self._join(finding, now, common_cause)
 
     def _join(self, finding: Finding, now: Moment, common_cause: CommonCause) -> None:
-        candidates = sorted(self.open, key=lambda group: (not same_column(finding, group), not group.breaks))
+        joinable = [group for group in self.open if not (finding.stands_alone or group.stands_alone)]
+        candidates = sorted(joinable, key=lambda group: (not same_column(finding, group), not group.breaks))
         group = next((group for group in candidates if common_cause(finding, group)), None)
         finding.held = group is not None and bool(group.breaks)
         # A slow change in a column that has an open incident is more of the same, and so is any that would

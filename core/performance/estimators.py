@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-from scipy.special import logit
+import scipy
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask
 from driftkeel.core.performance.boosting import boost
@@ -76,7 +76,7 @@ def expected_outcomes(table: Table, codes: Codes, estimator: Estimator, origin: 
 
 
 def _log_odds(chances: Floats, least: float) -> Floats:
-    return np.asarray(logit(np.clip(chances, least / chances.shape[-1], 1 - least)))
+    return np.asarray(scipy.special.logit(np.clip(chances, least / chances.shape[-1], 1 - least)))
 
 
 def _probabilities(fitted: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Compares one column's values in the unlabelled windows with its labelled past. Results mask rows."""
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.performance.samples import Table
@@ -128,5 +128,7 @@ def quantile_mapped(table: Table, column: int, rows: Mask) -> Floats:
     past = np.sort(values[:known][(np.isfinite(values) & ~rows)[:known]])
     rows = rows & ~np.isnan(values)
     if len(past) and rows.any():
-        values[rows] = past[((rankdata(values[rows]) - 0.5) / rows.sum() * len(past)).astype(np.int64)]
+        values[rows] = past[
+            ((scipy.stats.rankdata(values[rows]) - 0.5) / rows.sum() * len(past)).astype(np.int64)
+        ]
     return np.asarray(values)

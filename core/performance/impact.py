@@ -2,9 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from math import hypot, sqrt
-from operator import add
 
 import numpy as np
 
@@ -15,8 +13,10 @@ from driftkeel.core.performance.estimators import outcomes
 from driftkeel.core.performance.intervals import Figure, Z, figures
 from driftkeel.core.performance.metrics import METRICS, measure
 from driftkeel.core.performance.samples import Sample, as_outputs, usable
-from driftkeel.core.performance.summary import PerformanceSummary
+from driftkeel.core.performance.summary import PerformanceSummary, total
 from driftkeel.core.performance.task import Task
+
+MATERIAL = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,16 @@ class Cost:
     share: float  # how much worse: of a loss or accuracy as it was, or of AUC's lead over one half
     certain: bool  # the whole interval is on the bad side
 
+    @property
+    def material(self) -> bool:
+        return self.share >= MATERIAL
+
+    @property
+    def harmful(self) -> bool:
+        """An incident's cost is looked at several times, so its whole interval must be material."""
+        nearest = min(abs(self.change.low), abs(self.change.high))
+        return self.material and self.certain and nearest >= abs(self.change.value) * MATERIAL / self.share
+
 
 def cost(
     task: Task, before: Sequence[PerformanceSummary], during: Sequence[PerformanceSummary] | Estimate
@@ -38,9 +48,9 @@ def cost(
     """
     if not before or not during:
         return {}
-    pooled, found = reduce(add, before), {}
+    pooled, found = total(before), {}
     was = figures(task, pooled)
-    now = during.metrics if isinstance(during, Estimate) else figures(task, reduce(add, during))
+    now = during.metrics if isinstance(during, Estimate) else figures(task, total(during))
     for name in (name for name in estimated_names(task) if name in was and name in now):
         widening, old, new = sqrt(_overdispersion(task, name, before, pooled)), was[name], now[name]
         own = 1.0 if isinstance(during, Estimate) else widening

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-from scipy.optimize import linear_sum_assignment
-from scipy.stats.contingency import chi2_contingency
+import scipy
 
 from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.columns import sort_levels
@@ -174,7 +173,7 @@ def _fitted(probabilities: Floats, labels: pa.Array, levels: Sequence[str]) -> l
         return None
     logs = np.log(np.maximum(np.nan_to_num(probabilities), 1e-3))
     fit = np.array([logs[places(labels, classes) == index].sum(axis=0) for index in range(width)])
-    best = linear_sum_assignment(fit.T, maximize=True)[1]
+    best = scipy.optimize.linear_sum_assignment(fit.T, maximize=True)[1]
     return (
         [classes[index] for index in best]
         if fit[best, range(width)].sum() > fit.trace() + EVIDENCE
@@ -217,7 +216,7 @@ def _matched(
     sides = places(labels, classes), places(guesses, spelt)
     table = np.histogram2d(*sides, bins=[np.arange(len(classes) + 1) - 0.5] * 2)[0]
     seen = table[table.any(axis=1)][:, table.any(axis=0)]
-    if not seen.size or chi2_contingency(seen).pvalue > 1e-3:
+    if not seen.size or scipy.stats.chi2_contingency(seen).pvalue > 1e-3:
         return None
     encoded = np.array([sort_levels(list(classes)).index(each) for each in classes])  # as an encoder would
     return tuple(spelt[index] for index in _assignment(table, encoded))
@@ -236,5 +235,5 @@ def _assignment(table: Floats, usual: Ints) -> Ints:
     """Each class's guess: the one most beyond chance, unless the `usual` do about as well."""
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     surplus = (table - expected) / np.sqrt(expected + 1)
-    rows, best = linear_sum_assignment(surplus, maximize=True)
+    rows, best = scipy.optimize.linear_sum_assignment(surplus, maximize=True)
     return np.asarray(best if (surplus[rows, best] - surplus[rows, usual]).sum() > 3 else usual)

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.performance.reading import list_numbers, places, spellings
+from driftkeel.core.performance.reading import TRUTHS, list_numbers, places, spellings
 from driftkeel.core.performance.scales import PROBABILITY, Scale
 from driftkeel.core.performance.task import Task
-from driftkeel.core.values import Column, as_finite
+from driftkeel.core.values import Column, as_finite, as_text, one_array
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,15 @@ class Relation:
         return as_finite(target) if self.task.kind == "regression" else self._numbered(target, self.classes)
 
     def _numbered(self, column: Column, levels: tuple[str, ...]) -> Floats:
-        text = spellings(column)
+        plain = pa.types.is_primitive(column.type) and not pa.types.is_null(column.type)
+        distinct = (one_array(column) if plain else as_text(column)).dictionary_encode(null_encoding="encode")
+        text = spellings(distinct.dictionary)
         found = places(text, levels)
+        if [TRUTHS.get(level) for level in levels] == [False, True]:  # late labels may spell them otherwise
+            found = np.array([TRUTHS.get(each, np.nan) for each in text.to_pylist()], np.float64)
         if self.task.classes > len(levels):
             found[np.isnan(found) & text.is_valid().to_numpy(zero_copy_only=False)] = len(levels)
-        return found
+        return np.asarray(found[distinct.indices.to_numpy()])
 
     def _guesses(self, column: Column, target: Column, labels: Floats) -> Floats:
         guesses = self._numbered(column, self.guesses)

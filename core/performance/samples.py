@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.signal import lfilter
-from scipy.special import logit
+import scipy
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask
 from driftkeel.core.performance.boosting import BINS
@@ -45,11 +44,14 @@ class Sample:
         return Sample(self.features[:, kept], self.prediction[kept], self.target[kept], self.rows)
 
 
+@lru_cache(maxsize=16)
 def sampled_rows(rows: int, most: int = SAMPLE_ROWS) -> Ints:
     """Which rows to keep: always the same for the same count, so that late labels find their rows."""
-    if rows <= most:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(rows).choice(rows, most, replace=False, shuffle=False))
+    kept = np.arange(min(rows, most))
+    if rows > most:
+        kept = np.sort(np.random.default_rng(rows).choice(rows, most, replace=False, shuffle=False))
+    kept.flags.writeable = False
+    return kept
 
 
 def take_sample(features: Floats, prediction: Floats, target: Floats) -> Sample:
@@ -124,7 +126,7 @@ def context_codes(table: Table, codes: Codes) -> Codes:
     rows = table.labelled_rows / table.labelled_windows
     centred = codes - codes[:, : table.labelled_rows].mean(axis=1, keepdims=True)
     rates = (min(per_window / rows, 0.5) for per_window in (8, 2, 1))
-    short, middle, long = (lfilter([rate], [1, rate - 1], centred) for rate in rates)
+    short, middle, long = (scipy.signal.lfilter([rate], [1, rate - 1], centred) for rate in rates)
     return table.binned(np.vstack([middle, centred - short, centred - long]))
 
 
@@ -177,7 +179,7 @@ def _within(samples: Sequence[Sample], rows: int) -> list[Sample]:
 def _score(task: Task, prediction: Floats, known: int) -> Floats:
     """Log odds, the value, or with several classes the first principal component."""
     if task.kind == "binary":
-        return np.asarray(logit(np.clip(prediction[:, 0], 1e-4, 1 - 1e-4)))
+        return np.asarray(scipy.special.logit(np.clip(prediction[:, 0], 1e-4, 1 - 1e-4)))
     if prediction.shape[1] == 1:
         return prediction[:, 0]
     centred = prediction[sampled_rows(known, SCREEN_ROWS)]

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, softmax
-from scipy.stats import rankdata
+import scipy
 
 from driftkeel.core.arrays import Floats
 
@@ -30,9 +29,9 @@ class Scale:
             if self.name in ("value", "log", "log1p"):
                 return x if self.name == "value" else np.exp(x) - (self.name == "log1p")
             if self.name == "score":
-                return np.asarray(expit(self.slope * np.arcsinh(x) + self.intercept))
+                return np.asarray(scipy.special.expit(self.slope * np.arcsinh(x) + self.intercept))
             if self.name == "logit":
-                return np.asarray(expit(x) if x.ndim == 1 else softmax(x, axis=1))
+                return np.asarray(scipy.special.expit(x) if x.ndim == 1 else scipy.special.softmax(x, axis=1))
             x = np.clip(raw / 100 if self.name == "percentage" else x, 0, 1)
             return x if x.ndim == 1 else x / x.sum(axis=1, keepdims=True)
 
@@ -44,6 +43,12 @@ LOGIT, VALUE = Scale("logit"), Scale("value")
 def _within(raw: Floats, most: float) -> bool:
     """A few stray values do not change the scale."""
     return bool(((raw >= -ROUNDING) & (raw <= most + ROUNDING)).mean() >= 0.99)
+
+
+def _ranks(values: Floats) -> Floats:
+    """From 1, with ties sharing their mean. Importing scipy.stats for this would delay every start."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - (counts - 1) / 2)[places])
 
 
 def vector_scale(raw: Floats) -> Scale:
@@ -58,7 +63,7 @@ def rises_with(raw: Floats, positive: Floats) -> bool:
         margin = abs(1 - raw.mean() - positive.mean()) - abs(raw.mean() - positive.mean())
         if abs(margin) > 0.7:  # a rare class's probability is low on average, however badly it ranks
             return bool(margin > 0)
-    ranks = rankdata(raw) - (len(raw) + 1) / 2
+    ranks = _ranks(raw) - (len(raw) + 1) / 2
     return bool(ranks @ positive >= -2.5 * np.sqrt(ranks @ ranks * positive.var()))
 
 
@@ -100,5 +105,5 @@ def value_scale(raw: Floats, target: Floats) -> Scale | None:
         return VALUE
     if error(best) < 0.9 * constant and error(best) < 2 / 3 * error(VALUE):
         return best
-    follows = np.corrcoef(rankdata(raw), rankdata(target))[0, 1] > 0.5
+    follows = np.corrcoef(_ranks(raw), _ranks(target))[0, 1] > 0.5
     return None if follows and not 0.2 < raw.std() / target.std() < 5 else VALUE

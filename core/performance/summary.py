@@ -1,10 +1,11 @@
 """A window's labelled predictions as sums, which merge by addition."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import add
 
 import numpy as np
-from scipy.special import expit
 
 from driftkeel.core.arrays import Floats, Ints, kernel
 from driftkeel.core.performance.task import LARGEST, Task
@@ -30,7 +31,18 @@ class PerformanceSummary:
             self.moments + other.moments, self.counts + other.counts, self.reliability + other.reliability
         )
 
-    def __getitem__(self, segment: int) -> "PerformanceSummary":
+    def __sub__(self, other: "PerformanceSummary") -> "PerformanceSummary":
+        return PerformanceSummary(
+            self.moments - other.moments, self.counts - other.counts, self.reliability - other.reliability
+        )
+
+    @staticmethod
+    def joined(parts: Sequence["PerformanceSummary"]) -> "PerformanceSummary":
+        """The segments of all the parts, one after another."""
+        arrays = zip(*((part.moments, part.counts, part.reliability) for part in parts), strict=True)
+        return PerformanceSummary(*map(np.concatenate, arrays))
+
+    def __getitem__(self, segment: int | slice) -> "PerformanceSummary":
         return PerformanceSummary(self.moments[segment], self.counts[segment], self.reliability[segment])
 
     @property
@@ -39,10 +51,16 @@ class PerformanceSummary:
         return self.moments[..., 0, 0]
 
 
+def total(summaries: Iterable[PerformanceSummary]) -> PerformanceSummary:
+    return reduce(add, summaries)
+
+
 @lru_cache(maxsize=256)
 def score_edges(task: Task) -> Floats:
     """The lower edges of all bins but the first: even in log odds, and finer where the scores were."""
-    return np.unique(np.concatenate([expit(np.linspace(-12, 12, 129)), task.cuts, [task.threshold]]))
+    return np.unique(
+        np.concatenate([1 / (1 + np.exp(np.linspace(-12, 12, task.grid))), task.cuts, [task.threshold]])
+    )
 
 
 def summarise(task: Task, prediction: Floats, target: Floats) -> PerformanceSummary:

@@ -1,6 +1,6 @@
 """What a model predicts, and so what its arrays of predictions and targets hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -26,6 +26,11 @@ class Task:
     classes: int = 0
     threshold: float = 0.5  # binary: the probability from which class 1 is predicted
     cuts: tuple[float, ...] = ()  # binary: quantiles of the probability, which refine its histogram
+    grid: int = 129  # binary: the histogram's further edges, which are even in log odds
+
+    def coarse(self) -> "Task":
+        """With a fifth of the bins, for summaries of which there are many."""
+        return replace(self, cuts=self.cuts[2::5], grid=25)
 
     @property
     def two_classes(self) -> bool:
@@ -35,6 +40,10 @@ class Task:
     def loss(self) -> str:
         """The metric that stands for the model's loss."""
         return {"labels": "error_rate", "regression": "mae"}.get(self.kind, "brier")
+
+    @property
+    def main_metric(self) -> str:
+        return "auc" if self.kind == "binary" else self.loss
 
 
 def present(values: Floats) -> Mask:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from driftkeel.core.arrays import Floats
 from driftkeel.core.performance.backtest import Trial
@@ -46,7 +46,7 @@ def judge(
         UNTESTED * (1 - present.sound.mean()) * (value if METRICS[name].worse > 0 else 1 - value)
     ) ** 2
     gaps = np.nan_to_num([rival.estimated(mix)[name] - value for rival in rivals])
-    half = stdtrit(len(pairs), 0.975) * np.sqrt(variance)
+    half = scipy.special.stdtrit(len(pairs), 0.975) * np.sqrt(variance)
     low, high = float(value - half + gaps.min()), float(value + half + gaps.max())
     return Figure(value, float(np.sqrt(variance + np.mean(gaps**2))), max(low, least), min(high, most))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from driftkeel.core.checks.model_reader import ModelReader, commonest_version
 from driftkeel.core.checks.summariser import Summariser
 from driftkeel.core.columns import EMPTY
 from driftkeel.core.incident import Incident
@@ -17,6 +18,8 @@ from driftkeel.core.values import as_text
 from driftkeel.core.window import Moment, Window
 from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.evaluation import Evaluator
+from driftkeel.monitor.analysis.model_reporting import ModelReporter
+from driftkeel.monitor.analysis.model_warm_up import ModelWarmUp
 from driftkeel.monitor.analysis.renames import Matcher
 from driftkeel.monitor.analysis.reporting import describe_progress, describe_selection
 from driftkeel.monitor.analysis.roles import Roles
@@ -34,7 +37,7 @@ class Analysis:
 
     def __init__(self, settings: StreamSettings, state: State | None = None) -> None:
         self._settings, self._roles, self._state = settings, Roles(settings), state or State()
-        self._recomputed = StreamReport()
+        self._recomputed, self._reporter = StreamReport(), ModelReporter()
         self._equip()
 
     def dump(self) -> bytes:
@@ -92,13 +95,18 @@ class Analysis:
             self._finish_warm_up(force=True)
         state.now = Moment(window.number + 1, window.first_row + window.table.num_rows, window.end)
         state.awaiting_labels += labels_pending
+        if state.layout.codings and state.layout.model_version is None:
+            self._adopt_version(window)
         relearning = bool(state.features_warm_up.relearn)  # if this window asks for new bins, they start next
         sides = (False,) if labels_pending else (False, True)
         self._rules.check(window, state.now, sides)
         summary = self._summarise(window, sides) if state.layout.codings else None
         if summary is not None:
             self._evaluator.evaluate(summary, excused=state.layout.target if labels_pending else None)
-            if window.number < state.counted[0]:
+            if window.number < state.counted[0] and not relearning:
+                if not labels_pending:
+                    self._hold_for_model(window)
+                self._finish_model_warm_up()
                 return
         if summary is None or summary.strangers or state.features_warm_up.windows or relearning:
             state.features_warm_up.windows.append(window)
@@ -137,7 +145,7 @@ class Analysis:
         return of_rules + [tracker.incidents[group.id - 1] for group in groups]
 
     def recompute(self) -> None:
-        """Read the three stabilities from the summaries of all windows so far."""
+        """Read the three stabilities and the model's figures from the summaries of all windows so far."""
         analysis = self
         if not self._state.growth.history.windows and (
             self._state.features_warm_up.windows or self._state.target_warm_up.windows
@@ -146,7 +154,12 @@ class Analysis:
             held = self._state.features_warm_up.windows + self._state.target_warm_up.windows
             analysis = Analysis(self._settings, deepcopy(self._state, {id(each): each for each in held}))
             analysis._finish_warm_up(force=True)
-        self._recomputed = describe_selection(analysis._evaluator)
+        model, reporter = analysis._evaluator.model, self._reporter if analysis is self else ModelReporter()
+        self._recomputed = replace(
+            describe_selection(analysis._evaluator),
+            model=reporter.model(model),
+            estimate=reporter.estimate(model),
+        )
 
     def report(self) -> StreamReport:
         return describe_progress(self._evaluator, self._recomputed)
@@ -172,8 +185,26 @@ class Analysis:
             warming
             or any(rule.has_limits for rule in self._settings.rules)
             or not state.layout.codings
+            or self._lacks_model
+            or (state.layout.model_version is None) != (self._roles.version is None)
             or (state.layout.target is None) != (self._roles.target is None)
         )
+
+    @property
+    def _lacks_model(self) -> bool:
+        layout, warm_up = self._state.layout, self._state.model.warm_up
+        comparable = layout.target is not None and bool(self._roles.predictions) and not warm_up.given_up
+        return comparable and (layout.model is None or warm_up.outdated)
+
+    def _reader(self, layout: Layout) -> ModelReader:
+        return ModelReader(layout, self._roles.predictions, self._roles.target, self._roles.version)
+
+    def _adopt_version(self, window: Window) -> None:
+        """The baseline named no version, as training data seldom does, so it is that of the first to run."""
+        if version := commonest_version(window.table, self._roles.version):
+            layout = self._state.layout
+            self._state.layout = replace(layout, version=layout.version + 1, model_version=version)
+            self._equip()
 
     def _equip(self) -> None:
         state = self._state
@@ -186,6 +217,7 @@ class Analysis:
             frozenset(fold(name) for name in [*left_out, self._roles.target or ""]) | self._roles.left_out,
             self._settings.id,
             self._settings.seed,
+            self._reader(state.layout),
         )
 
     def _has_labels(self, window: Window) -> bool:
@@ -198,6 +230,11 @@ class Analysis:
         warm_up = self._state.target_warm_up
         if (self._state.layout.target is None or warm_up.relearn) and self._has_labels(window):
             warm_up.windows.append(window)
+        self._hold_for_model(window)
+
+    def _hold_for_model(self, window: Window) -> None:
+        if self._lacks_model and self._has_labels(window):
+            self._state.model.warm_up.hold(window, self._summarise.model)
 
     def _finish_warm_up(self, force: bool = False) -> None:
         state = self._state
@@ -208,6 +245,19 @@ class Analysis:
         ready = state.target_warm_up.windows and (force or state.target_warm_up.ready(first=True))
         if ready and (state.layout.codings or not state.features_warm_up.windows):
             self._learn_target()
+        self._finish_model_warm_up()
+
+    def _finish_model_warm_up(self) -> None:
+        state, warm_up = self._state, self._state.model.warm_up
+        if not (warm_up.windows and warm_up.due):
+            return
+        windows, was = warm_up.windows, state.layout
+        reader = self._reader(replace(was, version=was.version + 1))
+        layout = state.model.learn(reader, warm_up, self._settings.threshold)
+        if layout.model is not was.model:
+            self._change_layout(layout, [], warm_up, replay=())
+            if layout.model and not was.model:
+                state.model.history.extend_with(windows, self._summarise.model, layout.model)
 
     def _learn_features(self) -> None:
         state, warm_up, first = self._state, self._state.features_warm_up, not self._state.layout.codings
@@ -218,6 +268,9 @@ class Analysis:
         if first:
             layout = replace(layout, window_rows=int(np.median([len(w.table) for w in warm_up.windows])))
         wanted = {fold(name) for name in [*state.schema.arrived, *warm_up.relearn]}
+        if first or any(map(self._roles.is_prediction, warm_up.relearn)):
+            layout = replace(layout, model_version=commonest_version(table, self._roles.version))
+            state.model.warm_up = ModelWarmUp(outdated=not first)
         names = [
             n
             for n in table.column_names
@@ -243,7 +296,9 @@ class Analysis:
         )
         state.labelled.forget_windows()
         layout = learn_target(state.layout, warm_up.table(), self._roles)
-        learnt = [index for index in (layout.target, layout.loss) if index is not None]
+        if self._roles.predictions:
+            layout = state.model.learn(self._reader(layout), warm_up, self._settings.threshold)
+        learnt = [] if layout.target is None else [layout.target]
         self._change_layout(layout, learnt, warm_up, replay=() if warm_up.relearn else (True,))
 
     def _change_layout(
@@ -258,8 +313,7 @@ class Analysis:
         state.recording.recode(was, layout, learnt)
         if layout.prediction in learnt:
             state.unlabelled.forget_windows()
-            if layout.target is not None:  # the loss is learnt with the target
-                state.target_warm_up.relearn.append(layout.codings[layout.target].name)
+        state.model.history.forget(learnt)
         for column in learnt:
             state.schema.away.pop(column, None)
             state.samples.forget(column)

@@ -13,6 +13,7 @@ from driftkeel.core.checks.check import Precedence, Scope
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.coding import FAR, NEW
 from driftkeel.core.detection.sequential import STEADY
+from driftkeel.core.incident import Incident, IncidentCost
 from driftkeel.core.incidents.description import Describer
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group, common_cause
@@ -20,10 +21,12 @@ from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.trace import extend_traces
 from driftkeel.core.recording import Recorder
 from driftkeel.core.window_summary import WindowSummary
+from driftkeel.monitor.analysis.model_monitor import ModelMonitor
 from driftkeel.monitor.analysis.roles import Roles
 from driftkeel.monitor.analysis.selection import Selection
 from driftkeel.monitor.analysis.selection_changes import SelectionChanges
 from driftkeel.monitor.analysis.state import State
+from driftkeel.monitor.analysis.versions import is_taken_over
 from driftkeel.monitor.settings import StreamSettings
 
 OUTGROWN = 0.005  # the share of values beyond a column's bins at which an accepted change gets new ones
@@ -46,6 +49,7 @@ class Evaluator:
             )
             for labelled, own in states.items()
         }
+        self.model = ModelMonitor(settings, self.layout, state.model, state.labelled, state.tracker)
 
     @property
     def selection(self) -> Selection:
@@ -59,6 +63,7 @@ class Evaluator:
 
     def learn(self, window: WindowSummary) -> None:
         """Take a window that can only be baseline: one of the reference, or one that the bins came from."""
+        window = self.model.add(window, self.state.now, late=self.state.awaiting_labels > 0)
         for labelled in window.tables:
             self.screenings[labelled].step(window, self._hour(window), 0.0, judging=False)
             self._record(window, labelled)
@@ -74,7 +79,7 @@ class Evaluator:
             window = replace(window, unobserved=window.unobserved + known)
         state.had_target |= self.layout.target not in (None, *window.dropped)
         excused = excused if state.had_target else self.layout.target
-        findings = []
+        window, findings = self.model.add(window, state.now, late=False not in window.tables), []
         if False in window.tables and window.start.window >= state.counted[0]:
             findings += state.schema.step(window, self.layout, excused, active)
         broken = sorted(
@@ -88,7 +93,9 @@ class Evaluator:
             self.screenings[labelled].refresh(active)
             self._record(window, labelled)
             extend_traces(self._tracker, self.screenings[labelled])
-        self.file(findings + self._grow(window))
+        self.file(findings + self.model.step(window, state.now) + self._grow(window))
+        if False in window.tables and not waiting and is_taken_over(window, self.layout.model_version):
+            state.features_warm_up.relearn += self.settings.predictions
 
     def _record(self, window: WindowSummary, labelled: bool) -> None:
         if window.start.window >= self.state.counted[labelled]:
@@ -142,6 +149,10 @@ class Evaluator:
 
     def _describe(self) -> None:
         tracker = self._tracker
+        for group in (group for group in tracker.open if group.described is not None):
+            incident = tracker.incidents[group.id - 1]
+            if (cost := self._cost(group, incident)) is not incident.cost:
+                tracker.incidents[group.id - 1], group.described = replace(incident, cost=cost), None
         for group in tracker.due(self.state.now):
             tracker.incidents[group.id - 1] = self._describer.describe(group, tracker.incidents[group.id - 1])
             group.described = self.state.now.window
@@ -151,7 +162,10 @@ class Evaluator:
         columns = Roles(self.settings).segment_columns(self.layout)
         if columns is None:
             columns = [c for c in self.layout.features.tolist() if self.layout.codings[c].kind != "numeric"]
-        return Describer(self.layout, self.screenings, self._relevance, self.selection.k, columns)
+        return Describer(self.layout, self.screenings, self._relevance, self.selection.k, columns, self._cost)
+
+    def _cost(self, group: Group, incident: Incident) -> IncidentCost | None:
+        return self.model.cost(group, incident, self.state.now)
 
     def _common_cause(self, finding: Finding, group: Group) -> bool:
         return common_cause(finding, group, self.layout, self._linked.__getitem__)
@@ -181,6 +195,8 @@ class Evaluator:
         state, growth = self.state, self.state.growth
         if window.start.window < state.counted[self.layout.target is not None]:
             return []
+        if self.layout.target is not None and window.model and not window.model.labels:
+            return []
         table = window.tables.get(self.settings.target is not None)
         if table is not None or self.layout.target is None:
             state.samples.add(window, growth.horizon)
@@ -194,6 +210,7 @@ class Evaluator:
         """Make an incident's change the new normal."""
         findings = group.active
         self.selection_changes.accept(group)
+        self.model.accept(group)
         self._tracker.close(group, "accepted", self.state.now, self._labelled_windows)
         for screening in self.screenings.values():
             screening.restart(group.culprits, group.causes[0].onset.window)

@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.core.coding import MISSING
 from driftkeel.core.detection.baseline import WARM_UP
 from driftkeel.core.incident import KINDS, Kind
 from driftkeel.core.report import ColumnKind, StabilityPoint, StreamReport, Timeline
 from driftkeel.core.stability.streaming import LEAST_BLOCKS
-from driftkeel.core.window_summary import Period
 from driftkeel.monitor.analysis.coverage import why_unjudged
 from driftkeel.monitor.analysis.evaluation import RECENT_WINDOWS, Evaluator
 from driftkeel.monitor.analysis.gaps import gaps, windows_without_labels
+from driftkeel.monitor.analysis.model_reporting import recent_performance
 
 SEASON_NAMES = {1: "daily", 2: "weekly"}
 NEED_LABELS: tuple[Kind, ...] = ("relevance", "target", "performance")
@@ -66,7 +65,7 @@ def describe_progress(evaluator: Evaluator, recomputed: StreamReport) -> StreamR
         windows=state.now.window,
         state="watching" if state.unlabelled.detector.judged.any() else "learning",
         target=settings.target,
-        prediction=settings.prediction,
+        prediction=next(reversed(settings.predictions), None),
         columns={n: kind for n, kind in recomputed.columns.items() if n not in away},
         evidence=_evidence(evaluator),
         cannot_judge=_obstacles(evaluator),
@@ -74,7 +73,9 @@ def describe_progress(evaluator: Evaluator, recomputed: StreamReport) -> StreamR
         cycles=_cycles(evaluator),
         incidents=list(state.tracker.incidents),
         schema_changes=list(state.schema.changes),
-        performance=_performance(evaluator),
+        performance=recent_performance(evaluator.model),
+        model=recomputed.model
+        and replace(recomputed.model, current=state.model.labels.is_current(state.now)),
     )
 
 
@@ -109,23 +110,6 @@ def _evidence(evaluator: Evaluator) -> dict[str, float]:
 def _cycles(evaluator: Evaluator) -> list[str]:
     seasons = {season for each in evaluator.screenings.values() for season in each.detector.clear_seasons()}
     return [SEASON_NAMES[season] for season in sorted(seasons)]
-
-
-def _performance(evaluator: Evaluator) -> dict[str, float]:
-    layout, recent = evaluator.layout, evaluator.state.labelled.recent[-RECENT_WINDOWS:]
-    if layout.loss is None or layout.prediction is None or not recent:
-        return {}
-    loss = layout.codings[layout.loss]
-    period, outcome = Period(recent, labelled=True), layout.outcome(labelled=True)
-    losses = period.column(layout.loss, loss)
-    figures = {loss.name: losses.mean} if losses.present else {}
-    if loss.name == "brier" and outcome is not None:
-        table = period.column(layout.prediction, layout.codings[layout.prediction]).table[:MISSING, :-1]
-        positives = table @ outcome.contrasts[0].weights
-        negatives = table.sum(axis=1) - positives
-        if pairs := positives.sum() * negatives.sum():
-            figures["auc"] = float(positives @ (np.cumsum(negatives) - negatives / 2) / pairs)
-    return figures
 
 
 def _obstacles(evaluator: Evaluator) -> dict[Kind, str]:
@@ -170,8 +154,10 @@ def _obstacles(evaluator: Evaluator) -> dict[Kind, str]:
         found["volume"] = "no time column is set"
     if settings.prediction is None:
         found["performance"] = "no prediction column is set"
-    elif layout.target is not None and layout.loss is None:
-        found["performance"] = f"{settings.prediction!r} cannot be compared with {settings.target!r}"
+    elif layout.target is not None and (layout.model is None or state.model.warm_up.outdated):
+        found["performance"] = (
+            state.model.warm_up.reason or "learning how the prediction relates to the target"
+        )
     return found
 
 

@@ -9,7 +9,7 @@ from driftkeel.monitor.settings import StreamSettings
 
 class Roles:
     def __init__(self, settings: StreamSettings) -> None:
-        self.target, self.prediction = settings.target, settings.prediction
+        self.target, self.predictions, self.version = settings.target, settings.predictions, settings.version
         self._segments = settings.segments
         self._min_effects = {
             fold(r.column): r.min_effect for r in settings.rules if r.column and r.min_effect is not None
@@ -22,6 +22,8 @@ class Roles:
             self._readings[fold(settings.id)] = Reading("ignored", "the row's id")
         # A column that is named as both the time and a feature, as an hour may be, is a feature too.
         self._readings |= {n: Reading(kind) for n, kind in self._kinds.items() if kind != "ignored"}
+        if settings.version is not None:
+            self._readings[fold(settings.version)] = Reading("ignored", "the model's version")
 
     @property
     def left_out(self) -> frozenset[str]:
@@ -31,7 +33,7 @@ class Roles:
         return self.target is not None and fold(name) == fold(self.target)
 
     def is_prediction(self, name: str) -> bool:
-        return self.prediction is not None and fold(name) == fold(self.prediction)
+        return find(name, self.predictions) is not None
 
     def is_named(self, name: str) -> bool:
         segment = find(name, self._segments or ())

@@ -16,6 +16,7 @@ from driftkeel.core.names import fold
 from driftkeel.core.recording import Recording
 from driftkeel.core.sketches import NUMBERS
 from driftkeel.core.window import Moment
+from driftkeel.monitor.analysis.model_monitor import ModelState
 from driftkeel.monitor.analysis.rule_incidents import RulesState
 from driftkeel.monitor.analysis.sampling import Samples
 from driftkeel.monitor.analysis.schema import Schema
@@ -52,6 +53,7 @@ class State(Summaries):
     tracker: IncidentTracker = field(default_factory=IncidentTracker)
     rules: RulesState = field(default_factory=RulesState)
     had_target: bool = False  # in the stream's own rows. Until then it is not missed
+    model: ModelState = field(default_factory=ModelState)
 
 
 def dump_state(state: Summaries) -> bytes:
@@ -83,7 +85,9 @@ def erase_values(summaries: Summaries, values: Mapping[str, Collection[str] | No
             for at, level in enumerate(coding.levels)
         ]
         codings[index] = replace(coding, levels=levels)
-    layout, schema = replace(summaries.layout, codings=codings), replace(summaries.schema, away=away)
+    # The model names classes and holds some scores. It is learnt again from the rows that come next.
+    layout = replace(summaries.layout, codings=codings, model=None, model_version=None)
+    schema = replace(summaries.schema, away=away)
     return replace(summaries, layout=layout, schema=schema, samples=Samples())
 
 

@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from driftkeel.connectors.tables import concat
 from driftkeel.core.arrays import Codes, Floats
+from driftkeel.core.association import association
 from driftkeel.core.checks.dependence import choose_links
-from driftkeel.core.checks.performance import loss_name, predicts_commonest, row_losses
+from driftkeel.core.checks.model_reader import of_version
 from driftkeel.core.checks.relevance import fit_affinities
 from driftkeel.core.checks.segments import choose_segments
 from driftkeel.core.coding import Coding, learn_coding
@@ -17,6 +18,7 @@ from driftkeel.core.detection.baseline import WARM_UP
 from driftkeel.core.encoding import encode
 from driftkeel.core.layout import Layout, Outcome, greater_is_commonest
 from driftkeel.core.names import find
+from driftkeel.core.performance.reading import list_width
 from driftkeel.core.report import ColumnKind
 from driftkeel.core.sample import Sample
 from driftkeel.core.sketches import hash_rows, take_rows
@@ -27,6 +29,8 @@ from driftkeel.monitor.analysis.roles import Roles
 
 FEWEST_ROWS, MOST_WINDOWS, MOST_CELLS = 200, 64, 16_000_000
 MOST_ROWS = 40_000
+MOST_INPUTS = 32
+LIST = Reading("ignored", "a list of predictions, which is judged by the model's performance")
 MOST_WATCHED = 2_000
 MOST_WITH_RARE, RARE_SHARE = 200, 0.01  # columns that are filled in fewer rows are taken only up to this many
 TOO_MANY = f"past the limit of {MOST_WATCHED:,} watched columns"
@@ -79,23 +83,29 @@ def learn_features(
 ) -> tuple[Layout, dict[str, str]]:
     """`layout` with these columns learnt, the prediction among them; and why any is left out."""
     newcomers, codings = [], list(layout.codings)
-    prediction, cells = layout.prediction, dict(zip(table.column_names, table.columns, strict=True))
+    predictions, cells = layout.predictions, dict(zip(table.column_names, table.columns, strict=True))
     order = list(cells)
     known = {order[at]: index for index, at in layout.locate(order).items()}
     new = {name: cells[name] for name in names if name not in known}
     ignored = _beyond_limit(new, len(layout.features), roles)
     for name in [name for name in names if name not in ignored]:
-        reading = _read_outcome(cells[name], roles.kind(name)) if roles.is_prediction(name) else None
+        reading = None
+        if roles.is_prediction(name):
+            cells[name] = of_version(table, roles.version, layout.model_version)[name]
+            reading = LIST if list_width(cells[name][:1000]) else _read_outcome(cells[name], roles.kind(name))
         reading = reading or roles.reading(name) or understand(name, cells[name], in_time_order=in_time_order)
         if reading.kind == "ignored" or cells[name].null_count == table.num_rows:
             ignored[name] = reading.reason or EMPTY.reason
             continue
         index = _place(codings, known.get(name), learn_coding(name, reading.kind, cells[name]))
         if roles.is_prediction(name):
-            prediction = index
+            predictions = list(dict.fromkeys([*predictions, index]))
         else:
             newcomers.append(index)
-    layout = replace(layout, version=layout.version + 1, codings=codings, prediction=prediction)
+    layout = replace(layout, version=layout.version + 1, codings=codings)
+    if predictions:  # of two classes, the second is by convention the positive one
+        *others, last = predictions if layout.prediction is None else [*predictions[1:], layout.prediction]
+        layout = replace(layout, prediction=last, other_predictions=others)
     if newcomers:
         values = _encode(layout, table[:: max(table.num_rows // 4000, 1)])[0]
         hashes = hash_rows(values, layout.features)[:1000]
@@ -109,36 +119,26 @@ def learn_features(
             unique_rows=bool(len(np.unique(hashes)) > len(hashes) / 2),
         )
     segments, segmented = choose_segments(layout, roles.segment_columns(layout))
-    layout = replace(layout, segments=segments, segmented=segmented)
+    layout = replace(
+        layout, segments=segments, segmented=segmented, model_inputs=_model_inputs(layout, table)
+    )
     affinities = {index: value for index, value in layout.affinities.items() if index not in newcomers}
     return replace(layout, affinities=affinities), ignored
 
 
 def learn_target(layout: Layout, table: pa.Table, roles: Roles) -> Layout:
-    """`layout` with the target learnt, and what hangs on it: the loss, and categories' affinities."""
+    """`layout` with the target learnt, and its categories' affinities."""
     name = find(roles.target or "", table.column_names)
     assert name is not None
     codings = list(layout.codings)
     coding = learn_coding(name, _read_outcome(table[name], roles.kind(name)).kind, table[name])
-    target, loss, commonest = (
-        _place(codings, layout.target, coding),
-        layout.loss,
-        greater_is_commonest(coding),
-    )
-    positions = layout.locate(table.column_names)
-    if layout.prediction in positions and (measure := loss_name(coding, codings[layout.prediction])):
-        predictions = table[positions[layout.prediction]]
-        if measure == "brier":
-            commonest = predicts_commonest(coding, table[name], predictions)
-        losses = row_losses(measure, Outcome(target, coding, commonest), table[name], predictions)
-        loss = _place(codings, loss, learn_coding(measure, "numeric", pa.array(losses)))
+    target = _place(codings, layout.target, coding)
     layout = replace(
         layout,
         version=layout.version + 1,
         codings=codings,
         target=target,
-        loss=loss,
-        commonest_is_positive=commonest,
+        commonest_is_positive=greater_is_commonest(coding),
     )
     return replace(layout, affinities=_affinities(layout, table))
 
@@ -171,17 +171,32 @@ def _encode(layout: Layout, table: pa.Table) -> tuple[Floats, Codes]:
     return encode(layout, table, layout.locate(table.column_names), [table.num_rows])[0]
 
 
+def _joint_counts(codes: Codes, outcome: Outcome, column: int) -> Floats:
+    """By the column's bin and the outcome's class, each with the missing last."""
+    width = outcome.class_count + 1
+    cells = codes[column].astype(np.int64) * width + outcome.class_of_bin[codes[outcome.index]]
+    return np.bincount(cells, minlength=(BINS + 1) * width).reshape(-1, width).astype(np.float64)
+
+
+def _model_inputs(layout: Layout, table: pa.Table) -> list[int]:
+    """The features that say most about the prediction."""
+    features, outcome = layout.features, layout.outcome(labelled=False)
+    if outcome is not None and len(features) > MOST_INPUTS:
+        codes = _encode(layout, table[:: max(table.num_rows // 4000, 1)])[1]
+        links = association(np.array([_joint_counts(codes, outcome, column) for column in features]))
+        features = features[np.argsort(-np.nan_to_num(links), kind="stable")]
+    return sorted(features[:MOST_INPUTS].tolist())
+
+
 def _affinities(layout: Layout, table: pa.Table) -> dict[int, Floats]:
     outcome = layout.outcome(labelled=True)
     if outcome is None:
         return {}
-    codes, width = _encode(layout, table)[1], outcome.class_count + 1
-    classes = outcome.class_of_bin[codes[outcome.index]]
+    codes = _encode(layout, table)[1]
     affinities: dict[int, Floats] = {}
     for index in layout.features.tolist():
-        joint = np.bincount(
-            codes[index].astype(np.int64) * width + classes, minlength=(BINS + 1) * width
-        ).reshape(-1, width)
-        fitted = fit_affinities(layout.codings[index], joint[:BINS, :-1].astype(np.float64), outcome)
+        fitted = fit_affinities(
+            layout.codings[index], _joint_counts(codes, outcome, index)[:BINS, :-1], outcome
+        )
         affinities |= {} if fitted is None else {index: fitted}
     return affinities

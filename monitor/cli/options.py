@@ -26,7 +26,15 @@ Target = Annotated[str | None, _columns("--target", "What the model predicts.")]
 Time = Annotated[
     list[str] | None, _columns("--time", "Event time. Repeat it for a date column and a time or hour column.")
 ]
-Prediction = Annotated[str | None, _columns("--prediction", "The model's output, to follow its performance.")]
+Prediction = Annotated[
+    list[str] | None,
+    _columns("--prediction", "The model's output, to follow its performance. Repeat it for each class."),
+]
+Threshold = Annotated[
+    float | None,
+    Option("--threshold", help="The prediction from which the class is positive.", rich_help_panel=COLUMNS),
+]
+ModelVersion = Annotated[str | None, _columns("--version", "What holds the model's version.")]
 Id = Annotated[str | None, _columns("--id", "What identifies a row, to join late labels.")]
 Ignore = Annotated[list[str] | None, _columns("--ignore", "Leave this column out. Repeats.")]
 Numeric = Annotated[list[str] | None, _columns("--numeric", "Watch this column as numbers. Repeats.")]

@@ -17,7 +17,8 @@ class SpellingCheck:
         self._health, self._rows = health, 0
         named = {
             "target": [None if settings.joins_labels else settings.target],
-            "prediction": [settings.prediction],
+            "prediction": settings.predictions,
+            "version": [settings.version],
             "id": [settings.id],
             "time": settings.time,
         }

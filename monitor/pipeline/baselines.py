@@ -80,6 +80,8 @@ class Baseline:
             timeline=_joined(self.timeline, _renumbered(report.timeline, offset=offset)),
             schema_changes=self.schema_changes + changes,
             rebaselines=self.marks,
+            model=report.model and report.model.after(offset),
+            estimate=report.estimate and report.estimate.after(offset),
         )
 
     def recut(self, windows: int) -> Self:

@@ -7,6 +7,7 @@ import msgspec
 
 from driftkeel.connectors.source import Reject
 from driftkeel.core.incident import SEVERITIES, Incident, Severity, is_at_least
+from driftkeel.core.model_report import PerformanceEstimate, PerformancePoint
 from driftkeel.core.names import require
 from driftkeel.core.report import Definition, StreamReport
 from driftkeel.core.stream_history import StreamHistory
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 INCIDENT_COLUMNS = ["id", "kind", "severity", "state", "features", "summary"]
 ROW_COLUMNS = ["onset_row", "opened_at_row", "closed_at_row"]
 TIME_COLUMNS = ["onset_time", "opened_at_time", "closed_at_time"]
+PERFORMANCE_COLUMNS = ["from_window", "to_window", "rows", "from_time", "to_time", "estimated"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,8 +57,36 @@ class ReplayResult:
         import pandas as pd
 
         frame = pd.DataFrame(map(vars, self.incidents), columns=INCIDENT_COLUMNS + ROW_COLUMNS + TIME_COLUMNS)
-        times = {name: pd.to_datetime(frame[name].astype(float), unit="s", utc=True) for name in TIME_COLUMNS}
-        return frame.assign(**times).astype(dict.fromkeys(ROW_COLUMNS, "Int64")).set_index("id")
+        return _with_times(frame, TIME_COLUMNS).astype(dict.fromkeys(ROW_COLUMNS, "Int64")).set_index("id")
+
+    def performance_frame(self) -> "pd.DataFrame":
+        """A row for each labelled window, and a last one for the estimate if rows await their labels.
+
+        Each metric has a column, and two more for its 95% interval, such as `auc_low` and `auc_high`.
+        """
+        import pandas as pd
+
+        model, estimate = self.report.model, self.report.estimate
+        points: list[PerformancePoint | PerformanceEstimate] = [
+            *(model.series if model else ()),
+            *([estimate] if estimate else ()),
+        ]
+        records = [
+            {name: getattr(point, name) for name in ("from_window", "to_window", "rows")}
+            | {
+                "from_time": point.span.from_time,
+                "to_time": point.span.to_time,
+                "estimated": point is estimate,
+            }
+            | {
+                name + suffix: value
+                for name, each in point.metrics.items()
+                for suffix, value in (("", each.value), ("_low", each.low), ("_high", each.high))
+            }
+            for point in points
+        ]
+        frame = pd.DataFrame(records, columns=None if records else PERFORMANCE_COLUMNS)
+        return _with_times(frame, ["from_time", "to_time"])
 
     def plot(self) -> "Figure":
         """The features' relevance and the incidents, window by window."""
@@ -86,3 +116,11 @@ class ReplayResult:
 
         frame = '<iframe title="Driftkeel" sandbox="allow-scripts" style="{}" srcdoc="{}"></iframe>'
         return frame.format("width:100%;height:720px;border:0", escape(self.to_html()))
+
+
+def _with_times(frame: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return frame.assign(
+        **{name: pd.to_datetime(frame[name].astype(float), unit="s", utc=True) for name in names}
+    )

@@ -47,7 +47,8 @@ def named_columns(
     trained = [] if reference is None else reference.column_names
     named: dict[str, Iterable[str | None]] = {
         "target": [settings.target],
-        "prediction": [settings.prediction],
+        "prediction": settings.predictions,
+        "version": [settings.version],
         "id": [settings.id],
         "ignore": settings.ignore,
         "columns": given.get("columns", ()),

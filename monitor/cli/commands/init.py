@@ -28,6 +28,8 @@ def command(
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
     prediction: options.Prediction = None,
+    threshold: options.Threshold = None,
+    version: options.ModelVersion = None,
     id: options.Id = None,
     reference: options.Reference = None,
     stream: StreamName = None,
@@ -50,7 +52,8 @@ def command(
         watch = os.path.relpath(watch, config.parent)
     settings = options.given(
         target=target, time=time, window=window, ignore=ignore, numeric=numeric, categorical=categorical,
-        prediction=prediction, id=id, reference=reference,
+        prediction=prediction,
+        threshold=threshold, version=version, id=id, reference=reference,
         source=watch and {"kind": "folder", "path": watch}, **reading,
     )  # fmt: skip
     text, report = draft_config([file], stream, **settings)

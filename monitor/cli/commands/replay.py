@@ -34,6 +34,8 @@ def command(
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
     prediction: options.Prediction = None,
+    threshold: options.Threshold = None,
+    version: options.ModelVersion = None,
     id: options.Id = None,
     reference: options.Reference = None,
     config: options.Config = None,
@@ -59,7 +61,8 @@ def command(
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary folders are removed
     settings = options.given(
         target=target, time=time, window=window, ignore=ignore, numeric=numeric, categorical=categorical,
-        prediction=prediction, id=id, reference=reference, selector=selector, k=k,
+        prediction=prediction,
+        threshold=threshold, version=version, id=id, reference=reference, selector=selector, k=k,
         config=config, stream=stream, store=store, cluster=cluster, **reading,
     )  # fmt: skip
     with progress_bar("Replaying") as progress:

@@ -41,6 +41,8 @@ def command(
     target: options.Target = None,
     time: options.Time = None,
     prediction: options.Prediction = None,
+    threshold: options.Threshold = None,
+    version: options.ModelVersion = None,
     id: options.Id = None,
     ignore: options.Ignore = None,
     numeric: options.Numeric = None,
@@ -56,7 +58,8 @@ def command(
     SIGHUP reloads the config and SIGTERM stops it. It logs to standard error, one JSON object a line.
     """
     stream = options.given(
-        target=target, time=time, window=window, prediction=prediction, id=id, ignore=ignore,
+        target=target, time=time, window=window, prediction=prediction,
+        threshold=threshold, version=version, id=id, ignore=ignore,
         numeric=numeric, categorical=categorical, reference=reference, selector=selector, k=k, **reading,
     )  # fmt: skip
     overrides = options.given(listen=listen, data_dir=data_dir and str(data_dir.absolute()))

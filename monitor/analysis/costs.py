@@ -1,0 +1,128 @@
+"""What each open incident costs the model: measured where labels have come, and estimated until then."""
+
+from dataclasses import dataclass, replace
+
+from driftkeel.core.incident import IncidentCost, LossParts, MetricChange
+from driftkeel.core.incidents.grouping import Group
+from driftkeel.core.incidents.tracker import SETTLING
+from driftkeel.core.layout import Layout
+from driftkeel.core.performance.estimate import estimate
+from driftkeel.core.performance.impact import Cost, cost, split_loss
+from driftkeel.core.performance.model import Model
+from driftkeel.core.window_summary import WindowSummary
+from driftkeel.monitor.analysis.model_history import Evidence, ModelHistory
+
+BEFORE_WINDOWS = 16
+LARGE = 1.4  # the factor by which a loss rises, or AUC's lead over one half falls
+ESTIMATED_AT = (0, 1, 7)  # windows after an incident's opening. The last only while its cost is unclear
+
+
+@dataclass
+class Assessment:
+    """What an incident's cost rests on so far."""
+
+    measured: int = 0  # labelled windows
+    estimates: int = 0
+
+
+def broken_inputs(groups: list[Group], evidence: Evidence) -> list[int]:
+    """The places in the samples of the columns that open incidents find broken. One that only labels show
+    to have changed reached the model as it was meant to."""
+    faults = (group for group in groups if any(not finding.labelled for finding in group.breaks))
+    blamed = {column for group in faults for column in group.culprits}
+    return [at for at, column in enumerate(evidence.inputs) if column in blamed]
+
+
+@dataclass(frozen=True)
+class Costs:
+    layout: Layout
+    model: Model
+    history: ModelHistory
+    recent: list[WindowSummary]  # the labelled ones
+    groups: list[Group]  # the open ones
+    assessments: dict[int, Assessment]  # by incident
+
+    def assess(self, group: Group, age: int, known: IncidentCost | None) -> IncidentCost | None:
+        """`known`, unless enough has come since it was worked out. `age` counts windows since the opening."""
+        found = self._update(group, age, known)
+        if found is known or found is None or found.verdict != "harmful" or _is_unusual(group, found):
+            return found
+        return replace(found, verdict="unclear")
+
+    def _update(self, group: Group, age: int, known: IncidentCost | None) -> IncidentCost | None:
+        own = self.assessments.setdefault(group.id, Assessment())
+        onset = min(finding.onset.window for finding in group.causes)
+        if own.measured > SETTLING / 2:
+            return known
+        scored = {
+            w.start.window: w.model.scored.whole
+            for w in self.recent
+            if w.model and w.model.scored and w.model.scored.is_like(self.model)
+        }
+        before = [summary for number, summary in scored.items() if number < onset][-BEFORE_WINDOWS:]
+        after = [summary for number, summary in scored.items() if number >= onset]
+        if not before:
+            return known
+        if after:
+            if len(after) < own.measured * (4 if known and known.parts else 2):
+                return known
+            own.measured = len(after)
+            return self._explained(cost(self.model.task, before, after), onset) or known
+        unclear = known is None or known.verdict == "unclear"
+        due = sum(age >= at for at in ESTIMATED_AT[: 2 + unclear])
+        if due <= own.estimates:
+            return known
+        own.estimates, evidence = due, self.history.evidence(self.layout, self.model.relation)
+        expected = estimate(
+            self.model.task,
+            [sample for _, sample in evidence.labelled],
+            [sample for window, sample in evidence.unlabelled if window.start.window >= onset],
+            evidence.categorical,
+            broken_inputs(self.groups, evidence),
+        )
+        return _judged(cost(self.model.task, before, expected), self.model) or known
+
+    def _explained(self, costs: dict[str, Cost], onset: int) -> IncidentCost | None:
+        found, task = _judged(costs, self.model), self.model.task
+        if found is None or task.loss not in costs or not costs[task.loss].harmful:
+            return found
+        loss, evidence = costs[task.loss], self.history.evidence(self.layout, self.model.relation)
+        split = split_loss(
+            task,
+            [sample for window, sample in evidence.labelled if window.start.window < onset],
+            [sample for window, sample in evidence.labelled if window.start.window >= onset],
+            evidence.categorical,
+            broken_inputs(self.groups, evidence),
+        )
+        if split is None:
+            return found
+        # The split is of samples. Its two ends give way to the exact figures, so that the parts add up.
+        harder = split.before + split.harder_rows - loss.before
+        relation = loss.after - loss.before - harder - split.broken_inputs
+        return replace(found, parts=LossParts(task.loss, harder, split.broken_inputs, relation))
+
+
+def _is_unusual(group: Group, found: IncidentCost) -> bool:
+    """Where a stream moves by itself, so does the model, and a few windows cannot show how far. The detector
+    knows that from the whole past, so until it finds a harm only a large estimated one counts."""
+    if group.breaks or any(finding.steady for finding in group.findings):
+        return True
+    lead = found.changes[0]
+    was, now = (value - 0.5 * (lead.metric == "auc") for value in (lead.before, lead.after))
+    return found.estimated and max(was, now) >= LARGE * min(was, now)
+
+
+def _judged(costs: dict[str, Cost], model: Model) -> IncidentCost | None:
+    """By the ranking and the loss. Accuracy and the like are only listed."""
+    deciding = [name for name in dict.fromkeys([model.task.main_metric, model.task.loss]) if name in costs]
+    if not deciding:
+        return None
+    first = max(deciding, key=lambda name: (costs[name].harmful, costs[name].material))
+    changes = [
+        MetricChange(name, *map(float, (c.before, c.after, c.change.low, c.change.high)))
+        for name, c in ({first: costs[first]} | costs).items()
+    ]
+    lead = costs[first]
+    return IncidentCost(
+        "harmful" if lead.harmful else "unclear" if lead.material else "harmless", lead.estimated, changes
+    )

@@ -37,8 +37,11 @@ _DRIFT_STEPS = (
     "earlier than the alert.",
     "Read the kind. `relevance` with an unchanged histogram points to a broken join, a flipped sign or a "
     "leaked label; `missing` to a failed lookup; `distribution` to new units, a new default or a new "
-    "population; `target` to a change in labelling. `performance` is any of these once the model's loss has "
-    "risen too: read its sentence.",
+    "population; `target` to a change in labelling; `quality` to a default code, a cap or a frozen value; "
+    "`volume` to an outage; `duplicates` to retries; `rule` to a rule of your own. `performance` means that "
+    "the model has got worse: read its sentence.",
+    "If the alert has a `segment`, the change is in those rows alone. Start with whatever produces them.",
+    "Read what it costs the model, on the page or the model dashboard. Without labels that is an estimate.",
     "If it is a fault, fix it upstream. The incident resolves once the data is back to normal.",
     "If the change is real, consider retraining, and run `driftkeel accept STREAM INCIDENT` to make it the "
     "new normal.",
@@ -49,7 +52,7 @@ def _drift(severity: Severity, meaning: str, steps: tuple[str, ...]) -> Alert:
     return Alert(
         f"DriftkeelDrift{severity.title()}",
         severity,
-        f'{m.INCIDENT}{{severity="{severity}"}}',
+        f'{m.INCIDENT}{{severity="{severity}",kind!="labels"}}',
         "0s",
         STREAM + ": {{ $labels.summary }}",
         "Since {{ $labels.since }}. This is incident {{ $labels.incident }}, of kind {{ $labels.kind }}.",
@@ -62,7 +65,8 @@ def _drift(severity: Severity, meaning: str, steps: tuple[str, ...]) -> Alert:
 ALERTS = (
     _drift(
         "critical",
-        "An incident is open on something that the target depends on, so the model is probably doing worse.",
+        "The model is hurt, as measured or estimated. Or, where that cannot be told, something that the "
+        "target depends on has broken.",
         _DRIFT_STEPS,
     ),
     _drift(
@@ -152,6 +156,8 @@ ALERTS = (
         "A job's last run failed, or its present run has taken more than 15 minutes.",
         (
             "Read the daemon's log for the job's error.",
+            "If the task is `open`, the stream could not be opened, so none of its rows are stored or "
+            "judged. Mend what the log names. The daemon keeps trying.",
             "Restart the daemon to end a run that hangs. No stored row is lost.",
         ),
         dashboard="health",
@@ -251,5 +257,34 @@ ALERTS = (
             "Read the profile's verdict on the stream's page, for the features that entered and left.",
             "If no fault explains it, select the model's features again on recent rows.",
         ),
+    ),
+    Alert(
+        "DriftkeelLabelsOverdue",
+        "warning",
+        f"{m.LABELS_OVERDUE} == 1",
+        "5m",
+        f"The labels of {STREAM} have stopped or are late",
+        "The model's performance is not being measured. Only its estimate is exported.",
+        "The newest labelled window is much older than usual, or rows no longer come with their label.",
+        (
+            "Check the job or source that sends labels, and that its ids are spelt like those of the rows.",
+            "Send what is missing. Windows that still wait are then judged, and the alert ends.",
+            "If labels now take longer for good, run `driftkeel accept STREAM INCIDENT`.",
+        ),
+        dashboard="model",
+    ),
+    Alert(
+        "DriftkeelLabelsUnmatched",
+        "warning",
+        f"{m.UNMATCHED_SHARE} > 0.5",
+        "30m",
+        f"Most labels of {STREAM} match no row",
+        "They are kept, in case their rows are still to come.",
+        "For half an hour, over half of the latest 1,000 labels have had an id that no row has.",
+        (
+            "Compare an id of the labels with one of the rows: look for a prefix, padding or another key.",
+            "Send the labels again with the right ids. The receipt counts those that are unmatched.",
+        ),
+        dashboard="model",
     ),
 )

@@ -9,6 +9,7 @@ PREFIX = "driftkeel"
 MAX_FEATURES = 100
 MAX_INCIDENTS = 50
 MAX_SCHEMA_CHANGES = 20
+MAX_SEGMENTS = 20
 MAX_PROFILES = 8
 MAX_PROFILE_FEATURES = 30
 
@@ -49,8 +50,13 @@ def _seconds(name: str, labels: str, text: str) -> Metric:
 INCIDENTS_OPEN = _gauge("incidents_open", "stream kind severity", "Incidents that are open.")
 INCIDENT = _gauge(
     "incident_info",
-    "stream incident severity feature kind since summary",
-    "1 for each open incident, with its leading feature, and its kind, onset and sentence as first seen.",
+    "stream incident severity feature kind segment since summary",
+    "1 for each open incident, with its leading feature, and its kind, segment, onset and first sentence.",
+)
+INCIDENT_COST = _gauge(
+    "incident_cost",
+    "stream incident measure basis",
+    "The change in the model's performance since an open incident's onset, measured or estimated.",
 )
 EVIDENCE = _gauge(
     "feature_evidence_ratio",
@@ -116,10 +122,46 @@ WINDOWS = _counter("windows", "stream", "Windows judged.")
 COLUMNS = _gauge("columns", "stream kind", "Columns, by how they are understood.")
 LEARNING = _gauge("stream_learning", "stream", "1 while the baseline is too short to judge by, else 0.")
 STALE = _gauge("stream_stale", "stream", "1 while no rows arrive, else 0.")
-LABEL_COVERAGE = _gauge("label_coverage_ratio", "stream", "Share of the rows that have their label.")
-PERFORMANCE = _gauge("model_performance", "stream measure", "Recent performance of the prediction column.")
 LAST_EVALUATION = _gauge(
     "last_evaluation_timestamp_seconds", "stream", "When the running daemon last judged a window."
+)
+
+# The model. A measured figure is left out while its labels are overdue.
+PERFORMANCE = _gauge("model_performance", "stream measure", "Performance over the last 8 labelled windows.")
+WINDOW_PERFORMANCE = _gauge(
+    "model_window_performance",
+    "stream measure edge",
+    "Performance in the last labelled window: its value, and the lower and upper edge of its 95% interval.",
+)
+MEASURED_TIME = _gauge(
+    "model_measured_timestamp_seconds", "stream", "The event time at which the last labelled window ends."
+)
+ESTIMATE = _gauge(
+    "model_estimated_performance",
+    "stream measure edge",
+    "Estimated performance on the rows that await labels: its value, and the edges of its 95% interval.",
+)
+ESTIMATE_ERROR = _gauge(
+    "model_estimate_error", "stream measure", "Mean absolute error of the estimate on the stream's own past."
+)
+SEGMENT_PERFORMANCE = _gauge(
+    "model_segment_performance", "stream segment measure", "The main measure in each of the weakest segments."
+)
+VERSION_PERFORMANCE = _gauge(
+    "model_version_performance", "stream version measure", "The main measure of each version that is running."
+)
+VERSION_SHARE = _gauge("model_version_ratio", "stream version", "Each version's share of the newest window.")
+
+# Labels
+LABEL_COVERAGE = _gauge("label_coverage_ratio", "stream", "Share of the rows that have their label.")
+LABELS_OVERDUE = _gauge("labels_overdue", "stream", "1 while labels are missing or later than usual, else 0.")
+LABELS = _counter("labels", "stream", "Late labels received.")
+UNMATCHED_LABELS = _gauge("unmatched_labels", "stream", "Late labels for whose id no row has come.")
+UNMATCHED_SHARE = _gauge("unmatched_labels_ratio", "stream", "Their share of the latest 1,000 labels.")
+LABEL_DELAY = _gauge(
+    "label_delay_windows",
+    "stream period",
+    "Windows from rows to their labels: the recent and the usual mean.",
 )
 
 # Ingestion

@@ -86,7 +86,7 @@ def _annotations(alert: Alert, addresses: Addresses) -> dict[str, str]:
         "runbook_url": f"{addresses.runbook_url or entry}#{alert.name.lower()}",
         "dashboard_url": grafana + dashboard_uid(alert.dashboard),
     }
-    if alert.dashboard == "stream":
+    if alert.dashboard in ("stream", "model"):
         stream = "{{ $labels.stream | urlquery }}"
         anchor = "#incident-{{ $labels.incident }}" if alert.of_incident else ""
         annotations["dashboard_url"] += f"?var-stream={stream}"

@@ -75,6 +75,12 @@ def extent(incident: Incident, report: StreamReport) -> str:
     return f"{duration(end_time - incident.onset_time)} and {rows} {suffix}"
 
 
+def segment_name(incident: Incident) -> str:
+    """Such as "carrier = UA", or nothing if the incident has no segment."""
+    conditions = filter(None, [incident.segment, incident.segment and incident.segment.also])
+    return " and ".join(f"{each.column} = {each.value}" for each in conditions)
+
+
 def sentence_parts(summary: str, features: Sequence[str]) -> tuple[str, str, str, str]:
     """What comes before the culprit's name, the name, the rest of its clause, and any further clauses."""
     found = re.search(rf"(?<!\w){re.escape(features[0])}(?!\w)", summary) if features else None

@@ -10,10 +10,11 @@ from driftkeel.dashboards import catalogue as m
 from driftkeel.dashboards.addresses import Addresses, dashboard_uid
 from driftkeel.dashboards.alerts import ALERTS, DAEMON_UP
 from driftkeel.dashboards.grafana.frame import board, live_board, of_stream, stream_board
+from driftkeel.dashboards.grafana.model import model_board
 from driftkeel.dashboards.grafana.panels import (
+    banded,
     bars,
     colouring,
-    fixed,
     lines,
     number,
     override,
@@ -48,6 +49,7 @@ def boards(addresses: Addresses) -> dict[str, dashboard.Dashboard]:
     return {
         "streams": _streams(page_url),
         "stream": _stream(page_url),
+        "model": model_board(page_url),
         "features": _features(page_url),
         "health": _health(),
         "runbook": _runbook(),
@@ -218,12 +220,12 @@ def _state(title: str, query: str, width: int) -> stat.Panel:
 
 
 def _incidents(query: str, page_url: str) -> table.Panel:
-    labels = ["severity", "stream", "feature", "summary", "since", "incident"]
+    labels = ["severity", "stream", "kind", "feature", "segment", "summary", "since", "incident"]
     url = f"{page_url}/streams/${{__data.fields.Stream}}#incident-${{__data.fields.Incident}}"
     coloured = {"type": "color-background", "applyToRow": False}
     return (
         label_table("Open incidents", "What changed, since when, and how much it matters.", query, labels)
-        .width(170)
+        .width(140)
         .mappings(value_names({name: (name, colour) for name, colour in SEVERITY_COLOURS.items()}))
         .data_links([dashboard.DashboardLink("Before and after").url(url).target_blank(True)])
         .with_override(*override(["Severity"], {"custom.cellOptions": coloured}))
@@ -242,16 +244,10 @@ def _stability(definition: Definition, recent: bool) -> timeseries.Panel:
     score, band = (m.RECENT_STABILITY, m.RECENT_BAND) if recent else (m.STABILITY, m.STABILITY_BAND)
     queries = {edge: of_stream(band, matcher, f'edge="{edge}"') for edge in ("upper", "lower")}
     usual = "on windows of the baseline" if recent else "when the same data comes in shuffled order"
-    panel = lines(
+    panel = banded(
         f"{definition.capitalize()}-stability, {'recent windows' if recent else 'all rows'}",
         f"The dashed lines bound where the score falls {usual}.",
         queries | {"score": of_stream(score, matcher)},
-        "none",
         8,
     )
-    edge_style = {"color": fixed("gray"), "custom.lineStyle": {"fill": "dash", "dash": [6, 6]}}
-    return (
-        panel.axis_soft_max(1)
-        .with_override(*override(["upper", "lower"], edge_style))
-        .with_override(*override(["score"], {"color": fixed("blue")}))
-    )
+    return panel.axis_soft_max(1)

@@ -54,7 +54,7 @@ def stream_board(
     page = (
         dashboard.DashboardLink("Before and after").type(model.DashboardLinkType.LINK).icon("external link")
     )
-    incidents = _annotation("Incidents", "red", of_stream(m.INCIDENT), "{{severity}}: {{feature}}")
+    incidents = _annotation("Incidents", "red", of_stream(m.INCIDENT), "{{severity}}: {{kind}} {{feature}}")
     changes = _annotation(
         "Schema changes", "purple", f"{of_stream(m.SCHEMA_CHANGE_TIME)} * 1000", "{{feature}} {{change}}"
     )
@@ -62,7 +62,7 @@ def stream_board(
         live_board(name, title, panels)
         .with_variable(stream)
         .link(page.url(f"{page_url}/streams/${{stream}}").target_blank(True))
-        .annotation(incidents.text_format("{{summary}}. Since {{since}}.").tag_keys("kind"))
+        .annotation(incidents.text_format("{{summary}}. Since {{since}}.").tag_keys("kind,segment"))
         .annotation(changes.use_value_for_time(True))
     )
 

@@ -87,6 +87,16 @@ def lines(title: str, description: str, queries: Queries, unit: str, width: int 
     )
 
 
+def banded(title: str, description: str, queries: Queries, width: int) -> timeseries.Panel:
+    """A line named "score", between dashed ones named "lower" and "upper"."""
+    edge_style = {"color": fixed("gray"), "custom.lineStyle": {"fill": "dash", "dash": [6, 6]}}
+    return (
+        lines(title, description, queries, "none", width)
+        .with_override(*override(["upper", "lower"], edge_style))
+        .with_override(*override(["score"], {"color": fixed("blue")}))
+    )
+
+
 def number(title: str, description: str, queries: Queries, unit: str = "short", width: int = 4) -> stat.Panel:
     return (
         _panel(stat.Panel(), title, description, width, 4)

@@ -3,7 +3,7 @@ groups:
 - name: driftkeel
   rules:
   - alert: DriftkeelDriftCritical
-    expr: max without (since, summary) (driftkeel_incident_info{severity="critical"})
+    expr: max without (since, summary) (driftkeel_incident_info{severity="critical",kind!="labels"})
     for: 0s
     keep_firing_for: 2m
     labels:
@@ -15,7 +15,7 @@ groups:
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
       page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}#incident-{{ $labels.incident }}
   - alert: DriftkeelDriftWarning
-    expr: max without (since, summary) (driftkeel_incident_info{severity="warning"})
+    expr: max without (since, summary) (driftkeel_incident_info{severity="warning",kind!="labels"})
     for: 0s
     keep_firing_for: 2m
     labels:
@@ -160,4 +160,26 @@ groups:
       description: This is more than noise or a swap between proxies.
       runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=15#driftkeelrecurrentsetchanged
       dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream={{ $labels.stream | urlquery }}
+      page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}
+  - alert: DriftkeelLabelsOverdue
+    expr: driftkeel_labels_overdue == 1
+    for: 5m
+    labels:
+      severity: warning
+    annotations:
+      summary: The labels of {{ $labels.stream }} have stopped or are late
+      description: The model's performance is not being measured. Only its estimate is exported.
+      runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=16#driftkeellabelsoverdue
+      dashboard_url: http://127.0.0.1:3000/d/driftkeel-model?var-stream={{ $labels.stream | urlquery }}
+      page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}
+  - alert: DriftkeelLabelsUnmatched
+    expr: driftkeel_unmatched_labels_ratio > 0.5
+    for: 30m
+    labels:
+      severity: warning
+    annotations:
+      summary: Most labels of {{ $labels.stream }} match no row
+      description: They are kept, in case their rows are still to come.
+      runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=17#driftkeellabelsunmatched
+      dashboard_url: http://127.0.0.1:3000/d/driftkeel-model?var-stream={{ $labels.stream | urlquery }}
       page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}

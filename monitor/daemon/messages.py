@@ -109,6 +109,7 @@ def _title(stream: str, incident: Incident) -> str:
 def _facts(incident: Incident) -> dict[str, str]:
     facts = {
         "Features": ", ".join(incident.features),
+        "Segment": wording.segment_name(incident),
         "Since": wording.position(incident.onset_time, incident.onset_row),
         "Why it matters": incident.impact,
     }

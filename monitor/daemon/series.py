@@ -10,12 +10,11 @@ from itertools import chain, product
 from driftkeel.core.incident import KINDS, SEVERITIES, Incident
 from driftkeel.core.report import RecurrenceProfile, StreamReport
 from driftkeel.dashboards import catalogue as m
-from driftkeel.dashboards.wording import position, still_open
+from driftkeel.dashboards.wording import position, segment_name, still_open
+from driftkeel.monitor.daemon.model_series import MAX_NAME, Reading, model_readings
 
 MAX_SUMMARY = 400  # characters
 NOTABLE_EVIDENCE = 0.8
-
-Reading = tuple[m.Metric, tuple[str, ...], float | None]  # the labels are those after `stream`
 
 
 class StreamSeries:
@@ -35,6 +34,7 @@ class StreamSeries:
             self._news(),
             self._incidents(still_open(report.incidents)),
             _totals(report),
+            model_readings(report),
             _stabilities(report),
             _recent(report),
             _features(report),
@@ -75,7 +75,8 @@ def _identity(incident: Incident) -> tuple[str, ...]:
 
 
 def _wording(incident: Incident) -> tuple[str, ...]:
-    return incident.kind, position(incident.onset_time, incident.onset_row), incident.summary[:MAX_SUMMARY]
+    since = position(incident.onset_time, incident.onset_row)
+    return incident.kind, segment_name(incident)[:MAX_NAME], since, incident.summary[:MAX_SUMMARY]
 
 
 def _totals(report: StreamReport) -> Iterator[Reading]:
@@ -84,8 +85,6 @@ def _totals(report: StreamReport) -> Iterator[Reading]:
     yield m.WINDOWS, (), report.windows
     yield m.LEARNING, (), report.state == "learning"
     yield m.STALE, (), report.stale
-    yield m.LABEL_COVERAGE, (), report.label_coverage
-    yield from ((m.PERFORMANCE, (measure,), value) for measure, value in report.performance.items())
     yield from ((m.CHECK_BLOCKED, (kind,), 1) for kind in report.cannot_judge)
     yield from ((m.COLUMNS, (kind,), total) for kind, total in Counter(report.columns.values()).items())
     changes = Counter(one.change for one in report.schema_changes)

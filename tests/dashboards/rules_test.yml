@@ -379,3 +379,59 @@ tests:
               runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=15#driftkeelrecurrentsetchanged
               dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream=pay
               page_url: http://127.0.0.1:9464/streams/pay
+
+  - name: Overdue labels are one alert, and their incident raises no other
+    interval: 1m
+    input_series:
+      - series: driftkeel_labels_overdue{stream="pay"}
+        values: 0x9 1x10
+      - series: driftkeel_incident_info{stream="pay", incident="3", kind="labels", severity="warning", since="row 500", summary="labels have stopped"}
+        values: _x10 1x10
+    alert_rule_test:
+      - {alertname: DriftkeelLabelsOverdue, eval_time: 12m}
+      - {alertname: DriftkeelDriftWarning, eval_time: 18m}
+      - alertname: DriftkeelLabelsOverdue
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {stream: pay, severity: warning}
+            exp_annotations:
+              summary: The labels of pay have stopped or are late
+              description: The model's performance is not being measured. Only its estimate is exported.
+              runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=16#driftkeellabelsoverdue
+              dashboard_url: http://127.0.0.1:3000/d/driftkeel-model?var-stream=pay
+              page_url: http://127.0.0.1:9464/streams/pay
+
+  - name: Labels that match no row are told, but not those that are briefly ahead of their rows
+    interval: 1m
+    input_series:
+      - series: driftkeel_unmatched_labels_ratio{stream="pay"}
+        values: 1x9 0x9 0.9x40
+    alert_rule_test:
+      - {alertname: DriftkeelLabelsUnmatched, eval_time: 40m}
+      - alertname: DriftkeelLabelsUnmatched
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {stream: pay, severity: warning}
+            exp_annotations:
+              summary: Most labels of pay match no row
+              description: They are kept, in case their rows are still to come.
+              runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=17#driftkeellabelsunmatched
+              dashboard_url: http://127.0.0.1:3000/d/driftkeel-model?var-stream=pay
+              page_url: http://127.0.0.1:9464/streams/pay
+
+  - name: An alert carries its incident's segment
+    interval: 1m
+    input_series:
+      - series: driftkeel_incident_info{stream="pay", incident="3", kind="quality", severity="warning", feature="km", segment="carrier = UA", since="row 500", summary="km is stuck"}
+        values: 1x5
+    alert_rule_test:
+      - alertname: DriftkeelDriftWarning
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {stream: pay, incident: "3", kind: quality, feature: km, segment: carrier = UA, severity: warning}
+            exp_annotations:
+              summary: "pay: km is stuck"
+              description: Since row 500. This is incident 3, of kind quality.
+              runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=2#driftkeeldriftwarning
+              dashboard_url: http://127.0.0.1:3000/d/driftkeel-stream?var-stream=pay
+              page_url: http://127.0.0.1:9464/streams/pay#incident-3

@@ -30,6 +30,13 @@ prediction = "score"
 id = "id"
 window = {window}
 
+[streams.loans]
+target = "fraud"
+prediction = "score"
+version = "model"
+id = "id"
+window = {window}
+
 [streams.files]
 source = {{ kind = "folder", path = "inbox" }}
 """
@@ -41,8 +48,24 @@ def payments(first, windows, *, broken=False):
     chance = 1 / (1 + np.exp(-2 * risk - age))
     columns = {HOSTILE: random.permutation(risk) if broken else risk, "age": age}
     columns |= {f"noise_{number}": values for number, values in enumerate(noise)}
-    outcome = {"score": 1 / (1 + np.exp(-age)), "fraud": (random.random(rows) < chance).astype(int)}
+    outcome = {
+        "score": 1 / (1 + np.exp(-2 * columns[HOSTILE] - age)),
+        "fraud": (random.random(rows) < chance).astype(int),
+    }
     return pa.table({"id": first * WINDOW + np.arange(rows)} | columns | outcome)
+
+
+def send_loans(daemon):
+    """Rows with a segment and a version, whose labels come apart from them, and not for the newest."""
+    table = payments(0, 24).drop_columns(HOSTILE)
+    extra = {"model": np.full(len(table), "v1"), "region": np.resize(["north", "south"], len(table))}
+    rows = pa.table(table.drop_columns("fraud").to_pydict() | extra)
+    for window in range(24):
+        daemon.push("loans", rows.slice(window * WINDOW, WINDOW))
+        daemon.settled("loans")
+        if window >= 3:
+            labels = table.select(["id", "fraud"]).slice((window - 3) * WINDOW, WINDOW)
+            daemon.push("loans", labels, route="labels")
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +88,7 @@ def site(tmp_path_factory):
         daemon.push("payments", payments(60, 15, broken=True))
         daemon.push("payments", payments(75, 2, broken=True).drop_columns("noise_2"))
         daemon.settled("payments")
+        send_loans(daemon)
         yield site
 
 
@@ -109,8 +133,8 @@ def test_every_rule_is_valid(site):
 
 
 def test_every_query_of_every_panel_and_annotation_returns_data(site):
-    def has_data(promql):
-        for variable, value in {"$stream": "payments", "$__rate_interval": "1m", "$__range": "3h"}.items():
+    def has_data(promql, stream):
+        for variable, value in {"$stream": stream, "$__rate_interval": "1m", "$__range": "3h"}.items():
             promql = promql.replace(variable, value)
         now = time.time()
         series = query(site, promql, "query_range", start=now - 2, end=now, step=1)
@@ -119,7 +143,11 @@ def test_every_query_of_every_panel_and_annotation_returns_data(site):
     empty = dashboard_queries()
     deadline = time.monotonic() + 90  # the profile runs in the background
     while empty and time.monotonic() < deadline:
-        empty = {where: promql for where, promql in empty.items() if not has_data(promql)}
+        empty = {
+            where: promql
+            for where, promql in empty.items()
+            if not (has_data(promql, "payments") or (where.startswith("model") and has_data(promql, "loans")))
+        }
         time.sleep(0.5)
     assert not empty
 

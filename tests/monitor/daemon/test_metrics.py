@@ -4,7 +4,17 @@ from dataclasses import replace
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from driftkeel.core.report import SchemaChange, StreamReport
+from driftkeel.core.incident import KINDS, Condition, IncidentCost, IncidentSegment, MetricChange, RowRange
+from driftkeel.core.model_report import (
+    Interval,
+    ModelReport,
+    PastEstimate,
+    PerformanceEstimate,
+    PerformancePoint,
+    SegmentPerformance,
+    VersionPerformance,
+)
+from driftkeel.core.report import LabelFeed, SchemaChange, StreamReport
 from driftkeel.dashboards import catalogue
 from driftkeel.monitor.daemon.metrics import Metrics
 from tests.dashboards.reports import HOSTILE, incident, large_report, report
@@ -32,10 +42,26 @@ def published(*reports):
     return metrics
 
 
+def scored(**changes):
+    """A report with all that can be said of a model."""
+    auc, span = {"auc": Interval(0.8, 0.75, 0.85)}, RowRange(0, 500, 0.0, 3600.0)
+    segments = [SegmentPerformance("carrier", f"C{n}", 50, 0.01, auc) for n in range(100)]
+    versions = [VersionPerformance("v1", 0, 0.0, 500, auc), VersionPerformance("v2", 5, 1.0, 500, auc)]
+    past = [PastEstimate(0, 1, span, {"auc": 0.8}, {"auc": realised}) for realised in (0.79, 0.83)]
+    cost = IncidentCost("harmful", True, [MetricChange("mae", 2.0, 3.0, 0.5, 1.5)])
+    fields = {
+        "model": ModelReport("", "auc", True, [PerformancePoint(0, 1, span, 500, auc)], segments, versions),
+        "estimate": PerformanceEstimate(500, 1, 2, span, auc=0.8, metrics=auc, past=past),
+        "labels": LabelFeed(100, 10, recent_unmatched=0.1, delay=3.0, usual_delay=2.0),
+        "incidents": [incident(cost=cost, segment=IncidentSegment("carrier", "UA", Condition("os", "ios")))],
+    }
+    return report(**fields | changes)
+
+
 @pytest.fixture
 def busy():
     """Metrics on which everything has happened."""
-    metrics = published(StreamReport(name="payments"), report(lead=HOSTILE), report("clicks"))
+    metrics = published(StreamReport(name="payments"), report(lead=HOSTILE), scored(name="clicks"))
     metrics.request_answered("payments", 200, 0.01)
     metrics.set_backlog("payments", 30)
     metrics.set_queued(100)
@@ -76,6 +102,35 @@ def test_a_report_is_exported_as_it_stands():
     (open_incident,) = series(metrics, "incident_info")
     assert open_incident.labels["feature"] == "amount"
     assert open_incident.labels["since"] == "6 Jan 2026, 00:00 UTC"
+
+
+def test_the_model_is_exported_within_bounds():
+    metrics = published(scored())
+    assert values(metrics, "model_estimated_performance", measure="auc") == [0.8, 0.75, 0.85]
+    assert values(metrics, "model_estimate_error") == [pytest.approx(0.02)]
+    assert values(metrics, "incident_cost", measure="mean_absolute_error", basis="estimated") == [1]
+    assert values(metrics, "incident_info", segment="carrier = UA and os = ios") == [1]
+    assert [one.labels["version"] for one in series(metrics, "model_version_performance")] == ["v2"]
+    assert len(series(metrics, "model_segment_performance")) == catalogue.MAX_SEGMENTS
+    assert values(metrics, "labels_overdue") == [0]
+
+
+def test_a_figure_whose_labels_have_stopped_is_not_exported():
+    metrics = published(scored(model=replace(scored().model, current=False)))
+    for name in ("model_performance", "model_window_performance", "model_segment_performance"):
+        assert values(published(scored()), name)
+        assert not values(metrics, name)
+    assert values(metrics, "model_estimated_performance")
+    assert values(metrics, "labels_overdue") == [1]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_incident_of_any_kind_needs_no_feature_and_ends_when_it_settles(kind):
+    metrics = published(report(incidents=[incident(kind=kind, features=[])]))
+    assert values(metrics, "incident_info", kind=kind, feature="") == [1]
+    assert values(metrics, "incidents_open", kind=kind, severity="critical") == [1]
+    metrics.publish(report(incidents=[incident(kind=kind, features=[], closed=150, state="settled")]))
+    assert (values(metrics, "incident_info"), sum(values(metrics, "incidents_open"))) == ([], 0)
 
 
 def test_what_is_not_known_is_absent():

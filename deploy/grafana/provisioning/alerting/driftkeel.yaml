@@ -28,7 +28,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: max without (since, summary) (last_over_time(driftkeel_incident_info{severity="critical"}[2m]))
+        expr: max without (since, summary) (last_over_time(driftkeel_incident_info{severity="critical",kind!="labels"}[2m]))
         instant: true
         range: false
     - refId: B
@@ -49,7 +49,7 @@ groups:
         to: 0
       model:
         refId: C
-        expr: last_over_time(driftkeel_incident_info{severity="critical"}[2m])
+        expr: last_over_time(driftkeel_incident_info{severity="critical",kind!="labels"}[2m])
         instant: true
         range: false
   - uid: driftkeeldriftwarning
@@ -74,7 +74,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: max without (since, summary) (last_over_time(driftkeel_incident_info{severity="warning"}[2m]))
+        expr: max without (since, summary) (last_over_time(driftkeel_incident_info{severity="warning",kind!="labels"}[2m]))
         instant: true
         range: false
     - refId: B
@@ -95,7 +95,7 @@ groups:
         to: 0
       model:
         refId: C
-        expr: last_over_time(driftkeel_incident_info{severity="warning"}[2m])
+        expr: last_over_time(driftkeel_incident_info{severity="warning",kind!="labels"}[2m])
         instant: true
         range: false
   - uid: driftkeelschemachanged
@@ -545,6 +545,78 @@ groups:
       model:
         refId: A
         expr: driftkeel_profile_verdict_info{outcome="changed"}
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+  - uid: driftkeellabelsoverdue
+    title: DriftkeelLabelsOverdue
+    condition: B
+    for: 5m
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: warning
+    annotations:
+      summary: The labels of {{ $labels.stream }} have stopped or are late
+      description: The model's performance is not being measured. Only its estimate is exported.
+      runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=16#driftkeellabelsoverdue
+      dashboard_url: http://127.0.0.1:3000/d/driftkeel-model?var-stream={{ $labels.stream | urlquery }}
+      page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}
+    data:
+    - refId: A
+      datasourceUid: driftkeel-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: driftkeel_labels_overdue == 1
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      model:
+        refId: B
+        type: threshold
+        expression: A
+        conditions:
+        - evaluator:
+            type: gt
+            params:
+            - -1
+  - uid: driftkeellabelsunmatched
+    title: DriftkeelLabelsUnmatched
+    condition: B
+    for: 30m
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: warning
+    annotations:
+      summary: Most labels of {{ $labels.stream }} match no row
+      description: They are kept, in case their rows are still to come.
+      runbook_url: http://127.0.0.1:3000/d/driftkeel-runbook?viewPanel=17#driftkeellabelsunmatched
+      dashboard_url: http://127.0.0.1:3000/d/driftkeel-model?var-stream={{ $labels.stream | urlquery }}
+      page_url: http://127.0.0.1:9464/streams/{{ $labels.stream | urlquery }}
+    data:
+    - refId: A
+      datasourceUid: driftkeel-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: driftkeel_unmatched_labels_ratio > 0.5
         instant: true
         range: false
     - refId: B

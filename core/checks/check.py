@@ -14,6 +14,7 @@ from driftkeel.core.arrays import Codes, Floats, Hashes, Ints, Mask, Records
 from driftkeel.core.coding import Coding
 from driftkeel.core.incident import Kind
 from driftkeel.core.layout import Layout
+from driftkeel.core.performance.model import Scored
 from driftkeel.core.sample import Sample
 from driftkeel.core.summary import Summary
 from driftkeel.core.window_summary import ColumnFigures, Period, WindowSummary
@@ -117,6 +118,7 @@ class Rows:
     sampled: Ints  # which rows are in the sample
     sample: Sample
     masked: Floats  # by column: the rows that were blanked, being of another version of the model
+    scored: Scored | None
 
 
 @dataclass

@@ -17,9 +17,9 @@ from driftkeel.core.checks.check import (
     Change,
     Check,
     Measured,
-    Past,
     Plan,
     Precedence,
+    Rows,
     Scope,
     Sentence,
     Statistic,
@@ -31,7 +31,7 @@ from driftkeel.core.performance.metrics import METRICS, measure
 from driftkeel.core.performance.model import Model
 from driftkeel.core.performance.summary import PerformanceSummary, total
 from driftkeel.core.phrases import numbers
-from driftkeel.core.window_summary import Period, WindowSummary
+from driftkeel.core.window_summary import Period
 
 ASPECTS = ("ranking", "loss", "calibration")
 RANKING = Tolerance((0.3, NEVER), (0, NEVER), variance=1.0)
@@ -88,9 +88,9 @@ def plan(scope: Scope) -> Iterator[Statistic]:
             )
 
 
-def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
-    model, scored = plan.scope.layout.model, window.model and window.model.scored
-    if model is None or not scored:
+def measure_window(plan: Plan, window: Rows) -> Measured:
+    model, scored = plan.scope.layout.model, window.scored
+    if model is None or scored is None:
         return np.zeros(len(plan.statistics)), np.zeros(len(plan.statistics))
     count, found = len(scored.segments), []
     summary = PerformanceSummary.joined([scored.parts[:1], *scored.by_segment])
@@ -172,7 +172,7 @@ CHECK = Check(
     ASPECTS,
     plan,
     describe,
-    compare=compare,
+    measure=measure_window,
     classify=classify,
     precedence=Precedence.MODEL,
 )

@@ -94,10 +94,23 @@ class Summariser:
             np.zeros(len(values), sketches.NUMBERS),
         )
         sketches.sketch_numbers(values, sample.ordered, layout.is_categorical, numbers)
-        ids = self._count_ids(table)
+        ids, scored = self._count_ids(table), model.scored if model else None
         measured = {
             each: self.panels[each].measure(
-                Rows(values, codes, counts, own, numbers, hashes, distinct, ids, sampled, sample, masked)
+                Rows(
+                    values,
+                    codes,
+                    counts,
+                    own,
+                    numbers,
+                    hashes,
+                    distinct,
+                    ids,
+                    sampled,
+                    sample,
+                    masked,
+                    scored,
+                )
             )
             for each, own in tables.items()
         }

@@ -65,7 +65,7 @@ def describe_progress(evaluator: Evaluator, recomputed: StreamReport) -> StreamR
         windows=state.now.window,
         state="watching" if state.unlabelled.detector.judged.any() else "learning",
         target=settings.target,
-        prediction=next(reversed(settings.predictions), None),
+        prediction=settings.main_prediction,
         columns={n: kind for n, kind in recomputed.columns.items() if n not in away},
         evidence=_evidence(evaluator),
         cannot_judge=_obstacles(evaluator),

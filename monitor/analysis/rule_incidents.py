@@ -64,7 +64,7 @@ class RuleTracker:
             return None if window.is_muted(rule.column) else self._of_column(place, rule, rule.column, table)
         if not rule.of_performance:
             return self._of_rows(rule, window)
-        names = str(self.settings.target), str(self.settings.prediction)
+        names = str(self.settings.target), str(self.settings.main_prediction)
         labels, predictions = (find(name, table.column_names) for name in names)
         if labels is None or any(map(window.is_muted, names)):
             return None
@@ -100,7 +100,7 @@ class RuleTracker:
         if breach := self.state.breaches.get(place):
             breach.kept = 0
             return
-        column = rule.column or (self.settings.prediction if rule.of_performance else None)
+        column = rule.column or (self.settings.main_prediction if rule.of_performance else None)
         incident = Incident(
             id=len(self.incidents) + 1,
             kind="rule",

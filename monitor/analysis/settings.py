@@ -43,6 +43,11 @@ class AnalysisSettings(BaseModel):
     def predictions(self) -> tuple[str, ...]:
         return (self.prediction,) if isinstance(self.prediction, str) else self.prediction or ()
 
+    @property
+    def main_prediction(self) -> str | None:
+        """Of two classes, the second is by convention the positive one."""
+        return next(reversed(self.predictions), None)
+
     @model_validator(mode="after")
     def _check_model(self) -> Self:
         for name in ("threshold", "version"):

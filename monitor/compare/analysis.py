@@ -97,7 +97,7 @@ class BatchAnalysis(Analysis):
             found |= dict.fromkeys(
                 NEED_LABELS if self._state.layout.prediction is None else ("performance",), reason
             )
-        elif self._state.layout.loss is None:
+        elif self._state.layout.model is None:
             found["performance"] = reasons["performance"]
         return found
 
@@ -128,6 +128,9 @@ class BatchAnalysis(Analysis):
         state.layout = (
             learn_target(layout, table, roles) if layout.codings and self._has_labels(whole) else layout
         )
+        if state.layout.target is not None and roles.predictions:
+            reader = self._reader(state.layout)
+            state.layout = state.model.learn(reader, WarmUp([whole]), self._settings.threshold)
         state.ignored, state.schema.order = clocks | ignored, table.column_names
         self._equip()
 

@@ -22,6 +22,7 @@ def command(
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
     prediction: options.Prediction = None,
+    threshold: options.Threshold = None,
     id: options.Id = None,
     config: options.Config = None,
     stream: options.StreamName = None,
@@ -38,7 +39,8 @@ def command(
 
     settings = options.given(
         target=target, time=time, ignore=ignore, numeric=numeric, categorical=categorical,
-        prediction=prediction, id=id, selector=selector, k=k, config=config, stream=stream, **reading,
+        prediction=prediction, threshold=threshold, id=id, selector=selector, k=k,
+        config=config, stream=stream, **reading,
     )  # fmt: skip
     result = compare(reference, current, **settings)
     note_rejects(result.rejects)

@@ -80,7 +80,7 @@ def test_it_keeps_its_ids_and_sentences_and_the_next_fault_is_announced_once(fol
         assert (words(msgspec.to_builtins(report.incidents)), delivered(stream)) == (words(shown), [])
         assert (report.rows, report.windows, report.stability["record"]) == (5050, 50, 1)
         table = faulty(orders(100, shift_at=0), "age", 90)
-        label(stream, table[4900:5050])  # which the folder still waited for
+        label(stream, orders(52, shift_at=25)[4900:5050])  # which the folder still waited for
         push(stream, table.set_column(4, "channel", [["kiosk"] * len(table)])[5050:])
         stream.drain()
         assert delivered(stream) == [("opened", 3)]

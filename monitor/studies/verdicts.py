@@ -21,17 +21,20 @@ def judge_papers(outcomes: Sequence[Outcome], quick: bool) -> Iterator[Verdict]:
     for names in PAPERS.values():
         if own := [outcome for outcome in outcomes if outcome.name in names]:
             conclusions = {each.name: each.findings.conclusion for each in own if each.findings.conclusion}
-            absent = [name for name in names if name not in [each.name for each in own]]
-            yield Verdict(own[0].study.paper, QUICK if quick else _summary(own, absent), conclusions)
+            judged = [each for each in own if each.count(True) + each.count(False)]
+            absent = [name for name in names if name not in [each.name for each in judged]]
+            yield Verdict(own[0].study.paper, QUICK if quick else _summary(judged, absent), conclusions)
 
 
 def _summary(outcomes: Sequence[Outcome], absent: Sequence[str]) -> str:
     """Each study counts once, however many values it compares."""
-    shares = [
-        each.count(True) / judged for each in outcomes if (judged := each.count(True) + each.count(False))
-    ]
+    shares = [each.count(True) / (each.count(True) + each.count(False)) for each in outcomes]
     if not shares:
         return "No verdict: none of its values could be compared."
     word = "It reproduces" if min(shares) >= MOST else "It reproduces in part"
     word = "It does not reproduce" if max(shares) <= FEW else word
-    return f"{word}, as far as it was run: this leaves out {', '.join(absent)}." if absent else f"{word}."
+    return (
+        f"{word}, as far as it could be judged: this leaves out {', '.join(absent)}."
+        if absent
+        else f"{word}."
+    )

@@ -76,8 +76,8 @@ def _conduct(run: Run) -> Findings:
         for row in main.to_dict("records")
         for each in (_compare(row) if row["table"] in same else map(_of_another_copy, _compare(row)))
     ]
-    comparisons += _compare_periphery(main) + [
-        _compare_skips(*table) for table in tables.items() if table[0] not in roster.CORE
+    comparisons += _compare_periphery(main[main["table"].isin(same)]) + [
+        _compare_skips(*table) for table in tables.items() if table[0] in set(same) - set(roster.CORE)
     ]
     return Findings(
         comparisons,

@@ -63,7 +63,7 @@ def test_names_stay_text_in_tables_and_on_the_page(tmp_path):
     [
         ((True, True), "It reproduces."),
         ((True, False), "It reproduces in part."),
-        ((False, None), "It does not reproduce."),
+        ((False, None), "It does not reproduce, as far as it could be judged: this leaves out roster."),
         ((None, None), "No verdict"),
     ],
 )

@@ -96,6 +96,7 @@ def field(seeds):
                 each.closed_at_window and each.closed_at_window - 1,
                 tuple(each.features),
                 each.severity != "info",
+                each.segment and (each.segment.column, each.segment.value),
             )
             for each in results.pop(0)
         ]

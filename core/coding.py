@@ -42,6 +42,13 @@ class Coding:
     clump: float = 1.0  # how many rows in a run carry the news of one
     bare: bool = True  # numbers: the baseline's have no unit or currency, so one that appears is a change
     step: float = 0.0  # numbers: of the grid that the baseline's values lie on, or 0 if there is none
+    source: str = ""  # of a derived column: the column that it is a part of
+    part: int = 0  # its place among the parts. The first stands for the source, if that is missing or dropped
+
+    @property
+    def column(self) -> str:
+        """The name that the stream has for it."""
+        return self.source or self.name
 
     @property
     def categorical(self) -> bool:

@@ -7,7 +7,17 @@ import pyarrow as pa
 
 from driftkeel.core.arrays import Codes, Floats, Ints, kernel
 from driftkeel.core.layout import Layout
+from driftkeel.core.names import find
 from driftkeel.core.summary import bin_columns
+
+
+def with_parts(layout: Layout, table: pa.Table) -> pa.Table:
+    """The table, followed by the derived columns of those that it has."""
+    for source, derivation in layout.derivations.items():
+        if name := find(source, table.column_names):
+            for part, column in zip(derivation.parts, derivation.derive(table[name]), strict=True):
+                table = table.append_column(part.name(source), column)
+    return table
 
 
 def encode(

@@ -11,6 +11,7 @@ from driftkeel.core.binning import TARGET_BINS, target_classes
 from driftkeel.core.coding import MISSING, RARE, Coding
 from driftkeel.core.columns import sort_levels
 from driftkeel.core.dataset import Task
+from driftkeel.core.derived import Derivation
 from driftkeel.core.names import fold
 from driftkeel.core.performance.model import Model
 from driftkeel.core.summary import BINS
@@ -109,6 +110,7 @@ class Layout:
     model: Model | None = None
     model_version: str | None = None  # the one whose predictions and performance are the baseline
     model_inputs: list[int] = field(default_factory=list)  # the features that performance is estimated from
+    derivations: dict[str, Derivation] = field(default_factory=dict)  # by source column
 
     @property
     def predictions(self) -> list[int]:
@@ -116,8 +118,18 @@ class Layout:
 
     @cached_property
     def features(self) -> Ints:
-        roles = {self.target, self.loss, *self.predictions}
+        roles = {self.target, self.loss, *self.predictions, *self.parts}
         return np.array([index for index in range(len(self.codings)) if index not in roles], np.int64)
+
+    @cached_property
+    def parts(self) -> list[int]:
+        """The derived columns. They are watched, but are no features."""
+        return [index for index, coding in enumerate(self.codings) if coding.source]
+
+    def columns_of(self, name: str) -> list[int]:
+        """The column of this name, or its parts."""
+        parts = [index for index in self.parts if fold(self.codings[index].source) == fold(name)]
+        return parts + ([] if (index := self.find(name)) is None else [index])
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -184,7 +196,7 @@ class Layout:
         """The columns whose own distribution can be judged with labels only, or else without."""
         if labelled:
             return [] if self.target is None else [self.target]
-        return [*self.features.tolist(), *self.predictions]
+        return [*self.features.tolist(), *self.parts, *self.predictions]
 
 
 def greater_is_commonest(coding: Coding) -> bool:

@@ -9,6 +9,7 @@ from driftkeel.core.model_report import ModelReport, PerformanceEstimate
 
 Definition = Literal["record", "feature", "lyapunov"]
 ColumnKind = Literal["numeric", "boolean", "categorical", "ignored"]
+WatchedAs = Literal[ColumnKind, "derived"]  # lists and free text are watched through derived columns
 ChangeKind = Literal["added", "dropped", "retyped", "renamed", "reordered"]
 SampleName = Literal["history", "recent"]
 ProfileOutcome = Literal["steady", "noise", "proxy_swap", "changed"]
@@ -153,7 +154,7 @@ class StreamReport:
     task: Task = "none"
     selector: str | None = None
     k: int | None = None
-    columns: dict[str, ColumnKind] = field(default_factory=dict)
+    columns: dict[str, WatchedAs] = field(default_factory=dict)
     ignored: dict[str, str] = field(default_factory=dict)  # why each ignored column is left out
     stability: dict[Definition, float | None] = field(default_factory=lambda: dict.fromkeys(DEFINITIONS))
     bands: dict[Definition, tuple[float, float]] = field(default_factory=dict)

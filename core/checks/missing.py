@@ -27,7 +27,8 @@ TOLERANCE = Tolerance(least=(2, 2), gross=(NEVER, 0))
 def plan(scope: Scope) -> Iterator[Statistic]:
     # A target without a value is a label that has not come.
     for column in [] if scope.labelled else scope.layout.watched(labelled=False):
-        yield Statistic("missing", TOLERANCE, column)
+        if not scope.layout.codings[column].part:
+            yield Statistic("missing", TOLERANCE, column)
 
 
 def measure(plan: Plan, window: Rows) -> Measured:
@@ -40,7 +41,7 @@ def measure(plan: Plan, window: Rows) -> Measured:
 def describe(change: Change) -> Sentence:
     was, now = change.pooled
     how = "is now always missing" if now == 1 else f"is missing {'more' if now > was else 'less'} often"
-    return Sentence("missing", f"{change.name} {how} ({percents(was, now)} of rows)", Telling.CAUSE)
+    return Sentence("missing", f"{change.coding.column} {how} ({percents(was, now)} of rows)", Telling.CAUSE)
 
 
 def classify(change: Change, sample: Floats) -> Ints:

@@ -1,7 +1,7 @@
 """Reads a window's rows, once, into its summary."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 import numpy as np
@@ -14,7 +14,7 @@ from driftkeel.core.checks.check import Rows
 from driftkeel.core.checks.model_reader import ModelReader
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.coding import MISSING, NEW, RARE, Coding
-from driftkeel.core.encoding import encode
+from driftkeel.core.encoding import encode, with_parts
 from driftkeel.core.layout import Layout
 from driftkeel.core.names import find, fold
 from driftkeel.core.sample import SAMPLED_ROWS, Sample
@@ -42,15 +42,24 @@ class Summariser:
     _last: tuple[list[str], dict[int, int], list[int]] = field(default_factory=lambda: ([], {}, []))
 
     def __call__(self, window: Window, labelled: tuple[bool, ...] = (False, True)) -> WindowSummary:
+        window = self._with_parts(window)
         return self._summarise(window, *self._encode([window.table])[0], labelled)
 
     def ahead(self, windows: Sequence[Window]) -> Iterator[WindowSummary]:
         """The windows' summaries. Their rows are binned now and together, mostly outside the interpreter's
         lock. The many small steps that remain are taken by the thread that iterates."""
+        windows = list(map(self._with_parts, windows))
         runs = groupby((window.table for window in windows), lambda table: table.schema)
         parts = [part for _, run in runs for part in self._encode(list(run))]
         return (
             self._summarise(window, *part, (False, True)) for window, part in zip(windows, parts, strict=True)
+        )
+
+    def _with_parts(self, window: Window) -> Window:
+        return (
+            replace(window, table=with_parts(self.layout, window.table))
+            if self.layout.derivations
+            else window
         )
 
     def _encode(self, tables: list[pa.Table]) -> list[tuple[Floats, Codes]]:
@@ -79,7 +88,10 @@ class Summariser:
         hashes, ignored = sketches.hash_rows(values, layout.features), np.zeros(rows, np.uint64)
         rare = {
             i: sketches.rare_values(
-                layout.codings[i], table[positions[i]], codes[i], ignored if i == layout.target else hashes
+                layout.codings[i],
+                table[positions[i]],
+                codes[i],
+                ignored if i == layout.target or i in layout.parts else hashes,
             )
             for i in np.flatnonzero(layout.is_categorical & (counts[:, RARE] + counts[:, NEW] > 0)).tolist()
         }
@@ -119,7 +131,7 @@ class Summariser:
             layout.version,
             Moment(window.number, window.first_row, window.start),
             Moment(window.number + 1, window.first_row + rows, window.end),
-            names,
+            names[: len(names) - sum(part in positions for part in layout.parts)],
             {name: share for name, share in filled.items() if share},
             dropped,
             retyped,
@@ -141,7 +153,7 @@ class Summariser:
         if not (window.muted or window.muted_columns):
             return []
         return [-1] * window.muted + [
-            i for i, coding in enumerate(self.layout.codings) if window.is_muted(coding.name)
+            i for i, coding in enumerate(self.layout.codings) if window.is_muted(coding.column)
         ]
 
     def _count_ids(self, table: pa.Table) -> tuple[int, int]:
@@ -179,6 +191,8 @@ class Summariser:
 
     def _missed(self, index: int, rows: int) -> bool:
         """Whether a column's absence is news. JSON omits a sparse one from many a window."""
+        if self.layout.codings[index].part:
+            return False
         counts = self.layout.codings[index].counts
         return index != self.layout.loss and ((counts[MISSING] + 1) / (counts.sum() + 2)) ** rows < 1e-6
 

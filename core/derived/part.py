@@ -18,6 +18,9 @@ class Part(msgspec.Struct, frozen=True):
     phrase: str
     kind: Literal["numeric", "categorical"] = "numeric"
 
+    def name(self, source: str) -> str:
+        return f"the {self.phrase} of {source}"
+
 
 def sample(column: Column) -> Column:
     """Evenly spaced values to learn from."""

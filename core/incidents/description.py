@@ -85,7 +85,7 @@ class Describer:
         return incident if lead is None else self._written(group, incident, lead)
 
     def _written(self, group: Group, incident: Incident, lead: Told) -> Incident:
-        names = [self.layout.codings[column].name for column in group.culprits]
+        names = [self.layout.codings[column].column for column in group.culprits]
         if lead.finding.kind == "schema":
             names = list(dict.fromkeys(name for f in group.causes for name in f.names)) + names
         names = list(dict.fromkeys(names))

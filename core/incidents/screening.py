@@ -110,6 +110,14 @@ class Screening:
         moving = panel.of_check("distribution", "relevance", "dependence", "segments", "serial")
         return np.asarray(moving | panel.of_check("categories") & panel.scope.labelled)
 
+    @cached_property
+    def _sources(self) -> np.ndarray:
+        """For each statistic of a number's distribution, a code for its column or that column's source."""
+        codings = self.panel.scope.layout.codings
+        return np.unique([codings[c].column for c in self.panel.columns[self._numbers]], return_inverse=True)[
+            1
+        ]
+
     def _is_widespread(self) -> bool:
         """Whether so many columns are shifting at once that the population has changed. A fault hits a
         few."""
@@ -117,7 +125,7 @@ class Screening:
         moved = (states["alarm"][own] > 0) | (
             np.abs(states["evidence"][own]) > self.panel.specs["threshold"][own] * 0.6
         )
-        columns = self.panel.columns[own]
+        columns = self._sources
         return len(np.unique(columns[moved])) >= max(WIDESPREAD * len(np.unique(columns)), 4)
 
     def _keep(self, window: WindowSummary) -> None:
@@ -154,7 +162,7 @@ class Screening:
         return Finding(
             check.kind,
             columns,
-            [layout.codings[column].name for column in columns],
+            [layout.codings[column].column for column in columns],
             onset
             if onset.window >= 0
             else Moment(0, 0, next(w.start.time for w in recent if w.start.window >= 0)),

@@ -214,7 +214,8 @@ class Analysis:
         self._summarise = Summariser(
             state.layout,
             {labelled: each.panel for labelled, each in self._evaluator.screenings.items()},
-            frozenset(fold(name) for name in [*left_out, self._roles.target or ""]) | self._roles.left_out,
+            frozenset(fold(name) for name in [*left_out, *state.layout.derivations, self._roles.target or ""])
+            | self._roles.left_out,
             self._settings.id,
             self._settings.seed,
             self._reader(state.layout),
@@ -283,7 +284,7 @@ class Analysis:
         state.ignored = {
             n: why for n, why in (state.ignored | ignored).items() if n in ignored or n not in names
         }
-        learnt = [index for name in names if name not in ignored and (index := layout.find(name)) is not None]
+        learnt = [index for name in names if name not in ignored for index in layout.columns_of(name)]
         self._change_layout(layout, learnt, warm_up, replay=(False,) if first else ())
         self._evaluator.file(renames)
 

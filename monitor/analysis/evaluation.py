@@ -75,7 +75,7 @@ class Evaluator:
         """`excused` is the target, where labels come apart from the rows."""
         state, active, hour = self.state, self._tracker.active, self._hour(window)
         if waiting := state.features_warm_up.relearn + state.target_warm_up.relearn:  # for new bins
-            known = [column for name in waiting if (column := self.layout.find(name)) is not None]
+            known = [column for name in waiting for column in self.layout.columns_of(name)]
             window = replace(window, unobserved=window.unobserved + known)
         state.had_target |= self.layout.target not in (None, *window.dropped)
         excused = excused if state.had_target else self.layout.target
@@ -234,4 +234,4 @@ class Evaluator:
             warm_up = (
                 self.state.target_warm_up if column == self.layout.target else self.state.features_warm_up
             )
-            warm_up.relearn.append(self.layout.codings[column].name)
+            warm_up.relearn.append(self.layout.codings[column].column)

@@ -6,7 +6,7 @@ import numpy as np
 
 from driftkeel.core.detection.baseline import WARM_UP
 from driftkeel.core.incident import KINDS, Kind
-from driftkeel.core.report import ColumnKind, StabilityPoint, StreamReport, Timeline
+from driftkeel.core.report import StabilityPoint, StreamReport, Timeline, WatchedAs
 from driftkeel.core.stability.streaming import LEAST_BLOCKS
 from driftkeel.monitor.analysis.coverage import why_unjudged
 from driftkeel.monitor.analysis.evaluation import RECENT_WINDOWS, Evaluator
@@ -58,7 +58,7 @@ def describe_progress(evaluator: Evaluator, recomputed: StreamReport) -> StreamR
         recomputed = replace(
             recomputed, columns=recomputed.columns | _columns(evaluator), ignored=dict(state.ignored)
         )
-    away = {evaluator.layout.codings[column].name for column in state.schema.away} | _old_names(evaluator)
+    away = {evaluator.layout.codings[column].column for column in state.schema.away} | _old_names(evaluator)
     return replace(
         recomputed,
         rows=state.now.row,
@@ -87,9 +87,13 @@ def _old_names(evaluator: Evaluator) -> set[str]:
     }
 
 
-def _columns(evaluator: Evaluator) -> dict[str, ColumnKind]:
+def _columns(evaluator: Evaluator) -> dict[str, WatchedAs]:
     layout = evaluator.layout
-    kinds = {coding.name: coding.kind for index, coding in enumerate(layout.codings) if index != layout.loss}
+    kinds: dict[str, WatchedAs] = {
+        coding.column: "derived" if coding.source else coding.kind
+        for index, coding in enumerate(layout.codings)
+        if index != layout.loss
+    }
     kinds |= dict.fromkeys(evaluator.state.ignored, "ignored")
     return {name: kinds[name] for name in evaluator.state.schema.order if name in kinds} | kinds
 
@@ -104,7 +108,11 @@ def _evidence(evaluator: Evaluator) -> dict[str, float]:
         ).any():
             np.maximum.at(most, panel.columns[judged], detector.evidence(panel.specs)[judged])
     most[[*evaluator.state.schema.away, *([] if layout.loss is None else [layout.loss])]] = -1
-    return {layout.codings[index].name: round(float(most[index]), 3) for index in np.flatnonzero(most >= 0)}
+    found: dict[str, float] = {}
+    for index in np.flatnonzero(most >= 0):
+        name = layout.codings[index].column
+        found[name] = max(round(float(most[index]), 3), found.get(name, 0.0))
+    return found
 
 
 def _cycles(evaluator: Evaluator) -> list[str]:

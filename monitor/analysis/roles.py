@@ -51,7 +51,7 @@ class Roles:
 
     def min_effects(self, layout: Layout) -> dict[int, float]:
         """Of the columns that have their own."""
-        names = (fold(coding.name) for coding in layout.codings)
+        names = (fold(coding.column) for coding in layout.codings)
         return {
             index: self._min_effects[name] for index, name in enumerate(names) if name in self._min_effects
         }

@@ -32,8 +32,8 @@ class Schema:
         self._note_order(summary)
         for column in [column for column in self.away if column not in away]:
             del self.away[column]
-            self._record("added", layout.codings[column].name, "is back as it was", summary.start)
-            end_findings(active, ("dropped", "retyped"), layout.codings[column].name)
+            self._record("added", layout.codings[column].column, "is back as it was", summary.start)
+            end_findings(active, ("dropped", "retyped"), layout.codings[column].column)
         findings = [self._lose(column, layout, summary) for column in away if column not in self.away]
         for finding in active:
             if finding.source == "renamed" and finding.names[1] in summary.names:
@@ -66,8 +66,8 @@ class Schema:
         change: ChangeKind = "dropped" if column in summary.dropped else "retyped"
         what = "numbers, not text" if coding.categorical else "text, not numbers"
         predicate = "was dropped" if change == "dropped" else f"now holds {what}"
-        text = self._record(change, coding.name, predicate, summary.start)
-        return _finding(change, [column], [coding.name], summary.start, text, True)
+        text = self._record(change, coding.column, predicate, summary.start)
+        return _finding(change, [column], [coding.column], summary.start, text, True)
 
     def _record(self, change: ChangeKind, name: str, predicate: str, when: Moment) -> str:
         summary = f"{name} {predicate}"
@@ -85,7 +85,7 @@ class Schema:
                 n for n, came in self.arrived.items() if abs(came.window - left.window) <= 2 and n in known
             ]
             for column, left in self.away.items()
-            if column not in here
+            if column not in here and column not in layout.parts
         }
         findings, codings, aliases = [], list(layout.codings), dict(layout.aliases)
         for column, name in sorted(matcher.match(candidates).items()):

@@ -75,9 +75,16 @@ def erase_values(summaries: Summaries, values: Mapping[str, Collection[str] | No
     `values` is keyed by folded column name. None stands for a column that is dropped from now on.
     """
     codings, away = list(summaries.layout.codings), dict(summaries.schema.away)
+    derivations = {
+        name: each
+        for name, each in summaries.layout.derivations.items()
+        if values.get(fold(name), ()) is not None
+    }
     for index, coding in enumerate(codings):
-        erased = values.get(fold(coding.name), ())
-        if erased is None:
+        erased = values.get(fold(coding.column), ())
+        if erased and coding.source:  # its categories are items of the cells
+            erased = {level for level in coding.levels if any(level in cell for cell in erased)}
+        if erased is None and not coding.part:
             away.setdefault(index, summaries.now)
             summaries.recording.forget(index)
         levels = [
@@ -86,7 +93,9 @@ def erase_values(summaries: Summaries, values: Mapping[str, Collection[str] | No
         ]
         codings[index] = replace(coding, levels=levels)
     # The model names classes and holds some scores. It is learnt again from the rows that come next.
-    layout = replace(summaries.layout, codings=codings, model=None, model_version=None)
+    layout = replace(
+        summaries.layout, codings=codings, derivations=derivations, model=None, model_version=None
+    )
     schema = replace(summaries.schema, away=away)
     return replace(summaries, layout=layout, schema=schema, samples=Samples())
 

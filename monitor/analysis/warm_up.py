@@ -14,10 +14,11 @@ from driftkeel.core.checks.relevance import fit_affinities
 from driftkeel.core.checks.segments import choose_segments
 from driftkeel.core.coding import Coding, learn_coding
 from driftkeel.core.columns import CALENDAR, COUNTER, EMPTY, TIMESTAMP, Reading, understand, understand_target
+from driftkeel.core.derived import Derivation, learn_derivation
 from driftkeel.core.detection.baseline import WARM_UP
 from driftkeel.core.encoding import encode
 from driftkeel.core.layout import Layout, Outcome, greater_is_commonest
-from driftkeel.core.names import find
+from driftkeel.core.names import find, fold
 from driftkeel.core.performance.reading import list_width
 from driftkeel.core.report import ColumnKind
 from driftkeel.core.sample import Sample
@@ -28,7 +29,7 @@ from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.roles import Roles
 
 FEWEST_ROWS, MOST_WINDOWS, MOST_CELLS = 200, 64, 16_000_000
-MOST_ROWS = 40_000
+MOST_ROWS, DERIVED_ROWS = 40_000, 8_000
 MOST_INPUTS = 32
 LIST = Reading("ignored", "a list of predictions, which is judged by the model's performance")
 MOST_WATCHED = 2_000
@@ -83,6 +84,7 @@ def learn_features(
 ) -> tuple[Layout, dict[str, str]]:
     """`layout` with these columns learnt, the prediction among them; and why any is left out."""
     newcomers, codings = [], list(layout.codings)
+    derivations = {name: each for name, each in layout.derivations.items() if not find(name, names)}
     predictions, cells = layout.predictions, dict(zip(table.column_names, table.columns, strict=True))
     order = list(cells)
     known = {order[at]: index for index, at in layout.locate(order).items()}
@@ -94,6 +96,10 @@ def learn_features(
             cells[name] = of_version(table, roles.version, layout.model_version)[name]
             reading = LIST if list_width(cells[name][:1000]) else _read_outcome(cells[name], roles.kind(name))
         reading = reading or roles.reading(name) or understand(name, cells[name], in_time_order=in_time_order)
+        if reading.kind == "ignored" and (derivation := learn_derivation(cells[name], reading)):
+            derivations[name] = derivation
+            _place_parts(codings, name, derivation, cells[name])
+            continue
         if reading.kind == "ignored" or cells[name].null_count == table.num_rows:
             ignored[name] = reading.reason or EMPTY.reason
             continue
@@ -102,7 +108,7 @@ def learn_features(
             predictions = list(dict.fromkeys([*predictions, index]))
         else:
             newcomers.append(index)
-    layout = replace(layout, version=layout.version + 1, codings=codings)
+    layout = replace(layout, version=layout.version + 1, codings=codings, derivations=derivations)
     if predictions:  # of two classes, the second is by convention the positive one
         *others, last = predictions if layout.prediction is None else [*predictions[1:], layout.prediction]
         layout = replace(layout, prediction=last, other_predictions=others)
@@ -165,6 +171,16 @@ def _place(codings: list[Coding], index: int | None, coding: Coding) -> int:
     index = len(codings) if index is None else index
     codings[index : index + 1] = [coding]
     return index
+
+
+def _place_parts(codings: list[Coding], source: str, derivation: Derivation, column: Column) -> None:
+    known = {
+        coding.part: index for index, coding in enumerate(codings) if fold(coding.source) == fold(source)
+    }
+    values = derivation.derive(column[:: max(len(column) // DERIVED_ROWS, 1)])
+    for place, (part, own) in enumerate(zip(derivation.parts, values, strict=True)):
+        coding = learn_coding(part.name(source), part.kind, own)
+        _place(codings, known.get(place), replace(coding, source=source, part=place))
 
 
 def _encode(layout: Layout, table: pa.Table) -> tuple[Floats, Codes]:

@@ -59,7 +59,7 @@ class BatchAnalysis(Analysis):
         evidence: dict[str, float] = {}
         for screening in self._screenings.values():
             for column, share in screening.evidence().items():
-                name = layout.codings[column].name
+                name = layout.codings[column].column
                 evidence[name] = round(max(share, evidence.get(name, 0.0)), 3)
         if selections:
             report = replace(

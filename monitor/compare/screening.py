@@ -174,7 +174,7 @@ class BatchScreening(Screening):
         return Finding(
             check.kind,
             columns,
-            [panel.scope.layout.codings[column].name for column in columns],
+            [panel.scope.layout.codings[column].column for column in columns],
             Moment(0, 0, self._after.windows[0].start.time),
             0,
             0,

@@ -45,7 +45,7 @@ def draft_config(paths: Sequence[str], stream: str | None, **given: Any) -> tupl
     columns = {
         column: (kind, _remark(column, table[column], report, settings))
         for column, kind in report.columns.items()
-        if column in table.column_names and find(column, settings.columns) is None
+        if kind != "derived" and column in table.column_names and find(column, settings.columns) is None
     }
     return config_text(name, settings, "data", columns, propose_rules(table, report, settings)), report
 

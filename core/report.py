@@ -140,6 +140,18 @@ class LabelFeed:
 
 
 @dataclass(frozen=True)
+class Note:
+    """Why someone accepted, muted or rebaselined."""
+
+    action: Literal["accept", "mute", "rebaseline"]
+    text: str
+    time: float  # by the daemon's clock
+    row: int
+    incidents: list[int] = field(default_factory=list)  # that the action closed
+    column: str | None = None
+
+
+@dataclass(frozen=True)
 class StreamReport:
     """A value that is not known yet is None or absent, never 0."""
 
@@ -177,5 +189,6 @@ class StreamReport:
     timeline: Timeline = field(default_factory=Timeline)
     rebaselines: list[Rebaseline] = field(default_factory=list)
     mutes: list[MutedPeriod] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)  # the latest, oldest first
     misplaced_rows: int = 0  # they are in another time window than their own
     erased_rows: int = 0  # they still count in `rows`, so that no row number changes

@@ -1,19 +1,19 @@
 """Numbers, times and incidents in the words that pages and alerts share."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
-from driftkeel.core.incident import SEVERITIES, Incident
+from driftkeel.core.incident import SEVERITIES, Incident, IncidentSegment, RowRange
 from driftkeel.core.report import StreamReport
+from driftkeel.core.window import Moment
 from driftkeel.core.wording import count
 
 Name = TypeVar("Name", bound=str)
 
 UNKNOWN = "\N{EN DASH}"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def first_upper(text: str) -> str:
@@ -54,8 +54,10 @@ def position(time: float | None, row: int) -> str:
 
 
 def duration(seconds: float) -> str:
-    unit = next((unit for unit, length in _UNITS.items() if seconds >= 2 * length), "second")
-    return count(round(seconds / _UNITS[unit]), unit)
+    unit = next(
+        (unit for unit, length in UNITS.items() if seconds >= 2 * length or seconds == length), "second"
+    )
+    return count(round(seconds / UNITS[unit]), unit)
 
 
 def noticed(incident: Incident, report: StreamReport) -> float | None:
@@ -63,10 +65,10 @@ def noticed(incident: Incident, report: StreamReport) -> float | None:
     return report.noticed_at.get(incident.id) if incident.opened_at_time is None else incident.opened_at_time
 
 
-def extent(incident: Incident, report: StreamReport) -> str:
+def extent(incident: Incident, last_row: int, last_time: float | None) -> str:
     """How long an incident lasted, or has lasted so far: in event time if there is one, and in rows."""
     if incident.closed_at_row is None:
-        end_time, end_row, suffix = next(reversed(report.timeline.times), None), report.rows, "so far"
+        end_time, end_row, suffix = last_time, last_row, "so far"
     else:
         end_time, end_row, suffix = incident.closed_at_time, incident.closed_at_row, "in all"
     rows = count(end_row - incident.onset_row, "row")
@@ -81,12 +83,31 @@ def segment_name(incident: Incident) -> str:
     return " and ".join(f"{each.column} = {each.value}" for each in conditions)
 
 
-def sentence_parts(summary: str, features: Sequence[str]) -> tuple[str, str, str, str]:
-    """What comes before the culprit's name, the name, the rest of its clause, and any further clauses."""
-    found = re.search(rf"(?<!\w){re.escape(features[0])}(?!\w)", summary) if features else None
-    start, end = found.span() if found else (0, 0)
-    clause, *aside = re.split(r"; (?![^()]*\))", summary[end:], maxsplit=1)  # but not within brackets
-    return summary[:start], summary[start:end], clause, "".join(aside)
+def between(start: Moment, end: Moment) -> str:
+    if start.time is None or end.time is None or end.time < start.time:
+        return f"rows {start.row:,} to {end.row:,}"
+    return f"{moment(start.time).removesuffix(' UTC')} to {moment(end.time)}"
+
+
+def rows_of(span: RowRange) -> str:
+    rows = count(span.to_row - span.from_row, "row")
+    if span.reference:
+        return f"{rows} of the reference"
+    period = between(Moment(0, span.from_row, span.from_time), Moment(0, span.to_row, span.to_time))
+    return period if span.from_time is None else f"{period} ({rows})"
+
+
+def unit_of(seconds: float) -> str:
+    """The longest unit of time that about fits."""
+    return next((unit for unit, length in UNITS.items() if seconds >= 0.9 * length), "second")
+
+
+def segment_words(segment: IncidentSegment) -> str:
+    return " and ".join(f"{each.column} is {each.value}" for each in (segment, segment.also) if each)
+
+
+def arrows(sentence: str) -> str:
+    return sentence.replace(" -> ", " \N{RIGHTWARDS ARROW} ")
 
 
 def grouped(groups: Mapping[Name, str]) -> dict[str, list[Name]]:

@@ -16,7 +16,7 @@ import pyarrow as pa
 from driftkeel.connectors.source import Position
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
-from driftkeel.core.report import MutedPeriod, Rebaseline, RecurrenceProfile, StreamReport
+from driftkeel.core.report import MutedPeriod, Note, Rebaseline, RecurrenceProfile, StreamReport
 from driftkeel.core.stream_history import StreamHistory
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
@@ -49,6 +49,7 @@ from driftkeel.monitor.store.upkeep import Upkeep
 from driftkeel.monitor.windows.reference import check_reference, reference_windows
 
 ROUND_SECONDS = 0.5
+MOST_NOTES = 200
 
 
 class Stream:
@@ -94,6 +95,7 @@ class Stream:
             self._analysed = self._shown = self._report = StreamReport()
             self._shown_with: object = None  # what `_shown` was combined with, to make `_report`
             self._baseline: int | None = None  # the number of the one that was last published
+            self._notes = catalogue.get("notes", list[Note]) or []
             self._publish()
             self._resources = stack.pop_all()
 
@@ -237,6 +239,12 @@ class Stream:
             self._catch_up()
             return self._mutes.add(column, until, duration, self._runner.progress)
 
+    def add_note(self, note: Note) -> None:
+        with self._working():
+            notes = [*self._notes, note][-MOST_NOTES:]
+            self._catalogue.put("notes", notes)
+            self._notes = notes
+
     def erase(self, ids: Iterable[object]) -> Erased:
         """Remove the rows and labels with these ids, and whatever else holds their values."""
         if self.settings.id is None:
@@ -308,7 +316,7 @@ class Stream:
         with self._reporting:
             counters, mutes = self._catalogue.counters, self._mutes.mutes
             now: dict[str, Any] = {name: counters[name] for name in ("rows", "rejected_rows", "erased_rows")}
-            now |= {"stale": self._stale}
+            now |= {"stale": self._stale, "notes": self._notes}
             if self._shown is not self._analysed or self._shown_with != (now, mutes.entries):
                 self._shown, self._shown_with = self._analysed, (now, mutes.entries)
                 self._report = mutes.add_to(replace(self._analysed, **now))

@@ -10,6 +10,7 @@ from driftkeel.core.checks.categories import level_text
 from driftkeel.core.checks.check import Change
 from driftkeel.core.checks.dependence import partners_of
 from driftkeel.core.checks.distribution import exactly, rescaled, stuck
+from driftkeel.core.checks.segments import describe_within
 from driftkeel.core.coding import MISSING, RARE, Coding
 from driftkeel.core.incident import Comparison, Highlight, Incident, IncidentSegment, Joint
 from driftkeel.core.incidents import comparison
@@ -25,7 +26,7 @@ FEWEST_IN_SEGMENT = 20  # sampled rows on each side
 
 
 def with_evidence(incident: Incident, change: Change, screening: Screening) -> Incident:
-    index, trace = _traced(change, screening), incident.trace
+    index, trace = _traced(change, screening, incident.segment), incident.trace
     if trace is None or (trace.statistic, trace.labelled) != (
         screening.panel.keys[index],
         screening.labelled,
@@ -38,14 +39,23 @@ def with_evidence(incident: Incident, change: Change, screening: Screening) -> I
     return replace(incident, trace=trace, comparison=drawn, distances=distances)
 
 
-def _traced(change: Change, screening: Screening) -> int:
-    """Many statistics notice a stuck or a rescaled column. Its location shows that best."""
-    statistic, panel = change.statistic, screening.panel
-    own = statistic.column >= 0 and max(statistic.partner, statistic.segment) < 0
-    if own and panel.checks[change.index].kind in ("quality", "distribution"):
-        location = panel.index.get(f"distribution location {statistic.column} -1 -1 -1 ")
-        if location is not None and (stuck(change) or rescaled(change)):
-            return location
+def _traced(change: Change, screening: Screening, segment: IncidentSegment | None) -> int:
+    """Many statistics notice a stuck or a rescaled column. Its location shows that best, in any segment."""
+    statistic, panel, layout = change.statistic, screening.panel, change.scope.layout
+    if statistic.column < 0 or panel.checks[change.index].kind not in ("quality", "distribution"):
+        return change.index
+    for at in np.flatnonzero(panel.columns == statistic.column).tolist():
+        other = panel.statistics[at]
+        if other.aspect != "location":
+            continue
+        if segment and other.segment >= 0:
+            where = layout.segments[other.segment]
+            coding = layout.codings[where.column]
+            named = coding.name == segment.column and _is(coding, where.code, segment.value)
+            if named and describe_within(change, other.segment):
+                return at
+        elif not segment and other.segment < 0 and (stuck(change) or rescaled(change)):
+            return at
     return change.index
 
 

@@ -113,7 +113,8 @@ def extend_traces(tracker: IncidentTracker, screening: Screening) -> None:
             and trace.labelled == screening.labelled
             and trace.statistic in screening.panel.index
         ):
-            tracker.incidents[group.id - 1] = replace(incident, trace=_extended(trace, screening, 1))
+            extended = _extended(trace, screening, STRIDE if group.over else 1)
+            tracker.incidents[group.id - 1] = replace(incident, trace=extended)
 
 
 def _extended(trace: Trace, screening: Screening, count: int) -> Trace:
@@ -123,7 +124,7 @@ def _extended(trace: Trace, screening: Screening, count: int) -> Trace:
     points = list(trace.points)
     for window, figures in zip(windows, _unit(panel, index)(measured).tolist(), strict=True):
         value, low, high = (_rounded(figure, figures[2] - figures[1]) for figure in figures)
-        if value is not None:
+        if value is not None and (not points or window.end.row > points[-1][0]):
             points.append((window.end.row, window.end.time, value, low, high))
     while len(points) > MOST_POINTS:  # drop the point whose neighbours are nearest to each other
         inner = range(BEFORE_ONSET + 2, len(points) - 1)

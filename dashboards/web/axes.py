@@ -1,4 +1,4 @@
-"""Scales and ticks. A position is a percentage of a chart's width or height, so charts fit any screen."""
+"""Ticks in event time for a figure that is drawn by window. A position is a percentage of its width."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -48,17 +48,6 @@ def _round_step(span: float, most: int) -> float:
     """The smallest of 1, 2 and 5 times a power of ten that cuts `span` into at most `most` parts."""
     power = 10.0 ** math.floor(math.log10(span / most))
     return next(power * factor for factor in (1, 2, 5, 10) if span / (power * factor) <= most + 1e-9)
-
-
-def value_axis(low: float, high: float) -> Axis:
-    """An axis that covers `low` to `high` and ends on round numbers."""
-    if math.isclose(low, high, abs_tol=1e-12):
-        margin = abs(low) / 10 or 1
-        low, high = low - margin, high + margin
-    step = _round_step(high - low, 4)
-    values = [step * n for n in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]
-    scale, places = Scale(values[0], values[-1]), max(0, -math.floor(math.log10(step)))
-    return Axis(scale, [Tick(scale(value), f"{value:z,.{places}f}") for value in values])
 
 
 def stream_axis(report: StreamReport) -> Axis:

@@ -1,42 +1,49 @@
-"""Renders pages: whole documents that hold their own style, script and images."""
+"""Renders pages: whole documents that hold their own style, scripts and images."""
 
-import re
 import shlex
+import zlib
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
+from http import HTTPStatus
 from importlib.resources import files
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from driftkeel.core.report import StreamReport
 from driftkeel.core.wording import count
 from driftkeel.dashboards import wording
-from driftkeel.dashboards.web import axes, charts, status
+from driftkeel.dashboards.web import charts, coverage, status, stream_charts
+from driftkeel.dashboards.web.column_charts import column_charts
+from driftkeel.dashboards.web.incident_charts import evidence
+from driftkeel.dashboards.web.view import View
 
 
-def _asset(name: str) -> Markup:
-    return Markup(files("driftkeel.dashboards").joinpath("static", name).read_text("utf-8"))
+def _asset(*names: str) -> Markup:
+    folder = files("driftkeel.dashboards").joinpath("static")
+    return Markup("\n".join(folder.joinpath(name).read_text("utf-8") for name in names))
 
 
 def _digest(text: str) -> str:
     return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
 
 
-def _set_off_figures(sentence: str) -> Markup:
-    """Marks the figures in brackets, so that the words of a sentence can be read first."""
-    return Markup(
-        re.sub(r"(?<= )\((?=[^()]*\d)[^()]*\)", r'<span class="muted">\g<0></span>', str(escape(sentence)))
-    )
-
-
 _STYLE, _SCRIPT = _asset("page.css"), _asset("page.js")
+_LICENCES = Markup("/*\n{}*/\n".format(_asset("vendor/d3.LICENSE", "vendor/plot.LICENSE")))
+_STREAM_SCRIPT = _LICENCES + _asset(
+    "vendor/d3.min.js",
+    "vendor/plot.umd.min.js",
+    "vendor/idiomorph.min.js",
+    "charts.js",
+    "views.js",
+    "actions.js",
+)
 
 # Every page states this policy itself, so it holds in a saved file too.
 CONTENT_SECURITY_POLICY = (
-    f"default-src 'none'; style-src {_digest(_STYLE)}; script-src {_digest(_SCRIPT)}; "
+    f"default-src 'none'; style-src {_digest(_STYLE)}; "
+    f"script-src {_digest(_SCRIPT)} {_digest(_STREAM_SCRIPT)}; "
     "img-src data:; connect-src 'self'; base-uri 'none'; form-action 'none'"
 )
 
@@ -48,10 +55,10 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(
-    style=_STYLE, script=_SCRIPT, logo=_asset("logo.svg"), policy=CONTENT_SECURITY_POLICY
-)
-_templates.globals.update(axes=axes, charts=charts, status=status, wording=wording)
+_templates.globals.update(style=_STYLE, script=_SCRIPT, stream_script=_STREAM_SCRIPT, bare=False)
+_templates.globals.update(logo=_asset("logo.svg"), policy=CONTENT_SECURITY_POLICY)
+_templates.globals.update(coverage=coverage, status=status, wording=wording)
+_templates.globals.update(charts=charts, stream_charts=stream_charts, evidence=evidence)
 _templates.filters.update(
     thousands="{:,}".format,
     counted=count,
@@ -60,8 +67,7 @@ _templates.filters.update(
     moment=wording.moment,
     first_upper=wording.first_upper,
     measure=wording.measure,
-    arrows=lambda text: text.replace(" -> ", " \N{RIGHTWARDS ARROW} "),
-    figures=_set_off_figures,
+    arrows=wording.arrows,
     shell=shlex.quote,
     segment=lambda name: quote(name, safe=""),
 )
@@ -72,22 +78,38 @@ def render(template: str, **context: object) -> str:
     return _templates.get_template(template).render(context)
 
 
-def render_overview(reports: Sequence[StreamReport], unopened: Mapping[str, str] = {}) -> str:
-    """The daemon's front page. `unopened` says why each stream that has no report cannot be opened."""
-    troubled = len(unopened) + sum(
-        status.status(report).tone in ("critical", "warning") for report in reports
-    )
-    ordered = sorted(reports, key=status.urgency)
-    return render("overview.html.j2", reports=ordered, troubled=troubled, unopened=unopened)
+def render_overview(views: Sequence[View], unopened: Mapping[str, str] = {}, bare: bool = False) -> str:
+    """The daemon's front page. `unopened` says why each stream that has no report cannot be opened.
+
+    A `bare` page has no style or script. It is what a page that is open already refreshes itself from.
+    """
+    troubled = len(unopened) + sum(status.status(view).tone in ("critical", "warning") for view in views)
+    ordered = sorted(views, key=status.urgency)
+    return render("overview.html.j2", views=ordered, troubled=troubled, unopened=unopened, bare=bare)
 
 
-def render_stream(report: StreamReport) -> str:
-    """The page that the daemon serves at /streams/NAME. It leads with the open incidents."""
-    leading = wording.still_open(report.incidents)
-    return render("stream.html.j2", report=report, live=True, state=status.status(report), leading=leading)
+def render_stream(view: View, incident: int | None = None, bare: bool = False) -> str:
+    """The page that the daemon serves at /streams/NAME. It has the charts of `incident`, however old."""
+    leading, state = wording.still_open(view.report.incidents), status.status(view)
+    return render("stream.html.j2", view=view, state=state, leading=leading, asked=incident, bare=bare)
 
 
-def render_report(report: StreamReport) -> str:
-    """A replay's report, as one file. It leads with the worst incident, open or not."""
-    state, leading = status.replay_status(report), status.gravest(report)
-    return render("stream.html.j2", report=report, live=False, state=state, leading=leading)
+def render_column(view: View, name: str) -> str:
+    """What a stream's page shows in place of itself, at #column-NAME."""
+    return render("column.html.j2", view=view, name=name, drawings=column_charts(view, name))
+
+
+def render_report(view: View) -> str:
+    """A replay's report, as one file. It leads with the worst incident, open or not.
+
+    Each column's view is in it, compressed, so that thousands of them neither fill it nor slow its opening.
+    """
+    packed = [
+        (name, b64encode(zlib.compress(render_column(view, name).encode())).decode()) for name in view.columns
+    ]
+    state, leading = status.replay_status(view), status.gravest(view.report)
+    return render("stream.html.j2", view=view, state=state, leading=leading, asked=None, packed=packed)
+
+
+def render_refusal(code: int, reason: str, home: str) -> str:
+    return render("refusal.html.j2", code=code, phrase=HTTPStatus(code).phrase, reason=reason, home=home)

@@ -5,12 +5,15 @@ from dataclasses import dataclass, replace
 from heapq import nlargest
 
 from driftkeel.core.incident import Incident
-from driftkeel.core.report import RecurrenceProfile, StreamReport
+from driftkeel.core.report import Note, RecurrenceProfile, StreamReport
 from driftkeel.core.wording import count
-from driftkeel.dashboards.wording import still_open, worst_first
+from driftkeel.dashboards.web.coverage import last_rows
+from driftkeel.dashboards.web.view import View
+from driftkeel.dashboards.wording import first_upper, percent, still_open, worst_first
 
 TONES = ("critical", "warning", "info", "accent", "calm")  # the most urgent first
 PROFILE_FEATURES = 12
+MANY_REJECTED = 0.01
 
 
 @dataclass(frozen=True)
@@ -20,31 +23,54 @@ class Status:
     verdict: str
 
 
-def status(report: StreamReport) -> Status:
+def problems(view: View) -> dict[str, str]:
+    """What keeps rows from being judged or an alert from being sent, by the part that it is in."""
+    report, found = view.report, dict(view.problems)
+    share = report.rejected_rows / max(report.rows + report.rejected_rows, 1)
+    if share >= MANY_REJECTED:
+        why = " `driftkeel quarantine` shows why." * view.live
+        found["rejected rows"] = f"{percent(share)} of the rows could not be used, and were not judged.{why}"
+    return found
+
+
+def status(view: View) -> Status:
+    report = view.report
     incidents = still_open(report.incidents)
-    if report.stale and all(incident.severity == "info" for incident in incidents):
-        return Status("warning", "Silent", "No rows are arriving, so a change would go unseen.")
+    if all(incident.severity == "info" for incident in incidents):
+        if problems(view):
+            return Status("warning", "Needs attention", "A change could go unseen or untold.")
+        if report.stale:
+            return Status("warning", "Silent", "No rows are arriving, so a change would go unseen.")
     if incidents:
         return _status_of(incidents, "open incident")
     if any(period.column is None and period.to_row is None for period in report.mutes):
         return Status("accent", "Muted", "The stream is muted, so a change would go unseen.")
     if report.rows == 0:
         return Status("accent", "Waiting", "No rows have been stored.")
+    if report.state == "learning" and report.unjudged and not view.live:
+        return Status("warning", "Not judged", f"{first_upper(report.unjudged)}.")
     if report.state == "learning":
         seen = count(report.windows - sum(mark.window for mark in report.rebaselines[-1:]), "window")
         return Status("accent", "Learning", f"Learning what is normal: too early to judge after {seen}.")
     if report.incidents:
         return Status("calm", "Quiet", "No incident is open.")
+    if report.unjudged and not view.live:
+        return Status("accent", "Partly judged", f"No change found, but {report.unjudged}.")
+    if not view.live and (rows := last_rows(view)):
+        verdict = f"No change found, but the last {count(rows, 'row')} fill no window and went unjudged."
+        return Status("accent", "Partly judged", verdict)
     scope = " by the checks that can judge" if report.cannot_judge else ""
     return Status("calm", "Quiet", f"No change found{scope}.")
 
 
-def replay_status(report: StreamReport) -> Status:
+def replay_status(view: View) -> Status:
     """Unlike a live stream's, this covers the incidents that have ended."""
-    if not report.incidents:
-        return status(report)
-    whole = _status_of(worst_first(report.incidents), "incident")
-    left = len(still_open(report.incidents))
+    incidents = view.report.incidents
+    if not incidents:
+        return status(view)
+    whole, left = _status_of(worst_first(incidents), "incident"), len(still_open(incidents))
+    if whole.tone == "info" and problems(view):
+        whole = replace(whole, tone="warning", label="Needs attention")
     return replace(whole, verdict=f"{whole.verdict} {left or 'None'} still open at the last row.")
 
 
@@ -65,12 +91,24 @@ def gravest(report: StreamReport) -> list[Incident]:
     return nlargest(1, report.incidents, key=weight)
 
 
-def urgency(report: StreamReport) -> tuple[int, str]:
-    return TONES.index(status(report).tone), report.name
+def urgency(view: View) -> tuple[int, str]:
+    return TONES.index(status(view).tone), view.report.name
 
 
-def ranked_columns(report: StreamReport) -> list[str]:
+def notes_on(report: StreamReport, incident: Incident) -> list[Note]:
+    """Those that closed it, or muted its column after it had begun."""
+    end = incident.closed_at_row or report.rows
+    return [
+        note
+        for note in report.notes
+        if incident.id in note.incidents
+        or (note.column in incident.features and incident.onset_row <= note.row <= end)
+    ]
+
+
+def ranked_columns(view: View) -> list[str]:
     """The target, the columns in trouble, the others by relevance, and last those left out."""
+    report = view.report
     blamed = {feature for incident in still_open(report.incidents) for feature in incident.features[:1]}
 
     def interest(column: str) -> tuple[bool, bool, bool, float]:
@@ -82,7 +120,7 @@ def ranked_columns(report: StreamReport) -> list[str]:
             report.relevance.get(column, 0),
         )
 
-    return sorted(report.columns, key=interest, reverse=True)
+    return sorted(view.columns, key=interest, reverse=True)
 
 
 def profile_groups(report: StreamReport) -> list[tuple[dict[str, RecurrenceProfile], list[str]]]:

@@ -15,7 +15,7 @@ from driftkeel.monitor.daemon.refusal import Refusal
 
 PROBES = ("/healthz", "/readyz")
 READS = ("GET", "HEAD")
-EXPORT = re.compile(r"/v1/streams/[^/]+/export\W*")
+EXPORT = re.compile(r"/v1/streams/[^/]+/(export|incidents/[^/]+/examples)\W*")
 # Basic makes a browser ask for the token, as the password.
 CHALLENGE = {"WWW-Authenticate": 'Basic realm="Driftkeel: any user name, and the token as the password"'}
 

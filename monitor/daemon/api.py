@@ -17,10 +17,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from driftkeel.connectors.limits import MIB, check_bytes
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
-from driftkeel.dashboards.web import pages
-from driftkeel.monitor.daemon import commands, logs, metrics
+from driftkeel.dashboards.web.pages import CONTENT_SECURITY_POLICY
+from driftkeel.monitor.daemon import commands, logs, metrics, pages
 from driftkeel.monitor.daemon.daemon import Daemon
+from driftkeel.monitor.daemon.examples import examples
 from driftkeel.monitor.daemon.intake import Push
+from driftkeel.monitor.daemon.notes import noted
 from driftkeel.monitor.daemon.refusal import Refusal, refusal_for
 from driftkeel.monitor.daemon.uploads import Body, idempotency_key, upload
 from driftkeel.monitor.daemon.worker import Worker
@@ -32,7 +34,7 @@ PRIVATE = {
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
 }
-PAGE = PRIVATE | {"Content-Security-Policy": f"{pages.CONTENT_SECURITY_POLICY}; frame-ancestors 'none'"}
+PAGE = PRIVATE | {"Content-Security-Policy": f"{CONTENT_SECURITY_POLICY}; frame-ancestors 'none'"}
 
 
 def application(daemon: Daemon) -> ASGIApp:
@@ -53,6 +55,7 @@ def application(daemon: Daemon) -> ASGIApp:
         route("/v1/streams/{stream}/mute", _mute, "POST"),
         route("/v1/streams/{stream}/erase", _erase, "POST"),
         route("/v1/streams/{stream}/export", _export),
+        route("/v1/streams/{stream}/incidents/{incident:int}/examples", _examples),
         route("/", _overview),
         route("/streams/{stream}", _page),
     ]
@@ -68,9 +71,15 @@ def application(daemon: Daemon) -> ASGIApp:
             refusal = _explain(error)
             if headers.get("connection", "").lower() == "close":
                 await body.discard()
-            await _json({"error": str(refusal)}, refusal.status, refusal.headers)(scope, receive, send)
+            await _refuse(refusal, Request(scope))(scope, receive, send)
 
     return app
+
+
+def _refuse(refusal: Refusal, request: Request) -> Response:
+    if pages.is_for_a_person(request):
+        return HTMLResponse(pages.refused(refusal, request), refusal.status, {**PAGE, **refusal.headers})
+    return _json({"error": str(refusal)}, refusal.status, refusal.headers)
 
 
 def _explain(error: Exception) -> Refusal:
@@ -132,13 +141,14 @@ async def _status(daemon: Daemon, _: Request) -> Response:
 
 
 async def _accept(daemon: Daemon, request: Request) -> Response:
-    incident = request.path_params.get("incident")
-    return _json(await _worker(daemon, request).command(lambda stream: stream.accept(incident)))
+    worker, incident = _worker(daemon, request), request.path_params.get("incident")
+    note = (await _arguments(daemon, request, worker, "note")).get("note")
+    return _json(await worker.command(noted("accept", note, lambda stream: stream.accept(incident))))
 
 
 async def _rebaseline(daemon: Daemon, request: Request) -> Response:
     """The body is the training data, if there is any. The daemon opens no path that a request names."""
-    worker, asked, headers = _worker(daemon, request), _query(request, "from"), request.headers
+    worker, asked, headers = _worker(daemon, request), _query(request, "from", "note"), request.headers
     async with upload(request, worker.name, daemon.queue, daemon.config.limits) as body:
         work = partial(
             commands.rebaseline,
@@ -147,16 +157,17 @@ async def _rebaseline(daemon: Daemon, request: Request) -> Response:
             headers.get("content-encoding"),
             asked.get("from"),
         )
-        return _json(await worker.command(work))
+        return _json(await worker.command(noted("rebaseline", asked.get("note"), work)))
 
 
 async def _mute(daemon: Daemon, request: Request) -> Response:
     worker = _worker(daemon, request)
-    asked = await _arguments(daemon, request, worker, "column", "until", "for")
+    asked = await _arguments(daemon, request, worker, "column", "until", "for", "note")
     column, until, duration = (
         None if asked.get(name) is None else str(asked[name]) for name in ("column", "until", "for")
     )
-    return _json(await worker.command(lambda stream: stream.mute(column, until, duration)))
+    work = noted("mute", asked.get("note"), lambda stream: stream.mute(column, until, duration))
+    return _json(await worker.command(work))
 
 
 async def _erase(daemon: Daemon, request: Request) -> Response:
@@ -172,6 +183,10 @@ async def _export(daemon: Daemon, request: Request) -> Response:
     worker, asked = _worker(daemon, request), _query(request, "incident", "from", "to", "format")
     export = await asyncio.to_thread(commands.export, worker, asked)
     return StreamingResponse(export.chunks(), headers=PRIVATE | export.headers)
+
+
+async def _examples(daemon: Daemon, request: Request) -> Response:
+    return _json(await asyncio.to_thread(examples, _worker(daemon, request), request.path_params["incident"]))
 
 
 def _query(request: Request, *allowed: str) -> dict[str, str]:
@@ -213,13 +228,10 @@ async def _ready(daemon: Daemon, _: Request) -> Response:
     return _json({"ready": True}) if reason is None else _json({"ready": False, "error": reason}, 503)
 
 
-async def _overview(daemon: Daemon, _: Request) -> Response:
-    reports = [worker.stream.report() for worker in daemon.workers.values()]
-    return HTMLResponse(
-        await asyncio.to_thread(pages.render_overview, reports, daemon.unopened), headers=PAGE
-    )
+async def _overview(daemon: Daemon, request: Request) -> Response:
+    return HTMLResponse(await asyncio.to_thread(pages.overview, daemon, request), headers=PAGE)
 
 
 async def _page(daemon: Daemon, request: Request) -> Response:
-    report = _worker(daemon, request).stream.report()
-    return HTMLResponse(await asyncio.to_thread(pages.render_stream, report), headers=PAGE)
+    worker = _worker(daemon, request)
+    return HTMLResponse(await asyncio.to_thread(pages.stream, daemon, worker, request), headers=PAGE)

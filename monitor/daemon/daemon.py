@@ -192,9 +192,14 @@ def _stop_all(workers: Iterable[Worker]) -> None:
         thread.join()
 
 
+def problems(worker: Worker) -> dict[str, str]:
+    stream = worker.stream
+    found = {"storage": stream.fault, "damage": " ".join(stream.damaged[:3])}
+    return worker.health.problems | {part: problem for part, problem in found.items() if problem}
+
+
 def _status(worker: Worker) -> StreamStatus:
     stream, report = worker.stream, worker.stream.report()
-    found = {"storage": stream.fault, "damage": " ".join(stream.damaged[:3])}
     return StreamStatus(
         name=worker.name,
         state=report.state,
@@ -205,7 +210,7 @@ def _status(worker: Worker) -> StreamStatus:
         windows=report.windows,
         stability=report.stability,
         open_incidents=still_open(report.incidents),
-        problems=worker.health.problems | {part: problem for part, problem in found.items() if problem},
+        problems=problems(worker),
     )
 
 

@@ -19,7 +19,7 @@ def generic(event_id: str, stream: str, change: str, incident: Incident, link: s
         "stream": stream,
         "event": change,
         "text": text,
-        "url": link,
+        "url": _page(link, incident),
         "incident": incident,
     }
 
@@ -29,7 +29,7 @@ def slack(event_id: str, stream: str, change: str, incident: Incident, link: str
     attachment = {
         "color": SLACK_COLOURS[incident.severity] if incident.state == "open" else "good",
         "title": _title(stream, incident),
-        "title_link": link,
+        "title_link": _page(link, incident),
         "fields": [{"title": name, "value": _for_slack(fact)} for name, fact in _facts(incident).items()],
         "mrkdwn_in": [],
     }
@@ -50,7 +50,9 @@ def teams(event_id: str, stream: str, change: str, incident: Incident, link: str
         "type": "AdaptiveCard",
         "version": "1.2",
         "body": [{"type": "RichTextBlock", "inlines": line} for line in lines],
-        "actions": [{"type": "Action.OpenUrl", "title": _title(stream, incident), "url": link}],
+        "actions": [
+            {"type": "Action.OpenUrl", "title": _title(stream, incident), "url": _page(link, incident)}
+        ],
     }
     attachment = {
         "contentType": "application/vnd.microsoft.card.adaptive",
@@ -78,8 +80,8 @@ def pagerduty(event_id: str, stream: str, change: str, incident: Incident, link:
         "dedup_key": dedup_key,
         "payload": payload | ({"component": incident.features[0][:255]} if incident.features else {}),
         "client": "Driftkeel",
-        "client_url": link,
-        "links": [{"href": f"{link}#incident-{incident.id}", "text": _title(stream, incident)}],
+        "client_url": _page(link, incident),
+        "links": [{"href": _page(link, incident), "text": _title(stream, incident)}],
     }
 
 
@@ -100,6 +102,10 @@ def shortened(incident: Incident) -> Incident:
         onset_window=incident.onset_window,
         state=incident.state,
     )
+
+
+def _page(link: str, incident: Incident) -> str:
+    return f"{link}#incident-{incident.id}"
 
 
 def _title(stream: str, incident: Incident) -> str:

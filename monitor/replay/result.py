@@ -97,8 +97,9 @@ class ReplayResult:
     def to_html(self) -> str:
         """The report, as one page that needs no other file."""
         from driftkeel.dashboards.web.pages import render_report
+        from driftkeel.dashboards.web.view import View
 
-        return render_report(self.report)
+        return render_report(View(self.report, self.history))
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `driftkeel replay --json` prints."""

@@ -17,7 +17,8 @@ class _Backup(msgspec.Struct):
 
 
 def back_up(catalogue: Catalogue) -> bytes:
-    state = catalogue.run("SELECT * FROM state WHERE name IN ('baseline', 'mutes', 'configured reference')")
+    names = "baseline", "mutes", "notes", "configured reference"
+    state = catalogue.run("SELECT * FROM state WHERE name IN (?, ?, ?, ?)", *names)
     return msgspec.msgpack.encode(
         _Backup(catalogue.run("SELECT * FROM incidents"), state, last_event(catalogue))
     )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.core.incident import SEVERITIES, Comparison, Incident, RowRange, Symptom
+from driftkeel.core.incident import SEVERITIES, Comparison, Incident, RowRange, Symptom, Trace
 from driftkeel.core.report import (
     DEFINITIONS,
     ProfileVerdict,
@@ -15,6 +15,7 @@ from driftkeel.core.report import (
     StreamReport,
     Timeline,
 )
+from driftkeel.dashboards.web.view import View
 
 HOSTILE = '<b>"a" & b</b>'
 START = 1_767_225_600.0  # 1 January 2026
@@ -37,6 +38,12 @@ def comparison(column):
     )
 
 
+def trace(feature, onset):
+    windows = range(max(onset - 12, 1), onset + 9)
+    points = [(n * ROWS, time_of(n), 0.31 if n <= onset else 0.01, 0.2, 0.4) for n in windows]
+    return Trace("key", True, f"Rank correlation of {feature} with fraud", False, points)
+
+
 def incident(id=1, feature="amount", onset=120, closed=None, **changes):
     made = Incident(
         id=id,
@@ -54,6 +61,7 @@ def incident(id=1, feature="amount", onset=120, closed=None, **changes):
         symptoms=[Symptom("dependence", [feature, "channel"], f"{feature} no longer moves with channel")],
         distances={"psi": 0.02, "jensen_shannon": 0.04, "ks": 0.03},
         comparison=comparison(feature),
+        trace=trace(feature, onset),
     )
     if closed is not None:
         ending = {
@@ -123,6 +131,10 @@ def report(name="payments", lead="amount", width=8, windows=160, **changes):
         timeline=timeline(relevance, windows),
     )
     return replace(made, **changes)
+
+
+def live(stream=None, **changes):
+    return View(stream or report(), url="http://drift.example:9464", **changes)
 
 
 def large_report():

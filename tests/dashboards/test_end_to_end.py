@@ -165,7 +165,7 @@ def test_the_alerts_link_opens_the_cause(site, page):
     page.set_extra_http_headers({"Authorization": f"Bearer {TOKEN}"})
     page.goto(link._replace(netloc=site.daemon.listen).geturl())
     expect(page.locator(f"#{link.fragment} .sentence")).to_contain_text(HOSTILE)
-    expect(page.locator(f"#{link.fragment} figure")).to_have_count(2)
+    expect(page.locator(f"#{link.fragment} figure")).to_have_count(3)
     page.get_by_role("link", name="All streams").click()
     expect(page.locator(".brief").first).to_contain_text(HOSTILE)
 
@@ -178,4 +178,4 @@ def test_a_replays_report_shows_the_cause(tmp_path, page):
     page.goto(report.as_uri())
     expect(page.locator(".incident .sentence").first).to_contain_text(HOSTILE)
     expect(page.locator("#relevance")).to_contain_text(HOSTILE)
-    expect(page.locator("#stability .plot")).to_have_count(3)
+    expect(page.locator("#stability .chart > svg")).to_have_count(3)

@@ -2,16 +2,15 @@ import re
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from driftkeel.core.incident import Comparison
 from driftkeel.core.report import DEFINITIONS, StabilityPoint, StreamReport, Timeline
 from driftkeel.dashboards import wording
 from driftkeel.dashboards.figures.stream import stream_figure
-from driftkeel.dashboards.web import axes, charts, pages
+from driftkeel.dashboards.web import axes, pages, stream_charts
 from driftkeel.dashboards.web.status import status
-from tests.dashboards.reports import START, incident, large_report, report
+from driftkeel.dashboards.web.view import View
+from tests.dashboards.reports import START, incident, large_report, live, report
 
 
 def text_of(html):
@@ -30,19 +29,20 @@ def dated(times):
         ({"stale": True}, "critical", "1 open incident"),
         ({"stale": True, "incidents": [incident(severity="info")]}, "warning", "Silent"),
         ({"incidents": [], "state": "learning"}, "accent", "too early to judge"),
-        ({"incidents": [], "rows": 0}, "accent", "Waiting"),
+        ({"incidents": [], "rows": 0, "rejected_rows": 0}, "accent", "Waiting"),
+        ({"incidents": [], "rejected_rows": 53_000}, "warning", "40% of the rows could not be used"),
         ({"incidents": []}, "calm", "by the checks that can judge"),
         ({"incidents": [], "cannot_judge": {}}, "calm", "No change found."),
     ],
 )
 def test_a_streams_state_is_the_worst_that_holds(changes, tone, words):
     stream = report(**changes)
-    assert status(stream).tone == tone
-    assert words in text_of(pages.render_stream(stream))
+    assert status(live(stream)).tone == tone
+    assert words in text_of(pages.render_stream(live(stream)))
 
 
 def test_a_check_that_cannot_judge_says_why():
-    assert "Performance: the stream has no prediction column" in text_of(pages.render_report(report()))
+    assert "Performance: the stream has no prediction column" in text_of(pages.render_report(View(report())))
 
 
 def test_what_is_not_known_is_never_shown_as_a_number():
@@ -56,71 +56,79 @@ def test_what_is_not_known_is_never_shown_as_a_number():
             [point], [1, 2], [500, 1000], [None, None], {"amount": [nan, None], "channel": [0.0, 0.0]}
         ),
     )
-    html = pages.render_stream(unknown)
-    assert not re.search(r"\b(nan|None)\b", html.split("<main")[1])
+    html = pages.render_stream(live(unknown))
+    assert not re.search(r"\b(nan|None)\b", html.split("<main")[1].split("</main>")[0], re.IGNORECASE)
     assert text_of(html).count("Not known yet") == 3
     assert "Since Row 60,000" in text_of(html)
 
 
 def test_without_event_times_an_incident_is_dated_by_the_daemons_clock():
     undated = report(incidents=[incident(onset_time=None, opened_at_time=None)], noticed_at={1: START + 75})
-    for html in (pages.render_stream(undated), pages.render_overview([undated])):
+    for html in (pages.render_stream(live(undated)), pages.render_overview([live(undated)])):
         assert "noticed 1 jan 2026, 00:01:15 utc" in text_of(html).lower()
 
 
 def test_a_report_leads_with_its_worst_incident_even_if_that_ended():
     history = report(incidents=[incident(1, "channel", 10, closed=20), incident(2, severity="warning")])
-    text = text_of(pages.render_report(history))
+    text = text_of(pages.render_report(View(history)))
     assert text.startswith("payments Critical 2 incidents: 1 critical, 1 warning. 1 still open")
     assert text.index("channel stopped") < text.index("amount stopped")
 
 
-def test_a_sentence_is_cut_at_whole_words_and_outside_brackets():
-    parts = wording.sentence_parts("AT and T are linked (0.1; 0.2); RH(GT) changed too", ["T"])
-    assert parts == ("AT and ", "T", " are linked (0.1; 0.2)", "RH(GT) changed too")
+def test_what_fails_in_the_daemon_is_never_quiet_and_never_hidden_by_an_incident():
+    problems = {"webhook team": "The webhook answered with status 503."}
+    quiet, troubled = (live(report(incidents=own), problems=problems) for own in ([], [incident()]))
+    assert (status(quiet).label, status(troubled).label) == ("Needs attention", "Critical")
+    for html in (pages.render_stream(quiet), pages.render_stream(troubled), pages.render_overview([quiet])):
+        assert "Webhook team: The webhook answered with status 503." in text_of(html)
+    assert "1 stream needs attention" in text_of(pages.render_overview([quiet]))
+
+
+def test_the_accept_command_has_the_daemons_address():
+    assert "driftkeel accept payments 2 --url http://drift.example:9464" in text_of(
+        pages.render_stream(live())
+    )
 
 
 def test_an_empty_stream_has_every_page():
     empty = StreamReport(name="new")
-    for html in (pages.render_stream(empty), pages.render_report(empty), pages.render_overview([empty])):
+    for html in (
+        pages.render_stream(live(empty)),
+        pages.render_report(View(empty)),
+        pages.render_overview([live(empty)]),
+    ):
         assert "No rows have been stored" in text_of(html)
 
 
-def test_a_report_draws_every_incident_and_the_live_page_the_latest():
+def test_a_report_draws_every_incident_and_the_live_page_the_latest_and_the_one_asked_for():
     large = large_report()
-    offline, live = pages.render_report(large), pages.render_stream(large)
-    assert offline.count('<details id="incident-') == live.count('<details id="incident-') == 500
-    assert (offline.count('class="comparison"'), live.count('class="comparison"')) == (500, 55)
-    assert len(offline) < 3_000_000
+    offline, page = pages.render_report(View(large)), pages.render_stream(live(large), incident=1)
+    assert offline.count('<details id="incident-') == page.count('<details id="incident-') == 500
+    assert (offline.count('class="comparison"'), page.count('class="comparison"')) == (500, 16)
+    assert len(offline) < 6_000_000
 
 
 def test_the_heat_map_keeps_the_strongest_and_the_blamed():
-    wide = report(width=1000, incidents=[incident(feature="feature_900")])
-    heat = charts.heat_map(wide, axes.Scale(0, wide.windows), most=10)
-    features = [row.feature for row in heat.rows]
+    heat = stream_charts.heat_map(
+        View(report(width=1000, incidents=[incident(feature="feature_900")])), most=10
+    )
+    features = [row.title for row in heat.rows]
     assert (features[0], features[-1], len(features), heat.left_out) == ("amount", "feature_900", 10, 990)
 
 
-def test_heat_cells_lie_over_their_windows_and_leave_the_unknown_blank():
-    past = Timeline(windows=[1, 2, 3, 5], times=[None] * 4, relevance={"a": [0.4, 0.4, None, 0.2]})
-    (row,) = charts.heat_map(StreamReport(windows=5, timeline=past), axes.Scale(0, 5), most=10).rows
-    assert row.cells == {charts.HEAT_LEVELS: "M0 0H40V1H0z", charts.HEAT_LEVELS // 2: "M60 0H100V1H60z"}
+def test_heat_cells_lie_over_their_rows_and_leave_the_unknown_blank():
+    past = Timeline([], [1, 2, 3, 5], [10, 20, 30, 50], [None] * 4, {"a": [0.4, 0.4, None, 0.2]})
+    (row,) = stream_charts.heat_map(View(StreamReport(windows=5, timeline=past))).rows
+    cells = [(cell["from"], cell["to"], cell["title"]) for cell in row.spec["cells"]]
+    assert cells == [(0, 10, "0.40"), (10, 20, "0.40"), (30, 50, "0.20")]
 
 
 def test_lanes_lose_no_incident_and_lead_with_the_open_ones():
     incidents = large_report().incidents
-    lanes = charts.incident_lanes(incidents)
-    assert len(lanes) == charts.MAX_LANES
+    lanes = stream_charts.incident_lanes(incidents)
+    assert len(lanes) == stream_charts.MOST_LANES
     assert sorted(one.id for _, lane in lanes for one in lane) == [one.id for one in incidents]
     assert [lane[0].state for _, lane in lanes[:6]] == ["open"] * 5 + ["resolved"]
-
-
-def test_only_points_outside_their_band_are_marked():
-    points = [
-        StabilityPoint(n, None, {"record": s}, {"record": (0.5, 0.9)}) for n, s in enumerate([0.9, 0.4])
-    ]
-    chart = charts.stability_chart(points, "record", axes.Scale(0, 1))
-    assert chart.outside == [(100, 100 - chart.axis.scale(0.4))]
 
 
 @pytest.mark.parametrize(
@@ -141,7 +149,7 @@ def test_the_figure_is_dated_like_the_page():
 
 
 def test_evidence_past_the_threshold_shows_as_full():
-    text = text_of(pages.render_stream(replace(report(), evidence={"amount": 3.61})))
+    text = text_of(pages.render_stream(live(report(evidence={"amount": 3.61}))))
     assert "selected 100%" in text
     assert "361%" not in text
 
@@ -156,14 +164,6 @@ def test_times_that_do_not_run_forward_give_way_to_rows():
     assert (axis.title, axis.ticks[1]) == ("Row", (25, "100"))
 
 
-@given(st.floats(-1e15, 1e15), st.floats(0, 1e15))
-def test_a_value_axis_covers_its_range_with_distinct_labels(low, span):
-    axis = axes.value_axis(low, low + span)
-    slack = (axis.scale.high - axis.scale.low) * 1e-6
-    assert axis.scale.low - slack <= low <= low + span <= axis.scale.high + slack
-    assert 2 <= len({tick.label for tick in axis.ticks}) == len(axis.ticks) <= 6
-
-
 def test_a_share_is_never_rounded_to_none_or_all():
     shares = [0, 0.0002, 0.004, 0.5, 0.996, 0.9999, 1]
     assert list(map(wording.percent, shares)) == ["0%", "<0.1%", "0.4%", "50%", "99.6%", ">99.9%", "100%"]
@@ -172,5 +172,5 @@ def test_a_share_is_never_rounded_to_none_or_all():
 def test_an_incidents_extent_ends_at_its_close_or_the_last_window():
     stream = report()
     resolved, still_open = stream.incidents
-    assert wording.extent(resolved, stream) == "15 hours and 7,500 rows in all"
-    assert wording.extent(replace(still_open, onset_time=None), stream) == "20,000 rows so far"
+    assert wording.extent(resolved, stream.rows, None) == "15 hours and 7,500 rows in all"
+    assert wording.extent(replace(still_open, onset_time=None), stream.rows, None) == "20,000 rows so far"

@@ -12,8 +12,8 @@ Columns = dict[str, NDArray[Any]]
 
 WINDOW_ROWS = 500
 CALM_AT_FIRST = 80  # windows
-FAULT_LASTS = 30
-CALM_BETWEEN = 40
+FAULT_LASTS = 20
+CALM_BETWEEN = 16
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Fault:
     column: str
     story: str
     damage: Callable[[NDArray[Any], np.random.Generator], NDArray[Any]]
+    channel: str | None = None  # the only one whose payments it hits
 
 
 FAULTS = (
@@ -31,8 +32,14 @@ FAULTS = (
     ),
     Fault(
         "amount",
-        "A new checkout service sends amount in cents, not euros.",
+        "A new release of the app sends amount in cents, not euros. The other channels are right.",
         lambda values, _: values * 100,
+        channel="app",
+    ),
+    Fault(
+        "seconds_at_checkout",
+        "A sale is on, and people linger: seconds_at_checkout rises. The model does not use it.",
+        lambda values, _: (values * 1.2).round(1),
     ),
     Fault(
         "account_age_days",
@@ -58,7 +65,8 @@ def payments(window: int, start: float, end: float) -> pa.Table:
     columns = _healthy(random)
     fraud = random.random(WINDOW_ROWS) < _chance_of_fraud(columns)
     if fault := fault_in(window):
-        columns[fault.column] = fault.damage(columns[fault.column], random)
+        values, hit = columns[fault.column], columns["channel"] == (fault.channel or columns["channel"])
+        columns[fault.column] = np.where(hit, fault.damage(values, random), values)
     milliseconds = (1000 * np.linspace(start, end, WINDOW_ROWS, endpoint=False)).astype(np.int64)
     return pa.table(
         {

@@ -61,7 +61,7 @@ class _Narrator:
             yield News("watching", "Driftkeel has learned what is normal, and is watching.")
         if self._watching and (fault := fault_in(report.windows - 1)) != self._fault:
             if self._fault:
-                yield News("fixed", f"{self._fault.column} is right again.")
+                yield News("fixed", f"{self._fault.column} is as it was again.")
             if fault:
                 yield News("fault", fault.story)
             self._fault = fault

@@ -36,3 +36,6 @@ def test_each_fault_of_a_long_demo_is_one_incident_that_names_it_and_ends(tmp_pa
     incidents = replayed(table, tmp_path, *options)["incidents"]
     found = [(incident["features"][:1], incident["state"]) for incident in incidents]
     assert found == [([fault.column], "resolved") for fault in faults]
+    broken, in_segment, harmless = incidents[:3]
+    assert (broken["severity"], broken["segment"], harmless["severity"]) == ("critical", None, "info")
+    assert (in_segment["segment"]["column"], in_segment["segment"]["value"]) == ("channel", "app")

@@ -72,7 +72,10 @@ def test_an_incident_reaches_each_webhook_through_an_outage_and_a_crash(tmp_path
             daemon.start()
             (opened,) = wait_until(lambda: receiver.messages("/pager"))
             assert opened == receiver.messages("/pager", 503)[0]
-            assert (opened["event"], opened["url"]) == ("opened", "https://drift.example/streams/s")
+            assert (opened["event"], opened["url"]) == (
+                "opened",
+                "https://drift.example/streams/s#incident-1",
+            )
             assert opened["incident"]["features"][0] == "x0"
             assert wait_until(lambda: receiver.messages("/fussy")) == [opened]
 

@@ -6,7 +6,6 @@ from typing import TypeVar
 
 from driftkeel.core.incident import SEVERITIES, Incident, IncidentSegment, RowRange
 from driftkeel.core.report import StreamReport
-from driftkeel.core.window import Moment
 from driftkeel.core.wording import count
 
 Name = TypeVar("Name", bound=str)
@@ -83,18 +82,15 @@ def segment_name(incident: Incident) -> str:
     return " and ".join(f"{each.column} = {each.value}" for each in conditions)
 
 
-def between(start: Moment, end: Moment) -> str:
-    if start.time is None or end.time is None or end.time < start.time:
-        return f"rows {start.row:,} to {end.row:,}"
-    return f"{moment(start.time).removesuffix(' UTC')} to {moment(end.time)}"
+def period(span: RowRange) -> str:
+    if span.from_time is None or span.to_time is None or span.to_time < span.from_time:
+        return f"rows {span.from_row:,} to {span.to_row:,}"
+    return f"{moment(span.from_time).removesuffix(' UTC')} to {moment(span.to_time)}"
 
 
 def rows_of(span: RowRange) -> str:
     rows = count(span.to_row - span.from_row, "row")
-    if span.reference:
-        return f"{rows} of the reference"
-    period = between(Moment(0, span.from_row, span.from_time), Moment(0, span.to_row, span.to_time))
-    return period if span.from_time is None else f"{period} ({rows})"
+    return f"{rows} of the reference" if span.reference else f"{period(span)} ({rows})"
 
 
 def unit_of(seconds: float) -> str:

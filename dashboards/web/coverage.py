@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from driftkeel.core.incident import KINDS
+from driftkeel.core.incident import KINDS, RowRange
 from driftkeel.core.window import Moment
 from driftkeel.core.wording import count
 from driftkeel.dashboards import wording
@@ -21,7 +21,7 @@ class Omission:
 
 
 def period(view: View) -> str:
-    return wording.between(view.moments[0], view.moments[-1])
+    return wording.period(_range(view.moments[0], view.moments[-1]))
 
 
 def windows(view: View) -> str:
@@ -61,13 +61,17 @@ def omissions(view: View) -> list[Omission]:
     if report.target:
         own = [run for run in history.unjudged(labelled=True) if run not in plain]
         found += _listed(own, [_why_without_labels(view, *run) for run in own])
-    gaps = [(Moment(0, 0, start), Moment(0, 0, end)) for start, end in view.gaps[-MOST_LISTED:]]
-    return found + [Omission(wording.between(*gap), "few or no rows came") for gap in gaps]
+    gaps = [wording.period(RowRange(0, 0, *gap)) for gap in view.gaps[-MOST_LISTED:]]
+    return found + [Omission(gap, "few or no rows came") for gap in gaps]
+
+
+def _range(start: Moment, end: Moment) -> RowRange:
+    return RowRange(start.row, end.row, start.time, end.time)
 
 
 def _listed(runs: list[tuple[Moment, Moment]], reasons: list[str]) -> list[Omission]:
     found = [
-        Omission(f"{wording.between(start, end)} ({count(end.row - start.row, 'row')})", why)
+        Omission(wording.rows_of(_range(start, end)), why)
         for (start, end), why in zip(runs, reasons, strict=True)
     ]
     earlier = len(found) - MOST_LISTED

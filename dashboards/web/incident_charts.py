@@ -26,7 +26,7 @@ def evidence(view: View, incident: Incident) -> list[Chart]:
 
 
 def _trace(view: View, incident: Incident, trace: Trace) -> list[Chart]:
-    points = [(view.at(row, time), *figures) for row, time, *figures in trace.points]
+    points = [(view.at(row, time), value, low, high) for row, time, value, low, high in trace.points]
     onset = view.span_of(incident)[0]
     # What came before an earlier gap would squeeze the rest into a corner.
     since = max((end for _, end in view.gaps if end < onset and incident.kind != "volume"), default=-math.inf)

@@ -12,9 +12,10 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from driftkeel.core.phrases import number
 from driftkeel.core.wording import count
 from driftkeel.dashboards import wording
-from driftkeel.dashboards.web import charts, coverage, status, stream_charts
+from driftkeel.dashboards.web import charts, coverage, model_charts, status, stream_charts
 from driftkeel.dashboards.web.column_charts import column_charts
 from driftkeel.dashboards.web.incident_charts import evidence
 from driftkeel.dashboards.web.view import View
@@ -58,7 +59,9 @@ _templates = Environment(
 _templates.globals.update(style=_STYLE, script=_SCRIPT, stream_script=_STREAM_SCRIPT, bare=False)
 _templates.globals.update(logo=_asset("logo.svg"), policy=CONTENT_SECURITY_POLICY)
 _templates.globals.update(coverage=coverage, status=status, wording=wording)
-_templates.globals.update(charts=charts, stream_charts=stream_charts, evidence=evidence)
+_templates.globals.update(
+    charts=charts, stream_charts=stream_charts, model_charts=model_charts, evidence=evidence
+)
 _templates.filters.update(
     thousands="{:,}".format,
     counted=count,
@@ -67,6 +70,8 @@ _templates.filters.update(
     moment=wording.moment,
     first_upper=wording.first_upper,
     measure=wording.measure,
+    metric=model_charts.metric_title,
+    figure=lambda value: wording.decimal(value, 3) if abs(value) < 10 else number(value),
     arrows=wording.arrows,
     shell=shlex.quote,
     segment=lambda name: quote(name, safe=""),

@@ -32,9 +32,10 @@ def examples(worker: Worker, incident_id: int) -> Examples:
         incident = next((each for each in stream.report().incidents if each.id == incident_id), None)
         if incident is None:
             raise InputError(f"Incident {incident_id} does not exist.")
+        predicted = stream.report().prediction
         table, conditions = _search(stream.export(incident_id), incident)
     settings, segment = worker.settings, incident.segment
-    wanted = [*incident.features[:4], segment and segment.column, settings.target, settings.prediction]
+    wanted = [*incident.features[:4], segment and segment.column, settings.target, predicted]
     wanted += [settings.id, *settings.time, *table.column_names[:COLUMNS]]
     found = (find(name, table.column_names) for name in wanted if name)
     names = list(dict.fromkeys(filter(None, found)))[:COLUMNS]

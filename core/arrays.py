@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from driftkeel.core.compiling import prepare
+from driftkeel.core.compiling import imported_kernels_stamp, prepare
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -26,5 +26,6 @@ FASTMATH = {"reassoc", "contract", "nsz"}
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. Kernels are serial and release the GIL, so threads can share them."""
     prepare()
+    function.__qualname__ += f"_{imported_kernels_stamp(function.__module__):x}"  # which names its cache file
     compiled = numba.njit(cache=True, nogil=True, fastmath=FASTMATH, error_model="numpy")(function)
     return cast(Function, compiled)

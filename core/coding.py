@@ -125,7 +125,10 @@ class Coding:
         return np.asarray(values)
 
     def bins(self, column: Column) -> Codes:
-        codes: Codes = bin_columns(np.array([self.read(column)]), self.edges[None])[0]
+        return self.bin_values(self.read(column))
+
+    def bin_values(self, values: Floats) -> Codes:
+        codes: Codes = bin_columns(np.array([values]), self.edges[None])[0]
         return codes
 
     def level_name(self, code: int) -> str:

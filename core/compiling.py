@@ -2,12 +2,16 @@
 
 import logging
 import os
+import sys
 import tempfile
+import zlib
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 
 import numba
 from numba.core import event
+from numba.core.dispatcher import Dispatcher
 
 
 class _Announcer(event.Listener):
@@ -31,6 +35,22 @@ def prepare() -> None:
     except RuntimeError:  # the package and the home folder are both read-only
         os.environ["NUMBA_CACHE_DIR"] = _private_folder()
         numba.config.reload_config()
+
+
+@cache
+def imported_kernels_stamp(name: str) -> int:
+    """A checksum of the files whose kernels a module can call. numba compiles them into their callers, but
+    notices only a change in the caller's own file, so an upgrade would leave old code running."""
+    homes = {
+        each.__name__ if isinstance(each, ModuleType) else each.__module__
+        for each in vars(sys.modules[name]).values()
+        if isinstance(each, ModuleType | Dispatcher)
+    }
+    stamp = 0
+    for home in sorted(home for home in homes - {name} if home.startswith("driftkeel.")):
+        source = Path(sys.modules[home].__file__ or "").read_bytes()
+        stamp = zlib.crc32(source, stamp ^ imported_kernels_stamp(home))
+    return stamp
 
 
 def _private_folder() -> str:

@@ -1,5 +1,6 @@
 """The columns that a stream is watched on, and the part that each plays."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -169,6 +170,11 @@ class Layout:
     def compression(self) -> Floats:
         """By column: the `scale` and `unit` of its coding."""
         return np.array([(coding.scale, coding.unit) for coding in self.codings])
+
+    @cached_property
+    def segment_key(self) -> int:
+        """Tells one choice of segments and their columns from another."""
+        return zlib.crc32(repr((self.segments, self.segmented)).encode())
 
     @cached_property
     def segment_table(self) -> Ints:

@@ -32,6 +32,7 @@ class WindowSummary:
     measured: dict[bool, Floats]  # each statistic's value, and the rows behind it
     numbers: Records  # by column: sketches.NUMBERS
     rare: dict[int, RareValues]
+    segments: int  # the layout's `segment_key`
     segment_sums: Floats
     row_hashes: Hashes  # the lowest distinct ones, which are a sample that every window draws alike
     sample: Floats  # columns by rows, in random order

@@ -75,7 +75,18 @@ def preset(package: str, folder: str, count: int) -> list[dict[str, float]]:
     return found
 
 
+def field(package: str, folder: str, seeds: int) -> str:
+    return import_module("peers.field").run(_module(package).fit, folder, seeds)
+
+
 if __name__ == "__main__":
     job, package, arguments = sys.argv[1:]
-    jobs = {"version": version, "rate": rate, "whole": whole, "flags": flags, "preset": preset}
+    jobs = {
+        "version": version,
+        "rate": rate,
+        "whole": whole,
+        "flags": flags,
+        "field": field,
+        "preset": preset,
+    }
     print("\n" + json.dumps(jobs[job](package, **json.loads(arguments))))

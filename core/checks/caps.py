@@ -22,7 +22,7 @@ from driftkeel.core.checks.distribution import FEW_VALUES
 from driftkeel.core.checks.repeats import describe_value
 
 ASPECTS = ("floor", "cap")
-TOLERANCE = Tolerance(least=(NEVER, 5), gross=(NEVER, 0))
+TOLERANCE = Tolerance(least=(NEVER, 6), gross=(NEVER, 0))
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:

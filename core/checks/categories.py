@@ -41,7 +41,7 @@ def plan(scope: Scope) -> Iterator[Statistic]:
         for level in filled:
             share = float(coding.shares[level])
             # A rare class is what a model is for, so a change is weighed against its own size.
-            least = min(1.0, 4 * math.sqrt(share)) if column == scope.layout.target else 1.0
+            least = min(1.0, 3 * math.sqrt(share)) if column == scope.layout.target else 1.0
             null = 0.0 if level < RARE else math.nan
             gross = GROSS if len(filled) > 1 and column != scope.layout.target else NEVER
             yield Statistic("share", Tolerance((least, least), (gross, gross), null), column, level=level)
@@ -88,7 +88,7 @@ def describe(change: Change) -> Sentence:
 
 
 def classify(change: Change, sample: Floats) -> Ints:
-    bins = np.searchsorted(change.coding.edges, sample[change.statistic.column])
+    bins = change.coding.bin_values(sample[change.statistic.column])
     return np.asarray(bins == change.statistic.level, np.int64)
 
 

@@ -207,8 +207,13 @@ class Telling(IntEnum):
 @dataclass(frozen=True)
 class Sentence:
     kind: Kind
-    text: str
+    claim: str
     telling: Telling = Telling.SYMPTOM
+    figures: str = ""  # that are kept apart, so that a segment can be named before them
+
+    @property
+    def text(self) -> str:
+        return f"{self.claim} ({self.figures})" if self.figures else self.claim
 
 
 @dataclass(frozen=True)

@@ -33,13 +33,13 @@ from driftkeel.core.summary import BINS
 # The variances are those of normal data. The baseline learns any excess.
 TOLERANCES = {
     "location": Tolerance(least=(1, 1), gross=(1.25, 1.25), variance=1.0),
-    "spread": Tolerance(least=(1, 1), gross=(1.0, 1.0), variance=0.52),
+    "spread": Tolerance(least=(1, 1), gross=(0.95, 0.95), variance=0.52),
     "skew": Tolerance(least=(0.5, 0.5), variance=0.19),
     "tails": Tolerance(least=(0.4, 0.4), variance=0.09),
 }
 FEW_VALUES = 8
 LEAST_SPREAD = 1e-3  # in standard deviations of the baseline
-RESCALED = 1.25  # the factor from which a change of mean and spread alike is told as a new unit
+RESCALED = 1.4  # the factor from which a change of mean and spread alike is told as a new unit
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
@@ -121,22 +121,25 @@ def rescaled(change: Change) -> Sentence | None:
     was, now = change.was, change.now
     if not (was.deviation and now.deviation):
         return None
-    factor, figures = (
-        now.deviation / was.deviation,
-        f"standard deviation {numbers(was.deviation, now.deviation)}",
-    )
+    factor = widened = now.deviation / was.deviation
+    figures = f"standard deviation {numbers(was.deviation, now.deviation)}"
     if abs(was.mean) > was.deviation / 4:
-        agree = (
-            now.mean / was.mean > 0
-            and abs(math.log(now.mean / was.mean / factor)) < abs(math.log(factor)) / 3
-        )
         factor, figures = now.mean / was.mean, f"mean {numbers(was.mean, now.mean)}"
-    else:  # about zero, only a large factor tells a unit from a wider spread
-        agree = max(factor, 1 / factor) > 5 and abs(now.mean) < now.deviation / 2
-    if not agree or max(factor, 1 / factor) < RESCALED or not _all_rows_scaled(change, factor):
+    elif max(factor, 1 / factor) < 5 or abs(now.mean) > now.deviation / 2:
+        return None  # about zero, only a large factor tells a unit from a wider spread
+    if factor <= 0 or not is_new_unit(factor, widened) or not _all_rows_scaled(change, factor):
         return None
     return Sentence(
         kind_of(change), f"{change.name} is {times(factor)} its usual size ({figures})", Telling.CAUSE
+    )
+
+
+def is_new_unit(factor: float, widened: float) -> bool:
+    """Whether the spread has grown by much the same factor as the mean."""
+    return (
+        max(factor, 1 / factor) >= RESCALED
+        and widened > 0
+        and abs(math.log(widened / factor)) < abs(math.log(factor)) / 3
     )
 
 

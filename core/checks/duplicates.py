@@ -31,7 +31,7 @@ WORDS = {
 
 def plan(scope: Scope) -> Iterator[Statistic]:
     if not scope.labelled and len(scope.layout.features):
-        yield Statistic("adjacent", signature(2))
+        yield Statistic("adjacent", signature(3, natural=True))
         yield Statistic("anywhere", Tolerance((NEVER, 2), (NEVER, 0.2)))
         if scope.has_ids:
             yield Statistic("ids", signature(1))

@@ -13,6 +13,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints, kernel
 from driftkeel.core.checks.check import (
     FEWEST_ROWS,
+    NEVER,
     Change,
     Check,
     Measured,
@@ -22,6 +23,7 @@ from driftkeel.core.checks.check import (
     Sentence,
     Statistic,
     Telling,
+    Tolerance,
     signature,
 )
 from driftkeel.core.checks.distribution import FEW_VALUES, exactly, rescaled, stuck
@@ -29,8 +31,8 @@ from driftkeel.core.coding import GRID_TOLERANCE, Coding, grid_step
 
 TOLERANCES = {
     "off_grid": signature(3),
-    "zeros": signature(
-        6, variance=0.12, natural=True
+    "zeros": Tolerance(
+        (3, 6), (NEVER, 0), null=0.0, variance=0.12
     ),  # the variance of a geometric count, where one in ten goes on
     "distinct": signature(11, variance=4.0, natural=True),
 }
@@ -96,6 +98,8 @@ def describe(change: Change) -> Sentence:
         return obvious
     values, usual = change.after.sample[change.statistic.column], step_of(change.coding)
     values = values[~np.isnan(values)]
+    if change.statistic.aspect == "zeros" and not change.rose:
+        return Sentence("quality", f"{change.name} has more digits than it had")
     if change.statistic.aspect == "off_grid":
         off, counts = np.unique([v for v in values if math.isnan(multiple_of(v, usual))], return_counts=True)
         example = f", such as {exactly(off[counts.argmax()])}" if len(off) else ""

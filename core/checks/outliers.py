@@ -30,7 +30,7 @@ from driftkeel.core.summary import LARGEST
 from driftkeel.core.window_summary import WindowSummary
 
 REACH = signature(least=8, variance=0.1**2)  # at the default `min_effect`, over twice as far
-BEYOND = 0.25  # of the known range
+BEYOND = 0.75  # of the known range
 TOLERANCES = {"low": REACH, "high": REACH, "infinite": signature(0), "negative": signature(1.5)}
 
 

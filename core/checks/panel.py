@@ -88,7 +88,7 @@ class Panel:
         )
         specs["gross"] = [each.gross for each in tolerances]
         specs["patient"] = [each.patient for each in tolerances]
-        specs["cyclic"] = [each.natural for each in tolerances]
+        specs["natural"] = [each.natural for each in tolerances]
         budget = (
             self._false_alarms / 1000 * (1 - STABILITY_BUDGET) / 2 / sum(check.budget for check in CHECKS)
         )

@@ -5,6 +5,7 @@ twice its share of the past. The neighbours excuse a coarse sensor, and the past
 anyway.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -90,6 +91,8 @@ def describe_value(change: Change, value: float) -> Sentence:
     if obvious := stuck(change) or rescaled(change):
         return obvious
     was, now = change.was, change.now
+    if math.isnan(value):
+        return Sentence("quality", f"{change.name} repeats some values more often", Telling.VAGUE)
     if (share := now.share_of(value)) is None:
         return Sentence("quality", f"{change.name} is often exactly {exactly(value)}")
     if value == now.high < was.high or value == now.low > was.low:

@@ -28,7 +28,7 @@ from driftkeel.core.checks.check import (
     signature,
 )
 from driftkeel.core.checks.dependence import partners_of
-from driftkeel.core.checks.distribution import FEW_VALUES, RESCALED, times
+from driftkeel.core.checks.distribution import FEW_VALUES, exactly, is_new_unit, times
 from driftkeel.core.checks.grid import multiple_of
 from driftkeel.core.coding import MISSING, RARE
 from driftkeel.core.layout import Layout, Segment
@@ -36,8 +36,8 @@ from driftkeel.core.phrases import numbers
 from driftkeel.core.window_summary import Period
 
 TOLERANCES = {
-    "location": Tolerance(least=(2.5, 2.5), gross=(0.4, 0.4), variance=1.0, patient=True),
-    "spread": Tolerance(least=(2.5, 2.5), gross=(0.4, 0.4), variance=0.6, patient=True),
+    "location": Tolerance(least=(2.5, 2.5), gross=(0.5, 0.5), variance=1.0, patient=True),
+    "spread": Tolerance(least=(2.5, 2.5), gross=(1.5, 0.55), variance=0.6, patient=True),
     "misfit": Tolerance(least=(NEVER, 2), gross=(NEVER, 0.25), variance=0.3, patient=True),
     "even": signature(6),
 }
@@ -180,22 +180,10 @@ def _even_share(slots: Ints, inside: np.ndarray) -> tuple[float, float]:
     return seen[:SLOTS:2].sum() / distinct, float(distinct)
 
 
-def segment_means(
-    layout: Layout, periods: tuple[Period, Period], segment: int, column: int
-) -> tuple[float, float]:
-    place = layout.segmented.index(column)
-    sums = (
-        np.sum([window.segment_sums[segment, place] for window in period.windows], axis=0)
-        for period in periods
-    )
-    was, now = (float(total / count) if count else math.nan for count, total in sums)
-    return was, now
-
-
 def describe(change: Change) -> Sentence:
     """The segment itself is named by the incident, once the rows have confirmed it."""
     statistic, name = change.statistic, change.name
-    if sentence := describe_within(change, statistic.segment):
+    if sentence := describe_within(change, change.scope.layout.segments[statistic.segment]):
         return sentence
     if statistic.aspect == "misfit":
         partner = change.scope.layout.codings[statistic.partner].name
@@ -208,38 +196,45 @@ def describe(change: Change) -> Sentence:
     )
 
 
-def describe_within(change: Change, segment: int) -> Sentence | None:
+def describe_within(change: Change, segment: Segment) -> Sentence | None:
     """What became of the column's mean in a watched segment, if much."""
-    layout, column = change.scope.layout, change.statistic.column
-    if column not in layout.segmented:
+    layout, column, periods = change.scope.layout, change.statistic.column, (change.before, change.after)
+    if column not in layout.segmented or segment not in layout.segments:
         return None
-    was, now = segment_means(layout, (change.before, change.after), segment, column)
-    where = layout.segments[segment]
-    sides = [period.sample for period in (change.before, change.after)]
-    before, after = (
-        side[column][
-            (np.searchsorted(layout.codings[where.column].edges, side[where.column]) == where.code)
-            & ~np.isnan(side[column])
-        ]
-        for side in sides
-    )
+    was, now = (_mean(layout, period, segment, column) for period in periods)
+    before, after = (_sampled(layout, period, segment, column) for period in periods)
     if min(len(before), len(after)) < 2 or not before.std() or math.isnan(was + now):
         return None
-    figures = f"(mean {numbers(was, now)})"
-    if after.min() == after.max():
-        return Sentence("quality", f"{change.name} is stuck at {after[0]:.12g} {figures}", Telling.CAUSE)
-    factor, widened = now / was if was else math.nan, after.std() / before.std()
+    name, figures = change.name, f"mean {numbers(was, now)}"
+    if after.min() == after.max() and math.isclose(now, after[0]):
+        return Sentence("quality", f"{name} is stuck at {exactly(after[0])}", Telling.CAUSE, figures)
     if (
-        factor > 0
-        and max(factor, 1 / factor) >= RESCALED
-        and abs(math.log(widened / factor)) < abs(math.log(factor)) / 2
+        was * now > 0
+        and is_new_unit(now / was, float(after.std() / before.std()))
+        and abs(was) > before.std() / 4
     ):
         return Sentence(
-            "distribution", f"{change.name} is {times(factor)} its usual size {figures}", Telling.CAUSE
+            "distribution", f"{name} is {times(now / was)} its usual size", Telling.CAUSE, figures
         )
     if abs(now - was) > before.std() / 5:
-        return Sentence("distribution", f"{change.name} {'rose' if now > was else 'fell'} {figures}")
+        return Sentence("distribution", f"{name} {'rose' if now > was else 'fell'}", Telling.SYMPTOM, figures)
     return None
+
+
+def _mean(layout: Layout, period: Period, segment: Segment, column: int) -> float:
+    """NaN if some window of the period did not watch the segment."""
+    if any(window.segments != layout.segment_key for window in period.windows):
+        return math.nan
+    place = layout.segments.index(segment), layout.segmented.index(column)
+    count, total = np.sum([window.segment_sums[place] for window in period.windows], axis=0)
+    return float(total / count) if count else math.nan
+
+
+def _sampled(layout: Layout, period: Period, segment: Segment, column: int) -> Floats:
+    values = period.sample[column][
+        layout.codings[segment.column].bin_values(period.sample[segment.column]) == segment.code
+    ]
+    return np.asarray(values[~np.isnan(values)])
 
 
 CHECK = Check(

@@ -30,7 +30,7 @@ from driftkeel.core.coding import MISSING
 
 TOLERANCES = {
     "order": Tolerance(least=(NEVER, 2), null=0.0, variance=0.6),
-    "step": Tolerance(least=(NEVER, 10), gross=(NEVER, 1.0), variance=0.8),
+    "step": Tolerance(least=(NEVER, 10), gross=(NEVER, 1.5), variance=0.8),
     "stale": Tolerance(least=(NEVER, 4), gross=(NEVER, 0.6)),
 }
 MOST_ROWS = 1024

@@ -140,6 +140,7 @@ class Summariser:
             measured,
             numbers,
             rare,
+            layout.segment_key,
             sketches.sum_by_segment(
                 values, codes, layout.segment_table, np.array(layout.segmented, np.int64)
             ),

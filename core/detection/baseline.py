@@ -15,7 +15,7 @@ import math
 
 import numpy as np
 
-from driftkeel.core.arrays import Record, kernel
+from driftkeel.core.arrays import Floats, Record, kernel
 from driftkeel.core.detection.series import count_deviate, normal_score, sampling_variance
 
 # alpha, rho, gamma, carry
@@ -91,6 +91,17 @@ def learn_season(baseline: Record, value: float, hour: float) -> None:
 
 
 @kernel
+def likeliest(baseline: Record, value: float, forecast: float, hour: float) -> float:
+    """A season that has not proved itself yet still explains a value that it foretold, as of a second
+    weekend."""
+    for season in range(1, SEASONS):
+        rival = seasonal(baseline, season, hour) + baseline.level[season * len(SMOOTHERS)]
+        if 2 * abs(value - rival) < abs(value - forecast):
+            forecast = rival
+    return forecast
+
+
+@kernel
 def variance(baseline: Record, spec: Record, forecast: float, rows: float) -> float:
     """Of the next forecast error: what the past showed, and never less than sampling gives."""
     shown = baseline.error[baseline.best] * max(baseline.rows / rows, 1.0)
@@ -122,21 +133,31 @@ def smooth(model: int, level: float, drift: float, error: float, count: float) -
 
 
 @kernel
-def start(baseline: Record, values: np.ndarray, rows: float) -> None:
+def _median(values: Floats) -> float:
+    """By insertion sort, in place. numba takes seconds to compile numpy's."""
+    for end in range(1, len(values)):
+        for at in range(end, 0, -1):
+            if values[at] < values[at - 1]:
+                values[at], values[at - 1] = values[at - 1], values[at]
+    return float(values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
+
+
+@kernel
+def start(baseline: Record, values: Floats, rows: float) -> None:
     """Begin from the median and the median absolute deviation, so that a wild first window does no harm."""
-    centre = np.median(values)
+    centre = _median(values)
     baseline.origin = centre
     baseline.level[: len(SMOOTHERS)] = centre
-    baseline.error[:] = (1.5 * np.median(np.abs(values - centre))) ** 2
+    baseline.error[:] = (1.5 * _median(np.abs(values - centre))) ** 2
     baseline.rows = rows
 
 
 @kernel
 def learn(baseline: Record, spec: Record, value: float, rows: float, hour: float) -> None:
-    """Update every model with an observation, and choose the best."""
+    """Update every model with an observation."""
     learn_season(baseline, value, hour)
     bound = CLIP * math.sqrt(variance(baseline, spec, baseline.level[0], rows))
-    weight, least = min(rows / baseline.rows, 1.0), math.inf
+    weight = min(rows / baseline.rows, 1.0)
     for season in range(SEASONS):
         usual = seasonal(baseline, season, hour)
         if math.isnan(usual):
@@ -149,7 +170,15 @@ def learn(baseline: Record, spec: Record, value: float, rows: float, hour: float
             baseline.error[model] += (weight * error * error - baseline.error[model]) / (
                 count + (season == 0)
             )
-    floor = sampling_variance(spec, baseline.level[0], baseline.rows)
+    baseline.rows += (rows - baseline.rows) / (baseline.count[0] + 1)
+    baseline.total_rows += rows
+
+
+@kernel
+def choose(baseline: Record, spec: Record) -> None:
+    """Let the model with the least error forecast. A younger or more flexible one has to do clearly
+    better."""
+    floor, least = sampling_variance(spec, baseline.level[0], baseline.rows), math.inf
     for season in range(SEASONS):
         count = baseline.count[season]
         if season and count < WARM_UP:
@@ -160,8 +189,6 @@ def learn(baseline: Record, spec: Record, value: float, rows: float, hour: float
             cost = max(baseline.error[model], floor) * doubt * PARSIMONY ** (min(row, 2) / 2)
             if cost < least:
                 baseline.best, least = model, cost
-    baseline.rows += (rows - baseline.rows) / (baseline.count[0] + 1)
-    baseline.total_rows += rows
 
 
 @kernel

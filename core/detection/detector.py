@@ -8,7 +8,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints, Mask, Records
 from driftkeel.core.detection import sequential
 from driftkeel.core.detection.baseline import SEASONS, SMOOTHERS
-from driftkeel.core.detection.sequential import BREAK, KEPT, SERIES
+from driftkeel.core.detection.state import KEPT, LEAP, SERIES
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,11 @@ class Alarm:
 
     series: int
     is_break: bool
+    is_leap: bool  # a break that may be a new regime of a series that wanders
     span: int  # steps since the likeliest onset, this one included
     longest_span: int  # since the earliest onset that is plausible
     before: float  # the series' level
     after: float
-    deviations: float  # the step, in forecast errors
     wander: float  # the share of the series' usual variance that sampling does not explain
     precedented: bool  # whether the series has gone this far for this long before
 
@@ -72,7 +72,7 @@ class Detector:
     def demote(self, alarm: Alarm) -> Alarm:
         """Take a break that has just been raised for a shift."""
         sequential.demote(self.states, alarm.series, self.step)
-        return replace(alarm, is_break=False)
+        return replace(alarm, is_break=False, is_leap=False)
 
     def disturb(self, disturbed: Mask) -> None:
         """Say which series rest on broken rows. They are not learnt, and their noise is measured anew."""
@@ -139,12 +139,12 @@ class Detector:
         season = float(state["season"][self.step % KEPT])
         return Alarm(
             index,
-            bool(state["raised"] == BREAK),
+            bool(state["raised"] >= LEAP),
+            bool(state["raised"] == LEAP),
             int(state["span"]),
             int(state["longest_span"]),
             before + season,
             after + season,
-            (after - before) / float(state["deviation"]),
             float(state["wander"]),
             bool(state["precedented"]),
         )

@@ -15,6 +15,7 @@ from driftkeel.core.arrays import Record, kernel
 LENGTHS = 8
 BRIEF = 2  # observations. A departure that mends itself within these has been no lasting fault
 MARGIN = 1.5
+ABSENT = -16.0  # the logit of a category that is not there at all
 FADING = 0.999  # for each observation
 
 ENVELOPE = np.dtype(
@@ -32,6 +33,8 @@ ENVELOPE = np.dtype(
 def rescale(spec: Record, value: float, rows: float) -> float:
     if not spec.share:
         return value
+    if spec.null == 0 and value <= 0:
+        return ABSENT
     share = min(max(value, 0.0), 1.0)
     return math.log((share * rows + 0.3) / ((1 - share) * rows + 0.3))
 
@@ -58,11 +61,13 @@ def widen(envelope: Record, value: float, lengths: int) -> None:
 
 
 @kernel
-def exceeds(envelope: Record, departure: float, side: int, length: int) -> bool:
+def exceeds(envelope: Record, spec: Record, departure: float, side: int, length: int) -> bool:
     """The margin is wider while there have been few observations to set the envelope."""
     largest = envelope.largest[side, length - 1]
     for shorter in range(
         1, length
     ):  # a brief departure might as well have been spread over more observations
-        largest = max(largest, envelope.largest[side, shorter - 1] * shorter / length)
-    return bool(departure > largest * MARGIN * (1 + LENGTHS / envelope.count))
+        largest = max(largest, min(envelope.largest[side, shorter - 1], 2 * departure) * shorter / length)
+    return bool(
+        departure > largest * max(MARGIN + 0.9 * (spec.threshold - 5), 1.25) * (1 + LENGTHS / envelope.count)
+    )

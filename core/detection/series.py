@@ -9,7 +9,7 @@ from driftkeel.core.arrays import Record, kernel
 SPEC = np.dtype(
     [
         ("share", "?"),  # a share of the rows. Otherwise a mean, near normal
-        ("cyclic", "?"),  # whether a break that recurs at the same hour may be learnt as a season
+        ("natural", "?"),  # whether breaks that are brief, or keep to a timetable, may be learnt
         ("patient", "?"),  # whether an alarm needs more than one observation
         ("variance", "f8"),  # of one row, for a mean
         ("threshold", "f8"),  # of the sequential test, in normal deviates

@@ -26,6 +26,7 @@ class Finding:
     # Of a statistic
     key: str = ""
     labelled: bool = False
+    is_leap: bool = False  # a break that may be a new regime, and so settles
     rose: bool = False
     steady: bool = False  # whether it and its stream had varied little more than sampling makes them
     lasted: int = 0  # the last window that showed it

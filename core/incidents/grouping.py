@@ -7,6 +7,7 @@ from driftkeel.core.checks.check import Precedence
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.layout import Layout
 
+OF_ALL_ROWS = (Precedence.VOLUME, Precedence.DUPLICATES, Precedence.MIX)
 Linked = Callable[[int], set[int]]  # a column's closely related ones
 
 
@@ -26,6 +27,10 @@ class Group:
         return [finding for finding in self.findings if finding.is_break]
 
     @property
+    def settles(self) -> bool:
+        return all(finding.is_leap for finding in self.breaks)
+
+    @property
     def active(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.active]
 
@@ -33,6 +38,7 @@ class Group:
     def causes(self) -> list[Finding]:
         """The findings that the others can be put down to: breaks before shifts, and then by precedence."""
         findings = [f for f in self.breaks if f.precedence > Precedence.MODEL] or self.findings
+        findings = [f for f in findings if not f.is_leap or f.precedence in OF_ALL_ROWS] or findings
         findings = [finding for finding in findings if finding.summary or finding.key] or findings
         if schema := [finding for finding in findings if finding.kind == "schema" and finding.is_break]:
             return schema
@@ -57,47 +63,40 @@ class Group:
 
 
 def same_column(finding: Finding, group: Group) -> bool:
-    names = {
-        name
-        for other in group.findings
-        if not other.held or other.precedence > Precedence.LINKS
-        for name in other.names
-    }
-    return not names.isdisjoint(finding.names) or (
-        not finding.names and any(not f.names for f in group.findings)
-    )
+    """Not counting the columns that were only dragged along through a link."""
+    own = [other for other in group.findings if not other.held or other.precedence > Precedence.LINKS]
+    return any({*other.names} & {*finding.names} or not (other.names or finding.names) for other in own)
 
 
 def same_onset(finding: Finding, group: Group) -> bool:
-    """A fault may start at the end of a window, so that a slower statistic first sees it in the next."""
-    slack = 1 if group.pages or not finding.is_break or finding.kind == "schema" else 0
-    begun = finding.onset.window if finding.is_break and finding.sudden and finding.key else finding.earliest
-    if finding.kind == "performance":  # its earliest onset can be weeks back, among unrelated incidents
-        begun = finding.onset.window - (finding.found - finding.onset.window) // 3
-    return begun <= group.opened + slack and finding.onset.window >= group.onset - 2 - (
-        finding.found - finding.onset.window
-    )
+    """The slower a finding was, the less sure its onset. And a fault may start at the very end of a
+    window."""
+    onset, slowness = finding.onset.window, finding.found - finding.onset.window
+    if not (finding.is_break and finding.key):
+        return finding.earliest <= group.opened + 1 and onset + slowness >= group.onset - 2
+    if any(other.found == finding.found and other.kind == finding.kind for other in group.breaks):
+        return True
+    if not group.pages and not same_column(finding, group):
+        return finding.found <= group.opened + 1  # or a page would be dated back to some harmless shift
+    return onset - slowness // 2 <= group.opened + group.pages and onset + slowness >= group.onset - 2
 
 
 def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked) -> bool:
     if finding.stands_alone or group.stands_alone or not same_onset(finding, group):
         return False
-    if same_column(finding, group):
-        return True
-    outcomes = {layout.target, *layout.predictions}
     neighbours = {other for column in finding.columns for other in linked(column)}
-    for other in group.findings:
-        everywhere = any(
-            f.precedence in (Precedence.VOLUME, Precedence.DUPLICATES)
-            or (f.precedence == Precedence.MIX and f.is_break)
-            or not outcomes.isdisjoint(f.columns)
-            or (f.kind == "relevance" and not f.labelled)
-            for f in (finding, other)
+    return (
+        same_column(finding, group)
+        or any(_touches_all(each, layout) for each in (finding, *group.findings))
+        or any(not neighbours.isdisjoint(other.columns) for other in group.findings)
+        or any(
+            {other.kind, finding.kind} in ({finding.kind}, {"schema", "missing"}) for other in group.findings
         )
-        if (
-            everywhere
-            or {other.kind, finding.kind} in ({finding.kind}, {"schema", "missing"})
-            or not neighbours.isdisjoint(other.columns)
-        ):
-            return True
-    return False
+    )
+
+
+def _touches_all(finding: Finding, layout: Layout) -> bool:
+    """Whether a change of any column could cause this one, or be caused by it."""
+    of_rows = finding.precedence in OF_ALL_ROWS and (finding.is_break or not finding.columns)
+    of_model = finding.kind == "performance" or (finding.kind == "relevance" and not finding.labelled)
+    return of_rows or of_model or not {layout.target, *layout.predictions}.isdisjoint(finding.columns)

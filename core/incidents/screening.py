@@ -10,8 +10,8 @@ from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.checks.check import Change, Memory, Past, Precedence
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.detection.detector import Alarm, Detector
-from driftkeel.core.detection.sequential import BREAK, STEADY
 from driftkeel.core.detection.series import effect_size
+from driftkeel.core.detection.state import LEAP, STEADY
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.window import Moment
 from driftkeel.core.window_summary import Period, WindowSummary
@@ -68,7 +68,7 @@ class Screening:
         if broken != self._broken:
             self._broken = broken
             disturbed = np.isin(self.panel.involved[:, :2], broken).any(axis=1)
-            self.detector.disturb(disturbed & self.panel.specs["cyclic"])
+            self.detector.disturb(disturbed & self.panel.specs["natural"])
 
     def next_window(self, otherwise: int) -> int:
         return self.state.recent[-1].end.window if self.state.recent else otherwise
@@ -139,7 +139,7 @@ class Screening:
         while state.unremembered > delay:
             window = state.recent[-state.unremembered]
             sound = np.ones(len(self.panel.scope.layout.codings) + 1, np.bool_)
-            sound[self.panel.columns[self.detector.states["alarm"] == BREAK]] = sound[window.unobserved] = (
+            sound[self.panel.columns[self.detector.states["alarm"] >= LEAP]] = sound[window.unobserved] = (
                 False
             )
             self.panel.remember(state.memory, window, np.flatnonzero(sound[: len(window.numbers)]))
@@ -174,6 +174,7 @@ class Screening:
             key=panel.keys[alarm.series],
             labelled=self.labelled,
             rose=rose,
+            is_leap=alarm.is_leap,
             steady=statistic.segment < 0
             and not alarm.precedented
             and max(alarm.wander, wander, *self.detector.states["wander"][np.concatenate(own)]) < STEADY,

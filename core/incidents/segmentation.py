@@ -16,7 +16,7 @@ from driftkeel.core.checks import grid
 from driftkeel.core.checks.check import Change, Check
 from driftkeel.core.checks.dependence import joint_classes
 from driftkeel.core.coding import MISSING, RARE
-from driftkeel.core.layout import Layout, Segment
+from driftkeel.core.layout import Segment
 from driftkeel.core.window_summary import side_by_side
 
 VALUE_CLASSES = 8
@@ -53,7 +53,7 @@ def locate(
         np.unique(each, return_inverse=True)[1]
         for each in _classifications(change, others, sample, periods == 2)
     ]
-    codes = {column: segment_codes(layout, sample, column) for column in columns}
+    codes = {column: layout.codings[column].bin_values(sample[column]).astype(np.int64) for column in columns}
     first = _best(systems, periods, codes, suspects)
     if first is None or not (suspects or first.confined):
         return None
@@ -67,9 +67,26 @@ def locate(
     return first
 
 
-def segment_codes(layout: Layout, sample: Floats, column: int) -> Ints:
-    codes = np.searchsorted(layout.codings[column].edges, sample[column])
-    return np.where(np.isnan(sample[column]), MISSING, codes)
+def mix_behind(change: Change, columns: list[int]) -> int | None:
+    """A column within whose every value the change all but disappears, so that only their mix has changed."""
+    layout, before = change.scope.layout, change.before.sample
+    sample = side_by_side([before, change.after.sample], len(layout.codings))
+    late = np.arange(sample.shape[1]) >= before.shape[1]
+    classes = np.unique(_value_classes(change, sample, late), return_inverse=True)[1]
+    overall = _contrast(classes, 2 * late, np.zeros_like(classes))[0].sum()
+    left = {
+        column: _contrast(
+            classes, 2 * late, layout.codings[column].bin_values(sample[column]).astype(np.int64)
+        )[0].sum()
+        for column in columns[:MOST_COLUMNS]
+        if column != change.statistic.column
+    }
+    best = min(left, key=left.__getitem__, default=None)
+    return (
+        best
+        if best is not None and overall > 2 * LEAST_EVIDENCE and left[best] < CONFINED * overall
+        else None
+    )
 
 
 def _classifications(

@@ -13,7 +13,7 @@ from driftkeel.core.checks.categories import level_text
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.coding import RARE
 from driftkeel.core.detection import baseline as model
-from driftkeel.core.detection.sequential import KEPT
+from driftkeel.core.detection.state import KEPT
 from driftkeel.core.incident import Trace
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.tracker import IncidentTracker

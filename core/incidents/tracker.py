@@ -9,8 +9,9 @@ from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group, same_column
 from driftkeel.core.window import Moment
 
-SETTLING = 24  # windows after which a shift is the baseline
+SETTLING = 24  # windows after which a shift is the baseline. A leap, which is plain at once, takes half
 REWRITTEN_AT = (1, 3, 7)  # windows after its opening at which an incident's figures take in the newer rows
+AFTERMATH = 4  # windows after an opening in which a slow break may have begun as part of it
 LATE_ECHO = 8  # windows after an incident's end in which late labels may still show it
 
 CommonCause = Callable[[Finding, Group], bool]
@@ -54,13 +55,15 @@ class IncidentTracker:
         finding.held = group is not None and bool(group.breaks)
         # A slow change in a column that has an open incident is more of the same, and so is any that would
         # not page.
-        if (
-            group is None
-            and not (finding.sudden and (finding.is_break or finding.steady))
-            and finding.kind != "performance"
-        ):
+        news = finding.sudden and (finding.is_break or finding.steady)
+        if group is None and not news and finding.kind != "performance":
             group = next(
-                (g for g in candidates if same_column(finding, g) and (g.breaks or not finding.is_break)),
+                (
+                    g
+                    for g in candidates
+                    if same_column(finding, g)
+                    and (not finding.is_break or (g.breaks and finding.earliest <= g.opened + AFTERMATH))
+                ),
                 None,
             )
         if group is None:
@@ -115,10 +118,11 @@ class IncidentTracker:
             finding
             for group in self.open
             for finding in group.active
-            if not (finding.is_break or finding.held or finding.kind == "schema")
+            if (group.settles or not (finding.is_break or finding.held))
+            and finding.kind != "schema"
             and (labelled_windows if finding.labelled else now.window)
-            - (finding.found if group.breaks else group.opened)
-            > SETTLING
+            - (group.opened if group.settles else finding.found)
+            > SETTLING // (1 + bool(group.breaks and group.settles))
         ]
         for finding in settled:
             finding.active, finding.settled = False, True
@@ -132,7 +136,7 @@ class IncidentTracker:
         remaining = []
         for group in [group for group in self.open if group.over]:
             remaining += group.active
-            settled = not group.breaks and any(finding.settled for finding in group.findings)
+            settled = group.settles and any(finding.settled for finding in group.findings)
             self.close(group, "settled" if settled else "resolved", now, labelled_windows)
         for finding in outlasting:
             self._join(finding, now, common_cause)

@@ -12,7 +12,7 @@ from driftkeel.core.association import association
 from driftkeel.core.checks.check import Precedence, Scope
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.coding import FAR, NEW
-from driftkeel.core.detection.sequential import STEADY
+from driftkeel.core.detection.state import STEADY
 from driftkeel.core.incident import Incident, IncidentCost
 from driftkeel.core.incidents.description import Describer
 from driftkeel.core.incidents.finding import Finding

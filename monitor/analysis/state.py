@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.core.detection.sequential import SERIES
+from driftkeel.core.detection.state import SERIES
 from driftkeel.core.incidents.screening import ScreeningState
 from driftkeel.core.incidents.tracker import IncidentTracker
 from driftkeel.core.layout import Layout

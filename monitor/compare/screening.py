@@ -10,7 +10,7 @@ from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.checks.check import Change, Memory, Past, Precedence, Telling
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.coding import FAR
-from driftkeel.core.detection.sequential import COLLAPSED, COMMON, VANISHED
+from driftkeel.core.detection.breaks import COLLAPSED, COMMON, VANISHED
 from driftkeel.core.detection.series import effect_size
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.screening import Screening, ScreeningState

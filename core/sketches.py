@@ -27,6 +27,7 @@ NUMBERS = np.dtype(
         ("mode", "f8", MODES),  # the repeated values that stand out most, or NaN
         ("at_mode", "f8", MODES),
         ("spike", "f8", MODES),  # each one's share of the sample, beyond that of the two values next to it
+        ("mode_share", "f8", MODES),  # of the sample
         ("sampled", "f8"),
     ]
 )
@@ -93,6 +94,7 @@ def sketch_numbers(values: Floats, ordered: Floats, skipped: np.ndarray, out: Re
         for rank in range(MODES):
             if sketch.spike[rank]:
                 sketch.at_mode[rank] = _count(own, sketch.mode[rank])
+                sketch.mode_share[rank] = _count(ordered[column], sketch.mode[rank]) / sampled
 
 
 @kernel

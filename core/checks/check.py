@@ -35,6 +35,7 @@ class Tolerance:
     gross: tuple[float, float] = (NEVER, NEVER)  # the smallest that is a break. 0 makes every change one
     null: float = math.nan  # a collapse to this level is a break too
     variance: float = 0.0  # of one row's part in the statistic, or 0 if it is a share of the rows
+    fitted: bool = False  # whether it is fitted to the first windows, which flatter it and so are no baseline
     patient: bool = False  # whether one window is never enough, since a few rows can make it
     natural: bool = (
         True  # whether breaks that are brief, or that keep to a timetable, may be the stream's way

@@ -103,7 +103,11 @@ def describe(change: Change) -> Sentence:
     if change.statistic.aspect == "off_grid":
         off, counts = np.unique([v for v in values if math.isnan(multiple_of(v, usual))], return_counts=True)
         example = f", such as {exactly(off[counts.argmax()])}" if len(off) else ""
-        return Sentence("quality", f"{change.name} has values that are not {_grid_name(usual)}{example}")
+        return Sentence(
+            "quality",
+            f"{change.name} has values that are not {_grid_name(usual)}{example}",
+            Telling.SIGNATURE,
+        )
     step = grid_step(values, divisor_from=2)
     if step > usual and not any(math.isnan(multiple_of(value, step)) for value in np.unique(values)):
         return Sentence("quality", f"{change.name} is rounded to {_grid_name(step)}", Telling.CAUSE)

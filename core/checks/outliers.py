@@ -31,7 +31,12 @@ from driftkeel.core.window_summary import WindowSummary
 
 REACH = signature(least=8, variance=0.1**2)  # at the default `min_effect`, over twice as far
 BEYOND = 0.75  # of the known range
-TOLERANCES = {"low": REACH, "high": REACH, "infinite": signature(0), "negative": signature(1.5)}
+TOLERANCES = {
+    "low": REACH,
+    "high": REACH,
+    "infinite": signature(1, variance=0.02**2),
+    "negative": signature(1.5),
+}
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
@@ -53,7 +58,7 @@ def measure(plan: Plan, window: Rows) -> Measured:
     values[:, :2] = np.log(np.abs(numbers["extreme"] - deciles) + deviations)
     rows[:, :2] = (sample.present >= FEWEST_ROWS)[:, None]
     rows[:, 2:] = window.values.shape[1]
-    values[:, 2] = numbers["infinite"] / rows[:, 2]
+    values[:, 2], rows[:, 2] = numbers["infinite"] > 0, 1  # one is enough
     # A column may wander a little below zero, as a temperature does.
     values[:, 3] = numbers["negative"] * (numbers["extreme"][:, 0] < -deviations[:, 0]) / rows[:, 3]
     return plan.pick(values), plan.pick(rows)
@@ -78,7 +83,9 @@ def describe(change: Change) -> Sentence:
     aspect, was, now = change.statistic.aspect, change.was, change.now
     if aspect == "infinite":
         return Sentence(
-            "quality", f"{change.name} is infinite in {percent(change.pooled[1])} of rows", Telling.CAUSE
+            "quality",
+            f"{change.name} is infinite in {percent(now.numbers['infinite'].sum() / now.rows)} of rows",
+            Telling.CAUSE,
         )
     if obvious := stuck(change) or rescaled(change):
         return obvious

@@ -68,6 +68,10 @@ class Panel:
         """The statistics that either of their two columns may have changed."""
         return np.asarray((self.kinds == "dependence") & (self.involved[:, 1] >= 0))
 
+    @cached_property
+    def fitted(self) -> Mask:
+        return np.array([statistic.tolerance.fitted for statistic in self.statistics], np.bool_)
+
     def touching(self, columns: Collection[int]) -> Mask:
         return np.asarray(np.isin(self.involved, list(columns)).any(axis=1))
 

@@ -49,7 +49,10 @@ def plan(scope: Scope) -> Iterator[Statistic]:
             ):
                 least = unit * (2 if aspect == "bend" else 1)
                 tolerance = Tolerance(
-                    (least, least), null=0.0 if aspect == "trend" else math.nan, variance=1.0
+                    (least, least),
+                    null=0.0 if aspect == "trend" else math.nan,
+                    variance=1.0,
+                    fitted=aspect == "levels",
                 )
                 yield Statistic(aspect, tolerance, column, outcome.index, level, contrast)
 

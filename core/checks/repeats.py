@@ -1,8 +1,8 @@
 """One exact value in far more rows than it used to have: a default code, an imputed mean, a frozen sensor.
 
-The statistic is the largest excess in a window: a value's share, less that of the two values next to it, less
-twice its share of the past. The neighbours excuse a coarse sensor, and the past a value that is common
-anyway.
+The statistic is the largest excess in a window: a value's share, less that of the two values next to it or
+twice its share of the past, whichever is more. The neighbours excuse a coarse sensor, and the past a value
+that is common anyway.
 """
 
 import math
@@ -61,7 +61,11 @@ def _excesses(sketches: Records, past_shares: Floats) -> Floats:
         for rank in range(MODES):
             if sketch.spike[rank]:
                 found[column, rank] = max(
-                    sketch.spike[rank] - 2 * past_shares[column, _bucket(sketch.mode[rank])], 0
+                    min(
+                        sketch.spike[rank],
+                        sketch.mode_share[rank] - 2 * past_shares[column, _bucket(sketch.mode[rank])],
+                    ),
+                    0,
                 )
     return found
 
@@ -94,7 +98,7 @@ def describe_value(change: Change, value: float) -> Sentence:
     if math.isnan(value):
         return Sentence("quality", f"{change.name} repeats some values more often", Telling.VAGUE)
     if (share := now.share_of(value)) is None:
-        return Sentence("quality", f"{change.name} is often exactly {exactly(value)}")
+        return Sentence("quality", f"{change.name} is often exactly {exactly(value)}", Telling.VAGUE)
     if value == now.high < was.high or value == now.low > was.low:
         limit = "capped" if value == now.high else "floored"
         text = f"{change.name} is {limit} at {exactly(value)} ({percent(share)} of rows have that value)"

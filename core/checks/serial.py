@@ -63,7 +63,7 @@ def _steps(values: Floats, ordered: Floats, categorical: Mask) -> tuple[Floats, 
         low, high = (
             (0.0, float(MISSING))
             if categorical[column]
-            else (ranked[count // 20], ranked[-1 - count // 20 - len(ranked) + count])
+            else (ranked[count // 10], ranked[-1 - count // 10 - len(ranked) + count])
         )
         pairs, repeats, steps = 0, 0, 0.0
         for row in range(1, len(own)):

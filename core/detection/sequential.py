@@ -76,9 +76,10 @@ def _test(series: Record, spec: Record, hour: float, step: int, wander: float) -
         if _recovering(series, spec, now, spread):
             return
         series.departed += min(max(level - series.departed, -math.sqrt(spread)), math.sqrt(spread)) / 3
-    wander = max(wander, model.overdispersion(baseline, spec, baseline.best))
+    youth = min(WARM_UP / baseline.count[0], 1.0)  # a short past cannot show that a series is steady
+    wander = max(wander, model.overdispersion(baseline, spec, baseline.best), youth)
     _score(series, spec, hour, now, spread, wander)
-    _scan(series, step, PERSISTENCE * wander)
+    _scan(series, step, (PERSISTENCE + youth / 2) * wander)
     series.alarms *= 1 - 1 / MEMORY
     if abs(series.evidence) >= spec.threshold * (LASTING_PROOF if series.span >= LASTING else 1):
         _decide(series, spec, step)
@@ -103,7 +104,7 @@ def _score(series: Record, spec: Record, hour: float, now: int, spread: float, w
         spread, known = max(spread, series.noise), series.testable + 2.0
         series.noise += ((value - forecast) ** 2 - series.noise) / min(series.testable + 1, WARM_UP)
     deviate = model.deviate(series.baseline, spec, value, forecast, series.rows[now], spread)
-    most = 0.75 * spec.threshold if spec.patient else math.inf
+    most = 0.75 * spec.threshold if spec.patient or series.disturbed else math.inf
     series.score[now] = min(max(model.score(series.baseline, deviate, wander, known), -most), most)
     series.deviation = math.sqrt(spread)
     series.testable += 1

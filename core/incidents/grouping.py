@@ -72,7 +72,7 @@ def same_onset(finding: Finding, group: Group) -> bool:
     """The slower a finding was, the less sure its onset. And a fault may start at the very end of a
     window."""
     onset, slowness = finding.onset.window, finding.found - finding.onset.window
-    if not (finding.is_break and finding.key):
+    if not finding.key or not (finding.is_break or finding.kind == "performance"):
         return finding.earliest <= group.opened + 1 and onset + slowness >= group.onset - 2
     if any(other.found == finding.found and other.kind == finding.kind for other in group.breaks):
         return True

@@ -89,6 +89,7 @@ class Screening:
         state, panel = self.state, self.panel
         values, rows = panel.complete(window, Past(state.memory, state.recent))
         rows = np.where(panel.excused(window, state.memory), -rows, rows)
+        rows = rows if judging else rows * ~panel.fitted
         self._keep(window)
         alarms = self.detector.update(panel.specs, values, rows, hour, POOLED_WANDER * wander, judging)
         self._remember(MEMORY_DELAY * judging)

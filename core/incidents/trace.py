@@ -37,7 +37,7 @@ TITLES = {
     "caps floor": "Rows at the lowest value of {column}",
     "outliers low": "How far the lowest {column} is from the first decile",
     "outliers high": "How far the highest {column} is from the last decile",
-    "outliers infinite": "Rows in which {column} is infinite",
+    "outliers infinite": "Whether {column} has an infinite value",
     "outliers negative": "Rows in which {column} is negative",
     "grid off_grid": "Values of {column} that are off its usual grid",
     "grid zeros": "Trailing zeros in a value of {column}",

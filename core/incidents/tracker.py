@@ -55,7 +55,8 @@ class IncidentTracker:
         finding.held = group is not None and bool(group.breaks)
         # A slow change in a column that has an open incident is more of the same, and so is any that would
         # not page.
-        news = finding.sudden and (finding.is_break or finding.steady)
+        broken = any(group.breaks and same_column(finding, group) for group in candidates)
+        news = finding.sudden and (finding.is_break or (finding.steady and not broken))
         if group is None and not news and finding.kind != "performance":
             group = next(
                 (

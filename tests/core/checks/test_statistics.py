@@ -76,7 +76,7 @@ def test_shares(window):
     frame, levels = window[0], window[1].codings[3].levels
     assert value(window, "missing", "missing", 0) == 0
     assert value(window, "missing", "missing", 1) == frame.b.isna().mean()
-    assert value(window, "outliers", "infinite", 0) == frame.infinite.mean()
+    assert value(window, "outliers", "infinite", 0) == frame.infinite.any()
     assert value(window, "categories", "share", 3) == (frame.shop == levels[0]).mean()
     assert value(window, "unseen", "unseen", 3) == (~frame.shop.isin(levels[:30])).mean()
     assert value(window, "repeats", "excess", 0) == pytest.approx(
@@ -112,7 +112,7 @@ def test_the_fit_is_scipys_chi_square(window):
 
 
 def test_the_order_of_rows(window):
-    column = window[0].b.clip(*window[0].b.quantile([0.05, 0.95]))
+    column = window[0].b.clip(*window[0].b.quantile([0.1, 0.9]))
     present = column.dropna().to_numpy()
     truth = np.log(column.diff().abs().mean() / np.abs(present[:, None] - present).mean())
     assert value(window, "serial", "order", 1) == pytest.approx(truth, abs=0.01)

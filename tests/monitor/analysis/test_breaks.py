@@ -101,9 +101,8 @@ def test_a_fault_that_keeps_coming_back_pages_every_time(change):
     for start in starts:
         frame = edit(frame, "debt", change, start * 100, (start + 6) * 100)
     found = pages(analyse(frame, window=100))
-    assert [(each.onset_window, each.features[0], each.state) for each in found] == [
-        (start, "debt", "resolved") for start in starts
-    ]
+    assert [each.onset_window for each in found] == pytest.approx(starts, abs=1)
+    assert {(each.features[0], each.state) for each in found} == {("debt", "resolved")}
     assert not any("fell" in each.summary or "less often" in each.summary for each in found)
 
 

@@ -1,8 +1,8 @@
 """One exact value in far more rows than it used to have: a default code, an imputed mean, a frozen sensor.
 
 The statistic is the largest excess in a window: a value's share, less that of the two values next to it or
-twice its share of the past, whichever is more. The neighbours excuse a coarse sensor, and the past a value
-that is common anyway.
+twice its share of the past, whichever is more, and one standard error. The neighbours excuse a coarse sensor,
+and the past a value that is common anyway.
 """
 
 import math
@@ -30,6 +30,7 @@ from driftkeel.core.phrases import percent
 from driftkeel.core.sketches import MODES, mix
 from driftkeel.core.window_summary import WindowSummary
 
+MOST_CLUMP = 6.0  # rows that count as one, where values come in runs
 MEMORY = 200  # windows
 
 
@@ -40,8 +41,11 @@ def plan(scope: Scope) -> Iterator[Statistic]:
 
 
 def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
-    excesses = _excesses(window.numbers, past.memory.value_shares)
-    return excesses.max(axis=1)[plan.columns], window.numbers["sampled"][plan.columns]
+    clumps = plan.cached(lambda: [min(coding.clump, MOST_CLUMP) for coding in plan.scope.layout.codings])
+    rows = window.numbers["sampled"] / clumps
+    return _excesses(window.numbers, past.memory.value_shares, rows).max(axis=1)[plan.columns], rows[
+        plan.columns
+    ]
 
 
 def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
@@ -54,19 +58,15 @@ def _bucket(value: float) -> int:
 
 
 @kernel
-def _excesses(sketches: Records, past_shares: Floats) -> Floats:
+def _excesses(sketches: Records, past_shares: Floats, rows: Floats) -> Floats:
     found = np.zeros((len(sketches), MODES))
     for column in range(len(sketches)):
         sketch = sketches[column]
         for rank in range(MODES):
             if sketch.spike[rank]:
-                found[column, rank] = max(
-                    min(
-                        sketch.spike[rank],
-                        sketch.mode_share[rank] - 2 * past_shares[column, _bucket(sketch.mode[rank])],
-                    ),
-                    0,
-                )
+                share = sketch.mode_share[rank]
+                allowed = max(share - sketch.spike[rank], 2 * past_shares[column, _bucket(sketch.mode[rank])])
+                found[column, rank] = max(share - allowed - math.sqrt(allowed / rows[column]), 0)
     return found
 
 
@@ -82,7 +82,7 @@ def _remember(sample: Floats, columns: Ints, past_shares: Floats, windows: Float
 def repeated_value(change: Change) -> float:
     """The value whose excess is largest over the windows since the onset."""
     sketches, past_shares = change.now.numbers, change.memory.value_shares[change.statistic.column]
-    excesses = _excesses(sketches, np.tile(past_shares, (len(sketches), 1)))
+    excesses = _excesses(sketches, np.tile(past_shares, (len(sketches), 1)), sketches["sampled"])
     values, inverse = np.unique(sketches["mode"].ravel(), return_inverse=True)
     return float(values[np.argmax(np.bincount(inverse, excesses.ravel()))])
 

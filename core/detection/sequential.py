@@ -22,10 +22,8 @@ from driftkeel.core.detection.state import BREAK, KEPT, LEAP, QUIET, SHIFT, STEA
 
 SPAN = 24
 PERSISTENCE = 0.1  # the correlation allowed for between errors, beyond what the forecast takes out
-LASTING, LASTING_PROOF = (
-    4,
-    0.8,
-)  # a break that has lasted this many steps needs only this part of the threshold
+# The allowance for wander also discounts real breaks, so one that has lasted needs less of the threshold.
+LASTING, LENIENCE = 4, 0.25
 RECOVERY = 6.0  # the log likelihood ratio that ends an alarm. One observation gives a third of it at most
 
 
@@ -81,7 +79,7 @@ def _test(series: Record, spec: Record, hour: float, step: int, wander: float) -
     _score(series, spec, hour, now, spread, wander)
     _scan(series, step, (PERSISTENCE + youth / 2) * wander)
     series.alarms *= 1 - 1 / MEMORY
-    if abs(series.evidence) >= spec.threshold * (LASTING_PROOF if series.span >= LASTING else 1):
+    if abs(series.evidence) >= spec.threshold * (1 - LENIENCE * wander * (series.span >= LASTING)):
         _decide(series, spec, step)
     span = step - series.began + 1
     if (

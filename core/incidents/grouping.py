@@ -78,7 +78,7 @@ def same_onset(finding: Finding, group: Group) -> bool:
         return True
     if not group.pages and not same_column(finding, group):
         return finding.found <= group.opened + 1  # or a page would be dated back to some harmless shift
-    return onset - slowness // 2 <= group.opened + group.pages and onset + slowness >= group.onset - 2
+    return onset - slowness // 2 <= group.opened + 1 and onset + slowness >= group.onset - 2
 
 
 def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked) -> bool:

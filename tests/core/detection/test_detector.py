@@ -75,7 +75,8 @@ def test_false_alarms_stay_within_what_the_threshold_allows():
 
 @pytest.mark.parametrize("memory", [0.6, 0.95])
 def test_wander_makes_no_break_and_is_learnt(memory):
-    """A slow wander looks steady at first, so it exceeds the budget then. docs/alerts.md states that limit."""
+    """A slow wander looks steady at first, so it exceeds the budget then. docs/alerts.md states that
+    limit."""
     noise, shocks = np.random.default_rng(1).standard_normal((2, 300, 400))
     alarms = run(noise + signal.lfilter([1], [1, -memory], shocks, axis=0), threshold=4.5, gross=12)[0]
     assert not any(alarm.is_break for _, alarm in alarms)

@@ -20,3 +20,17 @@ def fit(reference: pd.DataFrame, window: int) -> Judge:
         return [strongest(chunk.dropna().to_dict()) for _, chunk in strengths.iterrows()]
 
     return judge
+
+
+def estimate(known: pd.DataFrame, late: pd.DataFrame, metric: str) -> dict[str, float]:
+    """CBPE's AUC or DLE's MAE for the `late` rows as one chunk, with its confidence band."""
+    shared = {"y_true": "y", "chunk_size": len(late)}
+    if metric == "auc":
+        name = "roc_auc"
+        estimator = nannyml.CBPE([name], y_pred_proba="score", problem_type="classification_binary", **shared)
+    else:
+        name = "mae"
+        estimator = nannyml.DLE(list(known.columns.drop(["y", "score"])), "score", metrics=[name], **shared)
+    last = estimator.fit(known).estimate(late.drop(columns="y")).to_df()[name].iloc[-1]
+    edges = {"value": "value", "low": "lower_confidence_boundary", "high": "upper_confidence_boundary"}
+    return {edge: float(last[column]) for edge, column in edges.items()}

@@ -79,14 +79,17 @@ def field(package: str, folder: str, seeds: int) -> str:
     return import_module("peers.field").run(_module(package).fit, folder, seeds)
 
 
+def estimates(package: str, cases: list[tuple[str, str]]) -> list[dict[str, float]]:
+    """For each file and metric, the estimate for the rows that have no `y`."""
+    found, peer = [], _module(package)
+    for path, metric in cases:
+        rows, began = pd.read_parquet(path), process_time()
+        known, late = (rows[side].reset_index(drop=True) for side in (rows.y.notna(), rows.y.isna()))
+        found.append(peer.estimate(known, late, metric) | {"seconds": process_time() - began})
+    return found
+
+
 if __name__ == "__main__":
     job, package, arguments = sys.argv[1:]
-    jobs = {
-        "version": version,
-        "rate": rate,
-        "whole": whole,
-        "flags": flags,
-        "field": field,
-        "preset": preset,
-    }
+    jobs = {each.__name__: each for each in (version, rate, whole, flags, field, preset, estimates)}
     print("\n" + json.dumps(jobs[job](package, **json.loads(arguments))))

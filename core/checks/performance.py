@@ -3,6 +3,7 @@ against the window's other rows, which cancels the wander they share.
 
 AUC is taken as it is. A loss L is 2 log(1 + L / usual L), so that small changes are shares of the usual one.
 The calibration gap is in standard deviations of the label, and a bias in units of the usual RMSE.
+Each is two statistics, how far predictions run low and how far high, since a gap that closes is no harm.
 """
 
 import math
@@ -33,46 +34,37 @@ from driftkeel.core.performance.summary import PerformanceSummary, total
 from driftkeel.core.phrases import numbers
 from driftkeel.core.window_summary import Period
 
-ASPECTS = ("ranking", "loss", "calibration")
-RANKING = Tolerance((0.3, NEVER), (0, NEVER), variance=1.0)
-LOSS = Tolerance((NEVER, 1), (NEVER, 0), variance=1.0, patient=True)
-LEAST_GAP = 1.5
+TOLERANCES = {
+    "ranking": Tolerance((0.3, NEVER), (0, NEVER), variance=1.0),
+    "loss": Tolerance((NEVER, 1), (NEVER, 0), variance=1.0, patient=True),
+    "low": Tolerance((NEVER, 1.5), (NEVER, 0), variance=1.0, patient=True),
+    "high": Tolerance((NEVER, 1.5), (NEVER, 0), variance=1.0, patient=True),
+}
 IN_SEGMENT = {
     "ranking": Tolerance((0.7, NEVER), (0, NEVER), variance=1.0, patient=True),
     "loss": Tolerance((NEVER, 2.5), (NEVER, 0), variance=1.0, patient=True),
 }
+GAPS = ("low", "high")
 
 
 def _metrics(model: Model) -> dict[str, str]:
     """By aspect, for those that the task has."""
     task = model.task
     ranking = {"ranking": "auc"} if task.kind == "binary" else {}
-    gap = (
-        {}
-        if task.kind == "labels"
-        else {"calibration": "bias" if task.kind == "regression" else "calibration"}
-    )
-    return ranking | {"loss": task.loss} | gap
+    gaps = dict.fromkeys(GAPS, "bias" if task.kind == "regression" else "calibration")
+    return ranking | {"loss": task.loss} | ({} if task.kind == "labels" else gaps)
 
 
 def _unit(model: Model, aspect: str) -> float:
     """A model that has made no mistake yet is taken to have a loss of one standard error."""
     task = model.task
-    if aspect == "calibration" and task.kind != "regression":
+    if aspect == "ranking":
+        return 1.0
+    if aspect in GAPS and task.kind != "regression":
         shares = model.baseline.counts.sum(axis=1) / model.baseline.rows
         return max(math.sqrt(shares.max() * (1 - shares.max())), 0.01)
     usual = model.usual[task.loss if aspect == "loss" else "rmse"]
     return max(float(usual.value), math.sqrt(float(usual.variance)), 1e-30)
-
-
-def _tolerance(model: Model, aspect: str) -> Tolerance:
-    if aspect != "calibration":
-        return RANKING if aspect == "ranking" else LOSS
-    # A gap that closes is no harm, until it has opened further on the other side.
-    gap = float(model.usual[_metrics(model)[aspect]].value) / _unit(model, aspect) * 10
-    return Tolerance(
-        (LEAST_GAP + 2 * max(gap, 0), LEAST_GAP + 2 * max(-gap, 0)), (0, 0), variance=1.0, patient=True
-    )
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
@@ -81,7 +73,7 @@ def plan(scope: Scope) -> Iterator[Statistic]:
         return
     column = layout.target if layout.prediction is None else layout.prediction
     for aspect in _metrics(model):
-        yield Statistic(aspect, _tolerance(model, aspect), column, layout.target, model=model.number)
+        yield Statistic(aspect, TOLERANCES[aspect], column, layout.target, model=model.number)
         for segment in range(min(len(layout.segments), model.most_segments) if aspect in IN_SEGMENT else 0):
             yield Statistic(
                 aspect, IN_SEGMENT[aspect], column, layout.target, segment=segment, model=model.number
@@ -106,20 +98,24 @@ def measure_window(plan: Plan, window: Rows) -> Measured:
 def _scaled(model: Model, summary: PerformanceSummary) -> dict[str, tuple[Floats, Floats]]:
     """By aspect: the statistic and its variance, which is infinite where rows are too few."""
     names, found = _metrics(model), {}
-    measured = measure(model.coarse, summary, names.values(), model.baseline)
+    measured = measure(model.coarse, summary, set(names.values()), model.baseline)
+    few = summary.rows < FEWEST_ROWS
     for aspect, name in names.items():
-        unit = 1.0 if aspect == "ranking" else _unit(model, aspect)
+        unit = _unit(model, aspect)
         value, variance = measured[name].value / unit, measured[name].variance / unit**2
-        found[aspect] = (
-            2 * np.log1p(np.maximum(value, 0)) if aspect == "loss" else value,
-            np.where(summary.rows >= FEWEST_ROWS, variance, np.inf),
-        )
+        if aspect in GAPS:
+            value = np.maximum(value if (aspect == "low") == (name == "calibration") else -value, 0)
+        elif aspect == "loss":
+            value = 2 * np.log1p(np.maximum(value, 0))
+        found[aspect] = value, np.where(few, np.inf, variance)
     return found
 
 
 def title(model: Model, statistic: Statistic) -> str:
     """Of a chart of the statistic, with a place for the segment."""
     label = METRICS[_metrics(model)[statistic.aspect]].label
+    if statistic.aspect in GAPS:
+        return f"How far the model's predictions run too {statistic.aspect}"
     if statistic.segment < 0:
         return f"The model's {label}"
     against = "as a share of the usual one, less" if statistic.aspect == "loss" else "less"
@@ -153,8 +149,7 @@ def describe(change: Change) -> Sentence:
     assert model is not None
     name = _metrics(model)[aspect]
     was, now = (_figure(change, period, model, name) for period in (change.before, change.after))
-    too = "low" if change.rose == (name == "calibration") else "high"
-    claim = f"the model's predictions run too {too}" if aspect == "calibration" else "the model got worse"
+    claim = f"the model's predictions run too {aspect}" if aspect in GAPS else "the model got worse"
     if math.isnan(was + now):
         return Sentence("performance", claim, Telling.VAGUE)
     figures = f"{METRICS[name].label} {numbers(was, now)}"
@@ -169,7 +164,7 @@ def classify(change: Change, sample: Floats) -> Ints:
 CHECK = Check(
     "performance",
     "performance",
-    ASPECTS,
+    tuple(TOLERANCES),
     plan,
     describe,
     measure=measure_window,

@@ -44,12 +44,6 @@ class Costs:
 
     def assess(self, group: Group, age: int, known: IncidentCost | None) -> IncidentCost | None:
         """`known`, unless enough has come since it was worked out. `age` counts windows since the opening."""
-        found = self._update(group, age, known)
-        if found is known or found is None or found.verdict != "harmful" or _is_unusual(group, found):
-            return found
-        return replace(found, verdict="unclear")
-
-    def _update(self, group: Group, age: int, known: IncidentCost | None) -> IncidentCost | None:
         own = self.assessments.setdefault(group.id, Assessment())
         onset = min(finding.onset.window for finding in group.causes)
         if own.measured > SETTLING / 2:
@@ -59,7 +53,8 @@ class Costs:
             for w in self.recent
             if w.model and w.model.scored and w.model.scored.is_like(self.model)
         }
-        before = [summary for number, summary in scored.items() if number < onset][-BEFORE_WINDOWS:]
+        before = [summary for number, summary in scored.items() if number < onset]
+        before = before[-BEFORE_WINDOWS:] if onset > 0 else before  # all of a reference
         after = [summary for number, summary in scored.items() if number >= onset]
         if not before:
             return known
@@ -67,7 +62,7 @@ class Costs:
             if len(after) < own.measured * (4 if known and known.parts else 2):
                 return known
             own.measured = len(after)
-            return self._explained(cost(self.model.task, before, after), onset) or known
+            return self._explained(cost(self.model.task, before, after), group, onset) or known
         unclear = known is None or known.verdict == "unclear"
         due = sum(age >= at for at in ESTIMATED_AT[: 2 + unclear])
         if due <= own.estimates:
@@ -80,11 +75,16 @@ class Costs:
             evidence.categorical,
             broken_inputs(self.groups, evidence),
         )
-        return _judged(cost(self.model.task, before, expected), self.model) or known
+        return _judged(cost(self.model.task, before, expected), self.model, group) or known
 
-    def _explained(self, costs: dict[str, Cost], onset: int) -> IncidentCost | None:
-        found, task = _judged(costs, self.model), self.model.task
-        if found is None or task.loss not in costs or not costs[task.loss].harmful:
+    def _explained(self, costs: dict[str, Cost], group: Group, onset: int) -> IncidentCost | None:
+        found, task = _judged(costs, self.model, group), self.model.task
+        if (
+            found is None
+            or found.verdict != "harmful"
+            or task.loss not in costs
+            or not costs[task.loss].harmful
+        ):
             return found
         loss, evidence = costs[task.loss], self.history.evidence(self.layout, self.model.relation)
         split = split_loss(
@@ -102,17 +102,16 @@ class Costs:
         return replace(found, parts=LossParts(task.loss, harder, split.broken_inputs, relation))
 
 
-def _is_unusual(group: Group, found: IncidentCost) -> bool:
+def _is_unusual(group: Group, metric: str, found: Cost) -> bool:
     """Where a stream moves by itself, so does the model, and a few windows cannot show how far. The detector
     knows that from the whole past, so until it finds a harm only a large estimated one counts."""
     if group.breaks or any(finding.steady for finding in group.findings):
         return True
-    lead = found.changes[0]
-    was, now = (value - 0.5 * (lead.metric == "auc") for value in (lead.before, lead.after))
+    was, now = (value - 0.5 * (metric == "auc") for value in (found.before, found.after))
     return found.estimated and max(was, now) >= LARGE * min(was, now)
 
 
-def _judged(costs: dict[str, Cost], model: Model) -> IncidentCost | None:
+def _judged(costs: dict[str, Cost], model: Model, group: Group) -> IncidentCost | None:
     """By the ranking and the loss. Accuracy and the like are only listed."""
     deciding = [name for name in dict.fromkeys([model.task.main_metric, model.task.loss]) if name in costs]
     if not deciding:
@@ -123,6 +122,6 @@ def _judged(costs: dict[str, Cost], model: Model) -> IncidentCost | None:
         for name, c in ({first: costs[first]} | costs).items()
     ]
     lead = costs[first]
-    return IncidentCost(
-        "harmful" if lead.harmful else "unclear" if lead.material else "harmless", lead.estimated, changes
-    )
+    if lead.harmful and _is_unusual(group, first, lead):
+        return IncidentCost("harmful", lead.estimated, changes)
+    return IncidentCost("unclear" if lead.material else "harmless", lead.estimated, changes)

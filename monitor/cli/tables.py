@@ -7,6 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from driftkeel.core.incident import Incident
+from driftkeel.core.model_report import PerformanceEstimate
 from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
 from driftkeel.core.wording import count, first_few
@@ -103,6 +104,12 @@ def _column_facts(report: StreamReport) -> list[Fact]:
     ]
 
 
+def _estimate(estimate: PerformanceEstimate) -> str:
+    figures = (f"{name} {f.value:.3g} ({f.low:.3g} to {f.high:.3g})" for name, f in estimate.metrics.items())
+    said = ", ".join(figures) or f"nothing, as {next(iter(estimate.withheld.values()))}"
+    return f"For {count(estimate.rows, 'row')} without labels: {said}"
+
+
 def _progress_facts(report: StreamReport) -> list[Fact]:
     return [
         ("Selected", report.selected and f"{_names(report.selected)} ({report.selector}, k = {report.k})"),
@@ -111,6 +118,7 @@ def _progress_facts(report: StreamReport) -> list[Fact]:
         ("Cycles", ", ".join(report.cycles)),
         ("Labelled", report.label_coverage is not None and f"{percent(report.label_coverage)} of rows"),
         ("Performance", ", ".join(f"{name} {value:.3g}" for name, value in report.performance.items())),
+        ("Estimated", report.estimate and _estimate(report.estimate)),
         *(
             ("Not judged", f"{', '.join(kinds)}: {why}")
             for why, kinds in grouped(report.cannot_judge).items()

@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 from pydantic import ValidationError
 
-from driftkeel.core.incident import Incident
+from driftkeel.core.incident import Incident, IncidentSegment
 from driftkeel.monitor.config import Webhook
 from driftkeel.monitor.daemon.backoff import retry_after
 from driftkeel.monitor.daemon.messages import FORMATS, pagerduty, slack, teams
@@ -150,6 +150,13 @@ def test_any_closing_change_is_named(name):
     message = FORMATS[name]("s-1", "s", "settled", replace(INCIDENT, state="settled", features=[]), LINK)
     assert "[settled] s: age is empty" in str(message)
     assert "Features" not in str(message)
+
+
+@pytest.mark.parametrize("name", ["slack", "teams", "pagerduty"])
+def test_a_message_names_the_segment(name):
+    confined = replace(INCIDENT, segment=IncidentSegment("carrier", "UA"))
+    assert "carrier = UA" in str(FORMATS[name]("s-1", "s", "opened", confined, LINK))
+    assert "Segment" not in str(FORMATS[name]("s-1", "s", "opened", INCIDENT, LINK))
 
 
 def test_retry_after_is_a_number_or_a_date():

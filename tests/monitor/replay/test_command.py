@@ -128,6 +128,15 @@ def test_the_prediction_is_not_listed_as_a_feature(tmp_path):
     assert "The prediction</span>" in (tmp_path / "r.html").read_text("utf-8")
 
 
+def test_every_prediction_option_is_kept_and_the_estimate_is_shown():
+    chance = ROWS.amount.rank(pct=True)
+    known = ROWS.fraud.where(ROWS.index < 0.8 * len(ROWS))
+    ROWS.assign(p_0=1 - chance, p_1=chance, fraud=known).to_parquet("scored.parquet")
+    shown = cli("replay", "scored.parquet", *OPTIONS, "--prediction", "p_0", "--prediction", "p_1").stdout
+    assert re.search(r"Estimated +For [\d,]+ rows without labels: brier", shown)
+    assert not re.search(r"Numeric .*p_0", shown)
+
+
 def test_any_column_line_of_init_can_be_uncommented(tmp_path):
     names = ['a "b"', "c.d", "e\\f", "größe", "x = 1 # y"]
     ROWS[:30].set_axis([*names, "fraud"], axis=1).to_parquet("odd.parquet")

@@ -163,6 +163,7 @@ class StreamReport:
     stale: bool = False
     target: str | None = None
     prediction: str | None = None
+    predictions: list[str] = field(default_factory=list)  # all its columns, where it has several
     task: Task = "none"
     selector: str | None = None
     k: int | None = None

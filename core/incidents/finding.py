@@ -29,6 +29,7 @@ class Finding:
     is_leap: bool = False  # a break that may be a new regime, and so settles
     rose: bool = False
     steady: bool = False  # whether it and its stream had varied little more than sampling makes them
+    of_prediction: bool = False  # in its own values, which any input's fault may change
     lasted: int = 0  # the last window that showed it
     held: bool = False  # a shift that a break of its incident has caused
 

@@ -40,6 +40,8 @@ class Group:
         findings = [f for f in self.breaks if f.precedence > Precedence.MODEL] or self.findings
         findings = [f for f in findings if not f.is_leap or f.precedence in OF_ALL_ROWS] or findings
         findings = [finding for finding in findings if finding.summary or finding.key] or findings
+        if any(not (f.of_prediction or f.labelled or f.kind == "relevance") for f in findings):
+            findings = [finding for finding in findings if not finding.of_prediction]
         if schema := [finding for finding in findings if finding.kind == "schema" and finding.is_break]:
             return schema
         first = max(finding.precedence for finding in findings)

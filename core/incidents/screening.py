@@ -179,6 +179,7 @@ class Screening:
             steady=statistic.segment < 0
             and not alarm.precedented
             and max(alarm.wander, wander, *self.detector.states["wander"][np.concatenate(own)]) < STEADY,
+            of_prediction=statistic.column in layout.predictions and statistic.model < 0,
             lasted=now,
         )
 

@@ -66,6 +66,7 @@ def describe_progress(evaluator: Evaluator, recomputed: StreamReport) -> StreamR
         state="watching" if state.unlabelled.detector.judged.any() else "learning",
         target=settings.target,
         prediction=settings.main_prediction,
+        predictions=list(settings.predictions),
         columns={n: kind for n, kind in recomputed.columns.items() if n not in away},
         evidence=_evidence(evaluator),
         cannot_judge=_obstacles(evaluator),

@@ -31,7 +31,7 @@ from driftkeel.monitor.analysis.roles import Roles
 FEWEST_ROWS, MOST_WINDOWS, MOST_CELLS = 200, 64, 16_000_000
 MOST_ROWS, DERIVED_ROWS = 40_000, 8_000
 MOST_INPUTS = 32
-LIST = Reading("ignored", "a list of predictions, which is judged by the model's performance")
+LISTED = Reading("ignored", "a list of predictions, which is judged by the model's performance")
 MOST_WATCHED = 2_000
 MOST_WITH_RARE, RARE_SHARE = 200, 0.01  # columns that are filled in fewer rows are taken only up to this many
 TOO_MANY = f"past the limit of {MOST_WATCHED:,} watched columns"
@@ -94,7 +94,8 @@ def learn_features(
         reading = None
         if roles.is_prediction(name):
             cells[name] = of_version(table, roles.version, layout.model_version)[name]
-            reading = LIST if list_width(cells[name][:1000]) else _read_outcome(cells[name], roles.kind(name))
+            listed = list_width(cells[name][:1000])
+            reading = LISTED if listed else _read_outcome(cells[name], roles.kind(name))
         reading = reading or roles.reading(name) or understand(name, cells[name], in_time_order=in_time_order)
         if reading.kind == "ignored" and (derivation := learn_derivation(cells[name], reading)):
             derivations[name] = derivation

@@ -94,11 +94,11 @@ def _outcome(report: StreamReport) -> str:
 
 
 def _column_facts(report: StreamReport) -> list[Fact]:
-    roles = {find(name, report.columns) for name in (report.target, report.prediction) if name}
+    roles = {find(name, report.columns) for name in (report.target, *report.predictions) if name}
     watched = {name: kind for name, kind in report.columns.items() if kind != "ignored" and name not in roles}
     return [
         ("Target", report.target if report.task == "none" else f"{report.target} ({report.task})"),
-        ("Prediction", report.prediction),
+        ("Prediction", ", ".join(report.predictions)),
         *((kind.capitalize(), _names(names)) for kind, names in grouped(watched).items()),
         *(("Ignored", f"{_names(names)} ({why})") for why, names in grouped(report.ignored).items()),
     ]

@@ -59,14 +59,27 @@ def current_files(files: Iterable[File]) -> list[File]:
     roots: dict[str, str | None] = {}
     groups: dict[str, list[File]] = {}
     for file in files:
-        of_table = file.format == "Parquet" or file.path.endswith(".metadata.json")
-        root = _delta_root(file.filesystem, dirname(file.path), roots) if of_table else None
-        groups.setdefault(root or file.path, []).append(file)
+        groups.setdefault(_table_of(file, roots) or file.path, []).append(file)
     return [
         file
         for key, group in groups.items()
         for file in (_delta_files(key, group) if key in roots else group)
     ]
+
+
+def refuse_tables(files: Iterable[File]) -> None:
+    """For a reader that takes each new file for new rows."""
+    roots: dict[str, str | None] = {}
+    for root in filter(None, (_table_of(file, roots) for file in files)):
+        raise InputError(
+            f"{root} is a Delta table, which writes old rows to new files when it is changed or compacted. "
+            "It cannot be followed as a folder. Use `compare` or `replay`, or write new rows to plain files."
+        )
+
+
+def _table_of(file: File, roots: dict[str, str | None]) -> str | None:
+    of_table = file.format == "Parquet" or file.path.endswith(".metadata.json")
+    return _delta_root(file.filesystem, dirname(file.path), roots) if of_table else None
 
 
 def _delta_root(filesystem: fs.FileSystem, folder: str, roots: dict[str, str | None]) -> str | None:

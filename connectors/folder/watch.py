@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from driftkeel.connectors.locations import File, Location, is_rotated, natural_order, original_name
+from driftkeel.connectors.table_formats import refuse_tables
 
 SCAN_SHARE = 0.1  # of the time, at most, goes to listing a large folder
 INTERVAL = 0.2
@@ -78,6 +79,7 @@ class Watch:
         """Keeps these as the changes, by name, and with the rotations of a log before it."""
         changes = (self._change(key, file) for key, file in sorted(unread, key=_reading_order))
         before, self.changes = self.changes, {change.identity: change for change in changes}
+        refuse_tables(change.file for change in self.changes.values())
         if dropped := [change for identity, change in before.items() if identity not in self.changes]:
             _report_removed(dropped, present)
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from driftkeel.core.errors import InputError
 from tests.connectors.rigs import numbered
 
 HEADER = "n,amount\n"
@@ -181,3 +182,15 @@ def test_our_own_windows_are_not_read_back(tmp_path, reader):
         0,
         1,
     ]
+
+
+@pytest.mark.parametrize(
+    ("marker", "name"), [("_delta_log", "Delta"), (".hoodie", "Hudi"), ("metadata", "Iceberg")]
+)
+def test_a_table_format_is_refused_before_any_row_is_read(folder, reader, marker, name):
+    (folder.inbox / "table" / marker).mkdir(parents=True)
+    (folder.inbox / "table" / marker / "v1.metadata.json").write_text("{}")
+    (folder.inbox / "table" / "day=1").mkdir()
+    (folder.inbox / "table" / "day=1" / "part-0.parquet").write_bytes(parquet(0, 3))
+    with pytest.raises(InputError, match=name):
+        reader.open(folder.settings).step()

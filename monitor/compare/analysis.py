@@ -176,7 +176,9 @@ class BatchAnalysis(Analysis):
                 side: replace(self._null(each, [(draws, [])], length), in_blocks=True)
                 for side, each in tested.items()
             }
-            self.in_blocks = not tested[False].is_sample(batch[False], nulls[False][0], blocks[False])
+            self.in_blocks = self._batch.is_stretch_of(self._reference) or not tested[False].is_sample(
+                batch[False], nulls[False][0], blocks[False]
+            )
             nulls = {side: own + [blocks[side]] * self.in_blocks for side, own in nulls.items()}
         return [
             found for side, screening in tested.items() for found in screening.test(batch[side], nulls[side])

@@ -23,6 +23,8 @@ WANDERING = 3.0  # times the variance of random windows, in blocks
 UNUSUAL = 4.0  # standard errors
 MOST_AT_FAULT = 2  # columns
 CONFIRMED = 3.0  # a normal score
+# A stream lets a fault's signature wander a little. A random sample does not, so less of it counts.
+SIGNATURE_EFFECT = 0.5
 SPARSE = 0.9
 REACHES = {"low": FAR[:2], "high": FAR[2:]}  # and the bins that are far out on that side
 
@@ -30,7 +32,8 @@ Summaries = Sequence[WindowSummary]
 
 
 def _wandering(random: Null, blocks: Null) -> Mask:
-    return blocks.row_variance > WANDERING * random.row_variance
+    """Few blocks may differ much by chance."""
+    return blocks.row_variance > WANDERING * (1 + 8 / (blocks.independent - 1)) * random.row_variance
 
 
 class BatchScreening(Screening):
@@ -62,12 +65,17 @@ class BatchScreening(Screening):
     def is_sample(self, batch: Measures, random: Null, blocks: Null) -> bool:
         """Whether the batch looks like rows from all over an ordered reference, and not like one stretch.
 
-        It does if the columns that wander are as in a random sample, but for the few that a fault may hit.
+        It does if the columns that wander are as in a random sample, but for the few that a fault may hit;
+        or if they are nearer to their overall level than in any block, as when a segment's rows are lost.
         """
         panel = self.panel
         wandering = panel.of_check("distribution", "categories") & _wandering(random, blocks)
         unusual = set(panel.columns[wandering & (random.distances(batch) > UNUSUAL)])
-        return len(unusual) <= min(len(set(panel.columns[wandering])) // 3, MOST_AT_FAULT)
+        columns = sorted(set(panel.columns[wandering]))
+        if len(unusual) <= min(len(columns) // 3, MOST_AT_FAULT):
+            return True
+        by_column = [wandering & (panel.columns == column) for column in columns]
+        return len(columns) > MOST_AT_FAULT and blocks.is_central(batch, by_column)
 
     def test(self, batch: Measures, nulls: Sequence[Null]) -> list[Finding]:
         """A statistic has changed if it is beyond every one of the nulls, on the same side."""
@@ -78,9 +86,10 @@ class BatchScreening(Screening):
         for index in np.flatnonzero(self._scores >= specs["threshold"]).tolist():
             spec, was, now = specs[index], float(before[index]), float(batch.mean[index])
             size = abs(effect_size(spec, was, now))
-            if size * (1 - min(2 / self._scores[index], 0.25)) >= spec["least"][
-                int(now > was)
-            ] and self._is_confirmed(index):
+            least = spec["least"][int(now > was)]
+            if len(nulls) == 1 and spec["gross"][int(now > was)] == 0:
+                least *= SIGNATURE_EFFECT
+            if size * (1 - min(2 / self._scores[index], 0.25)) >= least and self._is_confirmed(index):
                 found.append(
                     self._found(index, now > was, size, self._is_break(index, was, now), steady[index])
                 )

@@ -27,6 +27,12 @@ class Side:
         start, end = (float(known[0]), float(known[-1])) if len(known) else (None, None)
         return cls(table, start, end)
 
+    def is_stretch_of(self, other: "Side") -> bool:
+        """Whether event times show that these rows span only a small part of the other's time."""
+        if self.start is None or self.end is None or other.start is None or other.end is None:
+            return False
+        return self.end - self.start < (other.end - other.start) / 2
+
     @property
     def ordered(self) -> bool:
         """Whether neighbouring rows may be neighbours in time."""

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Records
+from driftkeel.core.arrays import Floats, Mask, Records
 from driftkeel.core.detection.series import normal_score
 
 FEWEST_DRAWS = 4
@@ -67,6 +67,13 @@ class Null:
         rows = 1 / (1 / np.maximum(batch.total_rows, 1e-9) + 1 / np.maximum(self._rows, 1e-9))
         spread = np.where(self.row_variance > 0, self.row_variance, np.inf)
         return np.asarray(np.abs(batch.mean - self.draws.mean) * np.sqrt(rows / spread))
+
+    def is_central(self, batch: Measures, groups: list[Mask]) -> bool:
+        """Whether the batch is far nearer to the mean than any draw, in the median group of statistics."""
+        values, draws = np.vstack([batch.mean, self.draws.values]), self.draws
+        squares = (values - draws.mean) ** 2 * draws.usual_rows / np.maximum(self.row_variance, 1e-200)
+        typical = np.median([squares[:, group].mean(axis=1) for group in groups], axis=0)
+        return bool(typical[0] < typical[1:].min() / 4)
 
     @cached_property
     def _rows(self) -> Floats:

@@ -118,12 +118,15 @@ class Monitor:
     def flush(self) -> list[Incident]:
         """Judge the rows of the unfinished window now, as at the end of a batch. Returns what they open.
 
-        Raises InputError if they are too few to judge. They then wait for more.
+        Raises InputError if they are too few to judge. They then wait for more. In a store, a time window
+        that is not over stays open, and its incidents come again when it is sealed.
         """
         self._release()
-        if reason := self._stream.flush():
+        tried, reason = self._stream.flush()
+        if reason:
             raise InputError(f"flush: {reason}.")
-        return self._note_opened()
+        self.opened = self._note_opened() + tried
+        return self.opened
 
     def add_labels(self, labels: Any) -> list[Incident]:
         """Join late labels, as rows with the `id` and the target. Returns the incidents that they open."""

@@ -78,10 +78,11 @@ class Job:
             with in_background(batches) as ready:
                 for batch in ready:
                     stored.add(batch)
-            unjudged = stored.flush() if self.flush else None
+            tried, unjudged = stored.flush() if self.flush else ([], None)
             stored.stream.store_profiles(self._profiles(stored.stream))
             report = stored.report()
-            report = replace(report, unjudged=report.unjudged or unjudged)
+            incidents = list({each.id: each for each in report.incidents + tried}.values())
+            report = replace(report, incidents=incidents, unjudged=report.unjudged or unjudged)
             return ReplayResult(report, self.settings, stored.rejects, history=stored.history())
 
     def _profiles(self, stream: "Analysis | Stream") -> list[RecurrenceProfile]:

@@ -79,12 +79,12 @@ class MemoryStream:
         """What `cut` gave, and then the open windows. `settings` are the windower's."""
         return to_the_end(sealed, lambda: self._seal_open(settings))
 
-    def flush(self) -> str | None:
-        """Judge the open window. Says why not, if it has too few rows, and leaves those for later."""
+    def flush(self) -> tuple[list[Incident], str | None]:
+        """Judge the open window. As for a stored stream, but none is judged on trial."""
         if 0 < self.windower.open_rows < FEWEST_ROWS:
-            return too_few(self.windower.open_rows)
+            return [], too_few(self.windower.open_rows)
         self._judge(self._seal_open(self._settings))
-        return None
+        return [], None
 
     def _seal_open(self, settings: StreamSettings) -> list[Window]:
         return list(map(self._mutes.apply, flush(self.windower, settings)))

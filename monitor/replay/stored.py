@@ -44,14 +44,19 @@ class StoredStream:
     def add(self, batch: Batch) -> None:
         self._judge(*self.stream.append([(batch, ())]))
 
-    def flush(self) -> str | None:
-        """Judge the open window. Says why not, if it has too few rows, and leaves those for later."""
+    def flush(self) -> tuple[list[Incident], str | None]:
+        """Judge the open window. A time window that is not over stays open, and is judged on trial.
+
+        Returns the incidents of such a trial, and why the rows were not judged, if they are too few.
+        """
         rows = self.stream.open_rows
         if 0 < rows < FEWEST_ROWS:
-            return too_few(rows)
+            return [], too_few(rows)
+        if any(window.unfinished for window in self.stream.open_windows()):
+            return self.stream.try_open_windows()[0], None
         self.stream.flush()
         self.stream.drain()
-        return None
+        return [], None
 
     def add_labels(self, batch: Batch) -> None:
         self._judge(*self.stream.append_labels([(batch, ())]))

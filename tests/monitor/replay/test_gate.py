@@ -48,7 +48,15 @@ def test_the_very_last_rows_are_judged():
     assert gate(rows).exit_code == 1
 
 
-def test_an_unfinished_time_window_is_no_loss_of_rows():
+@pytest.mark.parametrize("store", [None, "data"])
+def test_an_unfinished_time_window_is_judged_and_is_no_loss_of_rows(store):
+    rows = orders(4040)
+    rows.loc[4000:, "age"] = np.nan
+    result = driftkeel.replay(rows, time="ts", window="1h", flush=True, store=store)
+    assert [each.features for each in result.incidents] == [["age"]]
+
+
+def test_a_healthy_unfinished_time_window_passes():
     result = driftkeel.replay(orders(10_040), "fraud", time="ts", window="1h", flush=True)
     assert (result.report.windows, result.incidents) == (51, [])
 

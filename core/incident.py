@@ -66,7 +66,7 @@ class Symptom:
 
 @dataclass(frozen=True)
 class Highlight:
-    """Values that an incident's sentence names and that have no bin to themselves, as shares of the rows."""
+    """Values that an incident's sentence names and that have no bin to themselves, with their shares."""
 
     label: str
     before: float

@@ -98,7 +98,11 @@ def describe(change: Change) -> Sentence:
         figures = numbers(was.deviation, now.deviation)
         text = f"varies {'more' if change.rose else 'less'} (standard deviation {figures})"
         return Sentence(kind, f"{name} {text}", Telling.VAGUE if moved else Telling.SYMPTOM)
-    return Sentence(kind, _commoner_range(change), Telling.VAGUE)
+    if (found := commoner_range(change)) is None:
+        return Sentence(kind, f"{name} has changed its shape", Telling.VAGUE)
+    return Sentence(
+        kind, f"{name} is more often {found[0]} ({percents(*found[1:])} of values)", Telling.VAGUE
+    )
 
 
 def stuck(change: Change) -> Sentence | None:
@@ -159,8 +163,8 @@ def exactly(value: float) -> str:
     return f"{value:.12g}".replace("e+0", "e").replace("e+", "e")
 
 
-def _commoner_range(change: Change) -> str:
-    """Names the run of bins whose share rose most surprisingly."""
+def commoner_range(change: Change) -> tuple[str, float, float] | None:
+    """The run of bins whose share rose most surprisingly, and that share before and after."""
     edges, sides = change.coding.edges, (change.was, change.now)
     was, now = (np.append(0.0, np.cumsum(side.shares)) for side in sides)
     was, now = (np.clip(total[None, :] - total[:, None], 0, 1) for total in (was, now))
@@ -168,7 +172,7 @@ def _commoner_range(change: Change) -> str:
     lengths = np.arange(BINS + 1) - np.arange(BINS + 1)[:, None]
     first, end = divmod(int(np.argmax(gains - 1e-7 * np.abs(lengths))), BINS + 1)  # of equals, the shortest
     if end <= first:
-        return f"{change.name} has changed its shape"
+        return None
     low, high = edges[max(first - 1, 0)], edges[min(end - 1, BINS - 2)]
     resolution = (edges[-2] - edges[1]) / 3000
     if not any(side.shares[:first].any() for side in sides):
@@ -177,7 +181,7 @@ def _commoner_range(change: Change) -> str:
         where = f"above {number(low, resolution)}"
     else:
         where = f"between {number(low, resolution)} and {number(high, resolution)}"
-    return f"{change.name} is more often {where} ({percents(was[first, end], now[first, end])} of values)"
+    return where, float(was[first, end]), float(now[first, end])
 
 
 CHECK = Check("distribution", "distribution", tuple(TOLERANCES), plan, describe, measure, budget=2)

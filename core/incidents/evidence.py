@@ -9,7 +9,7 @@ from driftkeel.core.checks import repeats, unseen
 from driftkeel.core.checks.categories import level_text
 from driftkeel.core.checks.check import Change
 from driftkeel.core.checks.dependence import partners_of
-from driftkeel.core.checks.distribution import exactly, rescaled, stuck
+from driftkeel.core.checks.distribution import commoner_range, exactly, rescaled, stuck
 from driftkeel.core.checks.segments import describe_within
 from driftkeel.core.coding import MISSING, RARE, Coding
 from driftkeel.core.incident import Comparison, Highlight, Incident, IncidentSegment, Joint
@@ -22,6 +22,7 @@ from driftkeel.core.window_summary import ColumnFigures, Period
 
 JOINT_BINS = 5
 NAMED_CATEGORIES = 3
+NOTABLE = 0.005  # of the rows
 FEWEST_IN_SEGMENT = 20  # sampled rows on each side
 
 
@@ -71,7 +72,7 @@ def _compare(change: Change, check: str, segment: IncidentSegment | None) -> Com
     partner = None if change.scope.labelled else _partner(change, check)
     return replace(
         drawn,
-        highlights=_categories(change) if check == "unseen" else _values(change, check),
+        highlights=_highlights(change, check, in_segment),
         joint=None if partner is None else _joint(layout, statistic.column, partner, samples),
         in_segment=in_segment,
     )
@@ -104,6 +105,18 @@ def _sampled(like: ColumnFigures, column: int, sample: Floats, outcome: Outcome 
     classes = outcome.class_of_bin[_codes(outcome.coding, sample[outcome.index])] if outcome else 0 * codes
     np.add.at(table, (codes, classes), 1)
     return replace(like, table=table)
+
+
+def _highlights(change: Change, check: str, in_segment: bool) -> list[Highlight]:
+    if check == "unseen":
+        return _categories(change)
+    if values := _values(change, check):
+        # A segment in a new unit has the column's extreme too, which is beside the point.
+        return [each for each in values if not in_segment or each.after >= NOTABLE]
+    shape = check == "distribution" and change.statistic.aspect in ("skew", "tails")
+    if shape and not rescaled(change) and (found := commoner_range(change)):
+        return [Highlight(*found, exact=False)]
+    return []
 
 
 def _categories(change: Change) -> list[Highlight]:

@@ -33,7 +33,7 @@ function filterColumns() {
   const rows = [...table.tBodies[0].rows];
   const matching = rows.filter((row) => row.cells[0].textContent.toLowerCase().includes(typed.toLowerCase()));
   const listed = new Set(allColumns ? matching : matching.slice(0, table.dataset.shown));
-  for (const row of rows) row.hidden = !listed.has(row);
+  for (const row of rows) if (row.hidden === listed.has(row)) row.hidden = !row.hidden;
   const [count, more] = byId("column-count").children;
   more.hidden = listed.size === matching.length;
   const part = more.hidden ? "" : `${listed.size} of ${matching.length.toLocaleString("en")} are shown.`;
@@ -44,12 +44,26 @@ function filterColumns() {
 // Runs `change`, and scrolls so that what has the focus, or else the first thing on screen, stays where it is.
 function keepingPlace(change) {
   const top = (element) => element.getBoundingClientRect().top;
-  const onScreen = (element) => element.offsetParent && top(element) < innerHeight && element.getBoundingClientRect().bottom > 60;
+  const onScreen = (element) => element.checkVisibility() && top(element) < innerHeight && element.getBoundingClientRect().bottom > 60;
   const candidates = [document.activeElement.closest("main [id]:not(#stream, #column)"), ...all("main :is(.incident, article, section > *, .chart)")];
   const anchor = candidates.find((each) => each && onScreen(each));
   const before = anchor && top(anchor);
   change();
   if (anchor?.isConnected && (scrollY > 0 || anchor.matches(".incident[open], .incident[open] *"))) scrollBy(0, top(anchor) - before);
+}
+
+// Thousands of rows are quicker replaced than morphed.
+function updateRows(old, fresh) {
+  const focused = old.contains(document.activeElement) && document.activeElement;
+  old.replaceChildren(...fresh.children);
+  filterColumns();
+  if (focused) refocus(focused, old);
+  return false;
+}
+
+function refocus(link, within) {
+  const same = link.isConnected ? link : all("a", within).find((each) => each.href === link.href);
+  same?.focus({ preventScroll: true });
 }
 
 // What the reader has folded, typed, chosen or fetched is left as it is.
@@ -63,7 +77,8 @@ const MORPH = {
         return false;
       }
       if (old.matches?.(".incident") && fresh.querySelector("[data-fetch]") && old.open && old.className === fresh.className) return false;
-      return !(old.matches?.("[data-kept]") || (old.matches?.("tr") && old.isEqualNode(fresh)));
+      if (old.matches?.("#column-list tbody")) return updateRows(old, fresh);
+      return !(old.matches?.("[data-kept]") || (old.matches?.(".incident") && old.isEqualNode(fresh)));
     },
   },
 };
@@ -160,7 +175,7 @@ async function route() {
   if (named("incident") !== null) return showIncident(named("incident"));
   if (!left) return byId(location.hash.slice(1))?.scrollIntoView();
   scrollTo(0, streamScroll);
-  route.from?.focus({ preventScroll: true });
+  if (route.from) refocus(route.from, byId("stream"));
 }
 
 history.scrollRestoration = "manual";

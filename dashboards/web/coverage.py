@@ -91,4 +91,6 @@ def _why(view: View, start: Moment, end: Moment) -> str:
 def _why_without_labels(view: View, start: Moment, end: Moment) -> str:
     first = start == view.history.bounds[0] and view.history.recording.labelled_until > 0
     why = "labels were too few to learn a baseline" if first else "labels were missing or too few"
+    if end == view.history.bounds[-1] and view.report.labels and view.report.labels.waiting_windows:
+        why = "labels have not come yet"
     return f"only for the checks that need labels: {why}"

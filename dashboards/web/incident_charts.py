@@ -44,6 +44,7 @@ def _trace(view: View, incident: Incident, trace: Trace) -> list[Chart]:
 
 def _shares(comparison: Comparison, where: str) -> Chart:
     named = comparison.highlights
+    apart = "What is above the line is " + ("of the whole stream." if where else "also in the bins below it.")
     return charts.bars(
         f"Share of rows{where}, by {comparison.column}",
         [each.label for each in named] + comparison.bins,
@@ -51,7 +52,7 @@ def _shares(comparison: Comparison, where: str) -> Chart:
             "Before": [each.before for each in named] + comparison.before,
             "After": [each.after for each in named] + comparison.after,
         },
-        _source(where) + "The rows above the line are also counted in the bins below it." * bool(named),
+        _source(where) + (apart if named else ""),
         len(named),
     )
 

@@ -69,7 +69,7 @@ def _estimated(view: View, estimate: PerformanceEstimate | None, name: str) -> l
     points = [
         (sum(_ends(view, each.span)) / 2, Interval(each.estimated[name], math.nan, math.nan))
         for each in estimate.past
-        if name in each.estimated
+        if name in each.estimated and not estimate.suspect_share  # or they leave sound predictions out too
     ]
     points += [(x, estimate.metrics.get(name, UNKNOWN)) for x in _ends(view, estimate.span)]
     return [_line("Estimated without labels", points, "violet")]

@@ -104,6 +104,20 @@ class View:
                 found.setdefault(name, []).append(incident)
         return found
 
+    def touching(self, column: str) -> list[Incident]:
+        """The incidents that name a column, or have it in a symptom or as their segment."""
+        return [
+            each for each, names in zip(self.report.incidents, self._touched, strict=True) if column in names
+        ]
+
+    @cached_property
+    def _touched(self) -> list[set[str]]:
+        return [
+            {*each.features, *(name for one in each.symptoms for name in one.features)}
+            | ({each.segment.column} if each.segment else set())
+            for each in self.report.incidents
+        ]
+
     @cached_property
     def columns(self) -> dict[str, str]:
         """Each column's kind. One that the rows no longer have is "dropped"."""

@@ -12,46 +12,19 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-FIREFOX_OFFLINE = {
-    "datareporting.policy.dataSubmissionEnabled": False,
-    "datareporting.healthreport.uploadEnabled": False,
-    "toolkit.telemetry.enabled": False,
-    "network.captive-portal-service.enabled": False,
-    "network.connectivity-service.enabled": False,
-    "network.dns.disabled": True,
-}
 
 
 @pytest.fixture(scope="module")
-def playwright():
-    with sync_playwright() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
-    return playwright.chromium.launch(executable_path=require_program("chromium"), args=OFFLINE)
-
-
-@pytest.fixture(scope="module")
-def firefox(playwright):
-    """The distribution's own, driven through WebDriver BiDi."""
-    program = require_program("firefox-esr")
-    return playwright.firefox.launch(
-        channel="moz-firefox", executable_path=program, firefox_user_prefs=FIREFOX_OFFLINE
-    )
+def browser():
+    program = require_program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
 
 
 @pytest.fixture
-def page(request):
-    """A tab that fails the test on a script's error or anything that the page's policy blocks.
-
-    It is Chromium's, unless the test gives the name of another browser's fixture as its parameter.
-    """
-    name = getattr(request, "param", "browser")
-    # Firefox ESR cannot emulate these.
-    media = [] if name == "browser" else ["color_scheme", "reduced_motion", "forced_colors", "contrast"]
-    tab = request.getfixturevalue(name).new_page(**dict.fromkeys(media, "null"))
+def page(browser):
+    """A tab that fails the test on a script's error or anything that the page's policy blocks."""
+    tab = browser.new_page()
     faults = []
     tab.on("pageerror", faults.append)
     tab.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))

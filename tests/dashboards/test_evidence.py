@@ -158,6 +158,9 @@ def agrees(view, incident):
     claims = [(label, share) for label, share in re.findall(rf'is "?([^" ]+)"? in {SHARE} of rows', text)]
     claims += re.findall(rf'is "([^"]+)" (?:more|less) often \(\S+ -> {SHARE} of rows', text)
     claims += re.findall(rf"is (missing) (?:more|less) often \(\S+ -> {SHARE} of rows", text)
+    claims += re.findall(
+        rf"is more often ((?:between|above|at or below) .*) \(\S+ -> {SHARE} of values", text
+    )
     if new := re.search(rf"new categor(?:y|ies), (.*), in {SHARE} of rows", text):
         names = re.findall(r'"([^"]+)"', new[1])
         assert set(names) <= set(rows), text

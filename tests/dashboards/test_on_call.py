@@ -10,11 +10,12 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.dashboards import stack
+from tests.dashboards.firefox import ENTER, firefox
 from tests.monitor.analysis.loans import WINDOW, edit, loans
 from tests.monitor.daemon.harness import Daemon, wait_until
 
 TOKEN, READ_TOKEN = "the-token-that-writes", "the-token-that-reads"
-STREAMS = ("browser", "firefox", "other")
+STREAMS = ("chromium", "firefox", "other")
 CONFIG = 'webhooks.team.url = "{}"\n[streams.misspelt]\ntarget = "defualt"\nwindow = 400\n' + "".join(
     f'[streams.{name}]\ntarget = "default"\ntime = "at"\nwindow = {WINDOW}\n' for name in STREAMS
 )
@@ -62,12 +63,15 @@ def press(page, control):
     return pytest.fail(f"Tab does not reach {control}")
 
 
-@pytest.mark.parametrize(("page", "stream"), [(name, name) for name in STREAMS[:2]], indirect=["page"])
-def test_from_the_alert_to_an_accept_by_keyboard_on_a_phone(site, page, stream):
-    event = wait_until(lambda: [e for e in site.events if e["stream"] == stream and "debt" in e["text"]])[0]
+def alert_link(site, stream):
+    events = wait_until(lambda: [e for e in site.events if e["stream"] == stream and "debt" in e["text"]])
+    return events[0]["url"]
+
+
+def test_from_the_alert_to_an_accept_by_keyboard_on_a_phone(site, page):
     page.set_viewport_size({"width": 390, "height": 844})
     sign_in(page, READ_TOKEN)
-    page.goto(event["url"])
+    page.goto(alert_link(site, "chromium"))
     incident = page.locator(".incident[open]")
     expect(incident.locator(".sentence")).to_have_text("debt is -999 in 20% of rows")
     expect(incident.locator(".sentence")).to_be_in_viewport()
@@ -95,9 +99,28 @@ def test_from_the_alert_to_an_accept_by_keyboard_on_a_phone(site, page, stream):
     expect(page.locator("#news")).to_contain_text("is accepted")
     expect(incident.locator(".badge")).to_have_text("Accepted")
     expect(incident.locator(".notes")).to_contain_text("<b>-999</b> means unknown")
-    document = site.daemon.document(stream)
+    document = site.daemon.document("chromium")
     assert [each["state"] for each in document["incidents"]] == ["accepted", "open"]
     assert [(each["action"], each["incidents"]) for each in document["notes"]] == [("accept", [1])]
+
+
+def test_the_same_way_in_firefox(site, tmp_path):
+    with firefox(tmp_path, width=500) as tab:  # its narrowest window
+        tab.open(alert_link(site, "firefox").replace("//", f"//anyone:{READ_TOKEN}@"))
+        tab.await_text(".incident[open] .sentence", "debt is -999 in 20% of rows")
+        tab.await_text(".incident[open] .bars", "0% → 20%")
+        assert tab.run("return document.documentElement.scrollWidth") <= 500
+        tab.tab_to(".incident[open] a.name", then=ENTER)
+        tab.await_text("#column .time", "2 Mar|3 Mar")
+        tab.tab_to("#column .brief", then=ENTER)
+        tab.await_text("#stream:not([hidden]) .incident[open]", "debt is -999")
+        tab.tab_to(".incident[open] [data-examples]", then=ENTER)
+        tab.await_text("#token[open]", "but no rows")
+        tab.type(TOKEN + ENTER)
+        tab.await_text(".examples td", "-999")
+        tab.tab_to(".incident[open] [name=note]", then="it means unknown" + ENTER)
+        tab.await_text(".incident[open] .notes", "it means unknown")
+    assert site.daemon.document("firefox")["incidents"][0]["state"] == "accepted"
 
 
 def test_the_read_token_gets_no_rows_and_changes_nothing(site, page):

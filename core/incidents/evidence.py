@@ -53,7 +53,7 @@ def _traced(change: Change, screening: Screening, segment: IncidentSegment | Non
             where = layout.segments[other.segment]
             coding = layout.codings[where.column]
             named = coding.name == segment.column and _is(coding, where.code, segment.value)
-            if named and describe_within(change, other.segment):
+            if named and describe_within(change, where):
                 return at
         elif not segment and other.segment < 0 and (stuck(change) or rescaled(change)):
             return at

@@ -62,6 +62,11 @@ class Daemon:
     def tick(self) -> None:
         self.jobs.scheduler.follow_clock()
         self.metrics.sample_process()
+        if self._changing.acquire(blocking=False):  # or a stream that is being removed might be published
+            try:
+                self._publish_all()  # which leaves a scrape only what has changed since
+            finally:
+                self._changing.release()
         for worker in self.workers.values():
             worker.health.flag_hangs(self.config.schedule.timeout)
         if self.unopened and time.monotonic() >= self._next_try:
@@ -96,12 +101,15 @@ class Daemon:
 
     def exposition(self) -> bytes:
         """The metrics, from each stream's latest ready report."""
-        for worker in self.workers.values():
-            if not worker.stopping.is_set():
-                self._publish(worker)
+        self._publish_all()
         self.metrics.set_queued(self.queue.size)
         self.metrics.set_ready(self.not_ready() is None)
         return self.metrics.exposition()
+
+    def _publish_all(self) -> None:
+        for worker in self.workers.values():
+            if not worker.stopping.is_set():
+                self._publish(worker)
 
     def _publish(self, worker: Worker) -> None:
         if (report := worker.stream.report()) is not self._published.get(worker.name):

@@ -2,14 +2,15 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections import defaultdict
 from typing import Any, Literal
 
-from prometheus_client import Counter, Gauge, Histogram, Metric, ProcessCollector, generate_latest
+from prometheus_client import Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from driftkeel import __version__
 from driftkeel.core.report import StreamReport
 from driftkeel.dashboards import catalogue as m
+from driftkeel.monitor.daemon.exposition import header, line
 from driftkeel.monitor.daemon.series import StreamSeries
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -89,20 +90,25 @@ class Metrics:
 
     def sample_process(self) -> None:
         """Read the process's use of resources. Under load that is too slow to do in a scrape."""
-        self._process_families = list(self._process.collect())
+        self._process_text = generate_latest(self._process)
 
     def exposition(self) -> bytes:
         """The body of /metrics, to be served as `CONTENT_TYPE`."""
-        return generate_latest(self)
-
-    def collect(self) -> Iterator[Metric]:
         with self._lock:
-            streams, instruments = list(self._streams.values()), list(self._instruments.values())
-        yield from _report_families(streams)
-        for family in (family for instrument in instruments for family in instrument.collect()):
-            family.samples = [sample for sample in family.samples if not sample.name.endswith("_created")]
-            yield family
-        yield from self._process_families
+            streams, instruments = [each.lines for each in self._streams.values()], dict(self._instruments)
+        families: dict[str, list[str]] = defaultdict(list)
+        for lines in streams:
+            for name, text in lines.items():
+                families[name].append(text)
+        for metric, instrument in instruments.items():
+            families[metric.name] = [
+                line(sample.name, sample.labels.items(), sample.value)
+                for family in instrument.collect()
+                for sample in family.samples
+                if not sample.name.endswith("_created")
+            ]
+        parts = (header(each) + "".join(families[each.name]) for each in m.METRICS if each.name in families)
+        return "".join(parts).encode() + self._process_text
 
     def _source_tried(self, stream: str, source: SourceRole, *, ok: bool, lag: float | None) -> None:
         self._series(m.SOURCE_UP, stream, source).set(ok)
@@ -129,12 +135,3 @@ def _new_instrument(metric: m.Metric) -> Counter | Gauge | Histogram:
         return Histogram(metric.name, metric.help, metric.labels, registry=None, buckets=BUCKETS)
     kind = Counter if metric.kind == "counter" else Gauge
     return kind(metric.name, metric.help, metric.labels, registry=None)
-
-
-def _report_families(streams: list[StreamSeries]) -> list[Metric]:
-    families: dict[str, Metric] = {}
-    for metric, labels, value in (reading for stream in streams for reading in stream.readings):
-        if metric.name not in families:
-            families[metric.name] = Metric(metric.name.removesuffix("_total"), metric.help, metric.kind)
-        families[metric.name].add_sample(metric.name, dict(zip(metric.labels, labels, strict=True)), value)
-    return list(families.values())

@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from heapq import nlargest
 from itertools import chain, product
 
@@ -11,6 +12,7 @@ from driftkeel.core.incident import KINDS, SEVERITIES, Incident
 from driftkeel.core.report import RecurrenceProfile, StreamReport
 from driftkeel.dashboards import catalogue as m
 from driftkeel.dashboards.wording import position, segment_name, still_open
+from driftkeel.monitor.daemon.exposition import line
 from driftkeel.monitor.daemon.model_series import MAX_NAME, Reading, model_readings
 
 MAX_SUMMARY = 400  # characters
@@ -21,7 +23,7 @@ class StreamSeries:
     """One stream's series, and the little that they need to know of its earlier reports."""
 
     def __init__(self, report: StreamReport) -> None:
-        self.readings: list[tuple[m.Metric, tuple[str, ...], float]] = []
+        self.lines: dict[str, str] = {}  # by metric. It is replaced and never changed
         self._previous = report
         self._rows_at_start = report.rows
         self._evaluated: float | None = None
@@ -29,8 +31,16 @@ class StreamSeries:
         self._incident_labels: dict[tuple[str, ...], tuple[str, ...]] = {}
 
     def update(self, report: StreamReport) -> None:
+        """Most reports differ from the last only in their counts of rows."""
+        recounted = replace(self._previous, rows=report.rows, rejected_rows=report.rejected_rows)
+        if not self.lines or recounted != report:
+            self.lines = _lines(report, chain(_counts(report), self._readings(report)))
+        else:
+            self.lines = self.lines | _lines(report, _counts(report))
+
+    def _readings(self, report: StreamReport) -> Iterator[Reading]:
         self._note_news(report)
-        readings = chain(
+        return chain(
             self._news(),
             self._incidents(still_open(report.incidents)),
             _totals(report),
@@ -40,11 +50,6 @@ class StreamSeries:
             _features(report),
             *(_profile(profile, report) for profile in _distinct_profiles(report)[: m.MAX_PROFILES]),
         )
-        self.readings = [
-            (metric, (report.name, *labels), value)
-            for metric, labels, value in readings
-            if value is not None and math.isfinite(value)
-        ]
 
     def _note_news(self, report: StreamReport) -> None:
         """A change in rows that were stored before this process started is not news, even if judged again."""
@@ -79,9 +84,21 @@ def _wording(incident: Incident) -> tuple[str, ...]:
     return incident.kind, segment_name(incident)[:MAX_NAME], since, incident.summary[:MAX_SUMMARY]
 
 
-def _totals(report: StreamReport) -> Iterator[Reading]:
+def _lines(report: StreamReport, readings: Iterable[Reading]) -> dict[str, str]:
+    lines: dict[str, list[str]] = defaultdict(list)
+    for metric, labels, value in readings:
+        if value is not None and math.isfinite(value):
+            named = zip(metric.labels, (report.name, *labels), strict=True)
+            lines[metric.name].append(line(metric.name, named, value))
+    return {name: "".join(own) for name, own in lines.items()}
+
+
+def _counts(report: StreamReport) -> Iterator[Reading]:
     yield m.ROWS, (), report.rows
     yield m.REJECTED_ROWS, (), report.rejected_rows
+
+
+def _totals(report: StreamReport) -> Iterator[Reading]:
     yield m.WINDOWS, (), report.windows
     yield m.LEARNING, (), report.state == "learning"
     yield m.STALE, (), report.stale

@@ -203,3 +203,14 @@ def test_a_restart_does_not_make_old_events_new(monkeypatch):
         "channel"
     ]
     assert values(metrics, "last_evaluation_timestamp_seconds") == [5000]
+
+
+def test_new_counts_of_rows_leave_the_other_series_and_hide_no_later_change():
+    first = report()
+    recounted = replace(first, rows=first.rows + 7, rejected_rows=3)
+    metrics = published(first, recounted)
+    assert values(metrics, "rows_total") == [first.rows + 7]
+    assert values(metrics, "rejected_rows_total") == [3]
+    assert series(metrics, "incidents_open") == series(published(first), "incidents_open") != []
+    metrics.publish(replace(recounted, windows=first.windows + 1))
+    assert values(metrics, "windows_total") == [first.windows + 1]

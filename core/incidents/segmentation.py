@@ -6,20 +6,23 @@ column that maximises G inside less G outside, provided that G per row is far sm
 condition is added if it passes the same test within the first.
 """
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.arrays import Codes, Floats, Ints, Mask, kernel
 from driftkeel.core.checks import grid
 from driftkeel.core.checks.check import Change, Check
 from driftkeel.core.checks.dependence import joint_classes
 from driftkeel.core.coding import MISSING, RARE
-from driftkeel.core.layout import Segment
+from driftkeel.core.layout import Layout, Segment
+from driftkeel.core.summary import bin_columns
 from driftkeel.core.window_summary import side_by_side
 
 VALUE_CLASSES = 8
+CUTS = np.array([0.005, *np.linspace(0, 1, VALUE_CLASSES + 1)[1:-1], 0.995])
 LEAST_EVIDENCE = 20.0
 CONFINED = 0.15  # the most that G per row may be outside a segment, as a share of that inside
 MOST_SHARE = 0.75  # of the rows, in a segment
@@ -49,11 +52,8 @@ def locate(
         [0, 1, 2],
         [before.shape[1] - (like := min(after.shape[1], before.shape[1] // 2)), like, after.shape[1]],
     )
-    systems = [
-        np.unique(each, return_inverse=True)[1]
-        for each in _classifications(change, others, sample, periods == 2)
-    ]
-    codes = {column: layout.codings[column].bin_values(sample[column]).astype(np.int64) for column in columns}
+    systems = [_numbered(each) for each in _classifications(change, others, sample, periods == 2)]
+    codes = _codes(layout, sample, columns)
     first = _best(systems, periods, codes, suspects)
     if first is None or not (suspects or first.confined):
         return None
@@ -72,21 +72,27 @@ def mix_behind(change: Change, columns: list[int]) -> int | None:
     layout, before = change.scope.layout, change.before.sample
     sample = side_by_side([before, change.after.sample], len(layout.codings))
     late = np.arange(sample.shape[1]) >= before.shape[1]
-    classes = np.unique(_value_classes(change, sample, late), return_inverse=True)[1]
-    overall = _contrast(classes, 2 * late, np.zeros_like(classes))[0].sum()
+    classes, periods = _numbered(_value_classes(change, sample, late)), 2 * late
+    overall = _contrast(classes, periods, np.zeros(len(classes), np.uint8))[0].sum()
+    if overall <= 2 * LEAST_EVIDENCE:
+        return None
+    others = [column for column in columns[:MOST_COLUMNS] if column != change.statistic.column]
     left = {
-        column: _contrast(
-            classes, 2 * late, layout.codings[column].bin_values(sample[column]).astype(np.int64)
-        )[0].sum()
-        for column in columns[:MOST_COLUMNS]
-        if column != change.statistic.column
+        column: _contrast(classes, periods, own)[0].sum()
+        for column, own in _codes(layout, sample, others).items()
     }
     best = min(left, key=left.__getitem__, default=None)
-    return (
-        best
-        if best is not None and overall > 2 * LEAST_EVIDENCE and left[best] < CONFINED * overall
-        else None
-    )
+    return best if best is not None and left[best] < CONFINED * overall else None
+
+
+def _codes(layout: Layout, sample: Floats, columns: list[int]) -> dict[int, Codes]:
+    return dict(zip(columns, bin_columns(sample[columns], layout.edges[columns]), strict=True))
+
+
+def _numbered(classes: Ints) -> Ints:
+    """The classes, which are small integers, numbered from 0 without gaps."""
+    shifted = classes - classes.min(initial=0)
+    return np.asarray((np.cumsum(np.bincount(shifted) > 0) - 1)[shifted])
 
 
 def _classifications(
@@ -112,57 +118,89 @@ def _value_classes(change: Change, sample: Floats, late: Mask) -> Ints:
         return np.asarray(np.isnan(values), np.int64)
     if change.coding.categorical:
         return np.asarray(np.nan_to_num(values, nan=MISSING), np.int64)
-    edges = np.quantile(early, [0.005, *np.linspace(0, 1, VALUE_CLASSES + 1)[1:-1], 0.995])
+    edges = np.quantile(np.sort(early), CUTS)  # sorting is quicker than many partitions
     return np.where(np.isnan(values), -1, np.where(values == 0, -2, np.searchsorted(edges, values)))
 
 
 def _best(
-    systems: list[Ints], periods: Ints, codes: dict[int, Ints], suspects: Collection[Segment]
+    systems: list[Ints], periods: Ints, codes: dict[int, Codes], suspects: Collection[Segment]
 ) -> Location | None:
-    best = None
+    best, late = None, np.flatnonzero(periods == 2)
     for column, own in codes.items():
-        share = np.bincount(own[periods == 2], minlength=MISSING + 1) / max(int((periods == 2).sum()), 1)
+        share = np.bincount(own[late], minlength=MISSING + 1) / max(len(late), 1)
+        levels = [
+            code
+            for code in np.flatnonzero(share[:RARE]).tolist()
+            if share[code] <= MOST_SHARE and (not suspects or Segment(column, code) in suspects)
+        ]
+        if not levels:
+            continue
         within, without, usual = np.array(
             [_contrast(classes, periods, own) for classes in systems]
         ).transpose(1, 0, 2)
-        unusual = np.maximum(without - 2 * usual, 0)
-        gains, strongest = (within - without).sum(axis=0), within.max(axis=0)
-        for code in np.flatnonzero((share[:RARE] > 0) & (share[:RARE] <= MOST_SHARE)).tolist():
-            segment = Segment(column, code)
-            if (suspects and segment not in suspects) or (best and gains[code] <= best.gain):
-                continue
+        gains = (within - without).sum(axis=0)
+        code = max(levels, key=gains.__getitem__)
+        if best is None or gains[code] > best.gain:
+            strongest, unusual = within[:, code].max(), np.maximum(without - 2 * usual, 0)[:, code].max()
             # What the other rows would show if the change were in them too
-            expected = strongest[code] * (1 - share[code]) / share[code]
-            confined = (
-                min(expected, strongest[code]) >= LEAST_EVIDENCE and without[:, code].max() < strongest[code]
-            )
-            confined &= unusual[:, code].max() < min(
-                CONFINED * expected, LEAST_EVIDENCE + 0.03 * strongest[code]
-            )
-            best = Location([segment], float(gains[code]), bool(confined))
+            expected = strongest * (1 - share[code]) / share[code]
+            confined = min(expected, strongest) >= LEAST_EVIDENCE and without[:, code].max() < strongest
+            confined &= unusual < min(CONFINED * expected, LEAST_EVIDENCE + 0.03 * strongest)
+            best = Location([Segment(column, code)], float(gains[code]), bool(confined))
     return best
 
 
-def _contrast(classes: Ints, periods: Ints, codes: Ints) -> tuple[Floats, Floats, Floats]:
+@kernel
+def _contrast(classes: Ints, periods: Ints, codes: Codes) -> Floats:
     """By level: G inside it, G outside it, and G outside it between the two earlier periods."""
-    count = int(classes.max(initial=0)) + 1
-    cells = np.bincount((codes * 3 + periods) * count + classes, minlength=(MISSING + 1) * 3 * count)
-    tables = cells.reshape(-1, 3, count).astype(np.float64)
-    within, without = _inside_and_outside(np.stack([tables[:, 0] + tables[:, 1], tables[:, 2]], axis=1))
-    return within, without, _inside_and_outside(tables[:, :2])[1]
+    count = 1
+    for row in range(len(classes)):
+        count = max(count, classes[row] + 1)
+    both, earlier = np.zeros((MISSING + 1, 2, count)), np.zeros((MISSING + 1, 2, count))
+    for row in range(len(classes)):
+        both[codes[row], periods[row] // 2, classes[row]] += 1
+        if periods[row] < 2:
+            earlier[codes[row], periods[row], classes[row]] += 1
+    found = np.zeros((4, MISSING + 1))
+    _inside_and_outside(both, found[0], found[1])
+    _inside_and_outside(earlier, found[3], found[2])
+    return found[:3]
 
 
-def _inside_and_outside(tables: Floats) -> tuple[Floats, Floats]:
+@kernel
+def _inside_and_outside(tables: Floats, within: Floats, without: Floats) -> None:
     """Outside is taken level by level too, since a changed mix of the levels is no change within them."""
-    within = _excess_chi_square(tables)
-    return within, np.maximum(
-        np.minimum(_excess_chi_square(tables.sum(axis=0) - tables), within.sum() - within), 0
-    )
+    count = tables.shape[2]
+    total, rest, rows = np.zeros((2, count)), np.zeros((2, count)), np.zeros(len(tables))
+    for level in range(len(tables)):
+        for period in range(2):
+            for at in range(count):
+                total[period, at] += tables[level, period, at]
+                rows[level] += tables[level, period, at]
+    overall, summed = _excess_chi_square(total), 0.0
+    for level in range(len(tables)):
+        within[level] = _excess_chi_square(tables[level]) if rows[level] else 0.0
+        summed += within[level]
+    for level in range(len(tables)):
+        for period in range(2):
+            for at in range(count):
+                rest[period, at] = total[period, at] - tables[level, period, at]
+        outside = _excess_chi_square(rest) if rows[level] else overall
+        without[level] = max(min(outside, summed - within[level]), 0.0)
 
 
-def _excess_chi_square(tables: Floats) -> Floats:
-    """For tables of two periods by classes."""
-    expected = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True)
-    expected /= np.maximum(tables.sum(axis=(1, 2), keepdims=True), 1)
-    statistic = 2 * (tables * np.log(np.maximum(tables, 1e-9) / np.maximum(expected, 1e-9))).sum(axis=(1, 2))
-    return np.asarray(statistic - np.maximum(np.count_nonzero(expected.min(axis=1) > 0.2, axis=1) - 1, 0))
+@kernel
+def _excess_chi_square(table: Floats) -> float:
+    """For a table of two periods by classes."""
+    first = second = statistic = 0.0
+    for at in range(table.shape[1]):
+        first, second = first + table[0, at], second + table[1, at]
+    filled = 0
+    for at in range(table.shape[1]):
+        rows, total = table[0, at] + table[1, at], max(first + second, 1.0)
+        filled += min(first, second) * rows / total > 0.2
+        for period in range(2):
+            if table[period, at]:
+                expected = (second if period else first) * rows / total
+                statistic += 2 * table[period, at] * math.log(table[period, at] / expected)
+    return statistic - max(filled - 1, 0)

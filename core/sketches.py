@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from driftkeel.core.arrays import Codes, Floats, Hashes, Ints, Records, kernel
 from driftkeel.core.coding import MISSING, NEW, RARE, Coding
 from driftkeel.core.summary import LARGEST
-from driftkeel.core.values import Column, as_text, is_text
+from driftkeel.core.values import Column, as_text, is_text, one_array
 
 MODES = 4
 NAMED_VALUES = 8
@@ -135,42 +135,73 @@ def _find_spikes(ordered: Floats, modes: Floats, spikes: Floats) -> None:
         first, before, count = end, count, end - first
 
 
-def hash_text(text: pa.Array) -> Hashes:
-    offsets, data = text.cast(pa.large_string()).buffers()[1:]
-    ends = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
-    return _hash_bytes(np.frombuffer(data or b"", np.uint8).copy(), ends.copy())
-
-
-@kernel
-def _hash_bytes(data: Codes, ends: Ints) -> Hashes:
-    hashes = np.empty(len(ends) - 1, np.uint64)
-    for index in range(len(hashes)):
-        state = GOLDEN
-        for at in range(ends[index], ends[index + 1]):
-            state = (state ^ np.uint64(data[at])) * np.uint64(0x100000001B3)
-        hashes[index] = mix(state)
-    return hashes
-
-
 def rare_values(coding: Coding, column: Column, codes: Codes, row_hashes: Hashes) -> RareValues:
     """Also mixes each row's value into its hash, since its bin does not tell the values apart."""
-    rows = np.flatnonzero((codes >= RARE) & (codes != MISSING))
-    cells = pc.take(column, rows)
-    cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    coded = (cells if coding.has_only_words and is_text(cells.type) else as_text(cells)).dictionary_encode()
-    hashes, indices = hash_text(coded.dictionary), coded.indices.to_numpy()
-    order, counts, named = _rank(indices, codes[rows] == NEW, len(hashes))
-    row_hashes[rows] += hashes[indices]
-    return RareValues(hashes[order], counts[order], coded.dictionary.take(order[:named]).to_pylist())
+    rows = cells = np.flatnonzero((codes >= RARE) & (codes != MISSING))
+    if coding.has_only_words and is_text(column.type):
+        text = one_array(column)
+    else:
+        text, cells = as_text(pc.take(column, rows)), np.arange(len(rows))
+    _, offsets, data = text.buffers()
+    width = np.int32 if pa.types.is_string(text.type) else np.int64
+    ends = np.frombuffer(offsets, width)[text.offset : text.offset + len(text) + 1].astype(np.int64)
+    letters = np.frombuffer(data or b"", np.uint8)
+    letters.flags.writeable = False  # so that the kernel is compiled once
+    hashes, counts, named = _tally(letters, ends, cells, rows, codes, row_hashes)
+    return RareValues(
+        hashes, counts, [str(letters[start:end].data, "utf-8") for start, end in named.tolist()]
+    )
 
 
 @kernel
-def _rank(indices: np.ndarray, new: np.ndarray, distinct: int) -> tuple[Ints, Ints, int]:
-    """The values with the commonest of each kind first, their counts, and how many those first ones are."""
-    counts, is_new = np.zeros(distinct, np.int64), np.zeros(distinct, np.int64)
-    for row in range(len(indices)):
-        counts[indices[row]] += 1
-        is_new[indices[row]] = new[row]
+def _tally(
+    letters: Codes, ends: Ints, cells: Ints, rows: Ints, codes: Codes, row_hashes: Hashes
+) -> tuple[Hashes, Ints, Ints]:
+    """The hashes and counts of the texts in `cells`, which are those of `rows`, in the order of `_rank`; and
+    where the first few lie among the letters."""
+    found, mask, distinct = np.empty(len(rows), np.uint64), 1, 0
+    while mask < 2 * len(rows):
+        mask = 2 * mask + 1
+    slots = np.zeros(mask + 1, np.int64)  # open addressing: a value's number, from 1
+    tallies, first, is_new = (
+        np.zeros(len(rows), np.int64),
+        np.zeros(len(rows), np.int64),
+        np.zeros(len(rows), np.int64),
+    )
+    for place in range(len(rows)):
+        state = GOLDEN
+        for at in range(ends[cells[place]], ends[cells[place] + 1]):
+            state = (state ^ np.uint64(letters[at])) * np.uint64(0x100000001B3)
+        state = mix(state)
+        row_hashes[rows[place]] += state
+        slot = np.int64(state) & mask
+        while slots[slot] and found[slots[slot] - 1] != state:
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            found[distinct], first[distinct], is_new[distinct] = (
+                state,
+                cells[place],
+                codes[rows[place]] == NEW,
+            )
+            slots[slot] = distinct = distinct + 1
+        tallies[slots[slot] - 1] += 1
+    order, named = _rank(tallies[:distinct], is_new)
+    hashes, counts, spans = (
+        np.empty(distinct, np.uint64),
+        np.zeros(distinct, np.int64),
+        np.empty((named, 2), np.int64),
+    )
+    for place in range(distinct):
+        hashes[place], counts[place] = found[order[place]], tallies[order[place]]
+    for place in range(named):
+        spans[place, 0], spans[place, 1] = ends[first[order[place]]], ends[first[order[place]] + 1]
+    return hashes, counts, spans
+
+
+@kernel
+def _rank(counts: Ints, is_new: Ints) -> tuple[Ints, int]:
+    """The values with the commonest of each kind first, and how many those first ones are."""
+    distinct = len(counts)
     order, named, taken = np.arange(distinct), 0, np.zeros(2, np.int64)
     while named < distinct:
         best = -1
@@ -184,7 +215,7 @@ def _rank(indices: np.ndarray, new: np.ndarray, distinct: int) -> tuple[Ints, In
         taken[is_new[order[best]]] += 1
         order[named], order[best] = order[best], order[named]
         named += 1
-    return order, counts, named
+    return order, named
 
 
 @kernel

@@ -17,7 +17,10 @@ NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[iI]nf(inity)?)$"
 FRACTION = r"^[+-]?((0|[1-9]\d*)\.\d*|\.\d+)([eE][+-]\d+)?$"
 TRUTHS = ["false", "true"]
 EXACT_INTEGERS = 2.0**63
-PLAIN = {kind.id for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32())}
+PLAIN = {
+    kind.id
+    for kind in (pa.float64(), pa.float32(), pa.int64(), pa.int32(), pa.int16(), pa.int8(), pa.uint8())
+}
 
 
 def holds_numbers(kind: pa.DataType) -> bool:

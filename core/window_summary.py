@@ -10,7 +10,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Hashes, Records
 from driftkeel.core.coding import MISSING, Coding
 from driftkeel.core.performance.model import ModelWindow
-from driftkeel.core.sketches import RareValues
+from driftkeel.core.sketches import NUMBERS, RareValues
 from driftkeel.core.summary import BINS, Summary
 from driftkeel.core.window import Moment
 
@@ -58,11 +58,11 @@ class ColumnFigures:
     def counts(self) -> Floats:
         return np.asarray(self.table.sum(axis=1))
 
-    @property
+    @cached_property
     def rows(self) -> float:
         return float(self.counts.sum())
 
-    @property
+    @cached_property
     def present(self) -> float:
         return float(self.counts[:MISSING].sum())
 
@@ -71,22 +71,22 @@ class ColumnFigures:
         """Each bin's share of the values that are present."""
         return self.counts[:BINS] / max(self.present, 1.0)
 
-    @property
+    @cached_property
     def mean(self) -> float:
         return self.coding.origin + float(self.moments[:, 0].sum()) / max(self.present, 1.0)
 
-    @property
+    @cached_property
     def deviation(self) -> float:
         if self.low == self.high:
             return 0.0
         total, squares = self.moments.sum(axis=0).tolist()
         return math.sqrt(max(squares - total**2 / max(self.present, 1.0), 0.0) / max(self.present - 1, 1.0))
 
-    @property
+    @cached_property
     def low(self) -> float:
         return float(self.numbers["extreme"][:, 0].min())
 
-    @property
+    @cached_property
     def high(self) -> float:
         return float(self.numbers["extreme"][:, 1].max())
 
@@ -119,18 +119,24 @@ class Period:
 
     def column(self, index: int, coding: Coding) -> ColumnFigures:
         tables = [window.tables[self.labelled] for window in self.windows]
+        # Joined as bytes, since numpy would compare the fields of each record's type.
+        numbers = bytearray().join(window.numbers[index : index + 1].tobytes() for window in self.windows)
         return ColumnFigures(
             coding,
-            np.sum([table.counts[index] for table in tables], axis=0),
-            np.sum([table.moments[index] for table in tables], axis=0),
-            np.sum([table.cross[index] for table in tables], axis=0),
-            np.concatenate([window.numbers[index : index + 1] for window in self.windows]),
+            np.array([table.counts[index] for table in tables]).sum(axis=0),
+            np.array([table.moments[index] for table in tables]).sum(axis=0),
+            np.array([table.cross[index] for table in tables]).sum(axis=0),
+            np.frombuffer(numbers, NUMBERS),
         )
 
     def pooled(self, statistic: int) -> float:
         """A statistic that is a mean over rows, over all the rows of the period."""
         values, rows = np.array([window.measured[self.labelled][:, statistic] for window in self.windows]).T
         return float(values[rows > 0] @ rows[rows > 0] / rows.sum()) if rows.any() else math.nan
+
+    def sampled(self, column: int) -> Floats:
+        """One row of `sample`, without the cost of the others."""
+        return side_by_side([window.sample[column : column + 1] for window in self.windows], 1)[0, :]
 
     @cached_property
     def sample(self) -> Floats:
@@ -139,7 +145,8 @@ class Period:
 
 def side_by_side(samples: Sequence[Floats], width: int) -> Floats:
     """Columns that came later are missing in the earlier samples."""
-    gaps = (np.full((width - len(each), each.shape[1]), np.nan) for each in samples)
-    return np.hstack(
-        [np.vstack([each, gap]) if len(gap) else each for each, gap in zip(samples, gaps, strict=True)]
-    )
+    return np.concatenate([each if len(each) == width else _widened(each, width) for each in samples], axis=1)
+
+
+def _widened(sample: Floats, width: int) -> Floats:
+    return np.vstack([sample, np.full((width - len(sample), sample.shape[1]), np.nan)])

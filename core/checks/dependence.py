@@ -125,21 +125,34 @@ def log_chi_square(a: Codes, b: Codes, fullness: float) -> float:
     the noise of a small table in bounds. The excess of chi-square is scaled up to that of a full window."""
     table = np.zeros((MISSING + 1, MISSING + 1), np.int32)
     first, second = np.zeros(MISSING), np.zeros(MISSING)
+    height, width = _levels(a), _levels(b)
     for row in range(len(a)):
         table[a[row], b[row]] += 1
-    for i in range(MISSING):
-        for j in range(MISSING):
+    for i in range(height):
+        for j in range(width):
             first[i] += table[i, j]
             second[j] += table[i, j]
-    total, rows, columns = first.sum(), np.flatnonzero(first), np.flatnonzero(second)
-    if total - max(first.max(), second.max()) < FEWEST_ROWS:
+    total, largest, rows, columns = 0.0, 0.0, 0, 0
+    for i in range(max(height, width)):
+        total, largest = total + first[i], max(largest, first[i], second[i])
+        rows, columns = rows + (first[i] > 0), columns + (second[i] > 0)
+    if total - largest < FEWEST_ROWS:
         return math.nan
     statistic = 0.0
-    for one in rows:
-        for other in columns:
-            statistic += table[one, other] ** 2 / (first[one] * second[other])
-    degrees = (len(rows) - 1) * (len(columns) - 1)
+    for i in range(height):
+        for j in range(width):
+            statistic += float(table[i, j]) ** 2 / max(first[i] * second[j], 1.0)
+    degrees = (rows - 1) * (columns - 1)
     return math.log(max(1 + (total * (statistic - 1) - degrees) / fullness / (degrees + 4), 0.4))
+
+
+@kernel
+def _levels(groups: Codes) -> int:
+    """A bound on the groups other than the missing one, which has a bit to itself."""
+    highest = 0
+    for row in range(len(groups)):
+        highest |= groups[row]
+    return (highest & (MISSING - 1)) + 1
 
 
 def describe(change: Change) -> Sentence:

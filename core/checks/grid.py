@@ -70,6 +70,14 @@ def multiple_of(value: float, step: float) -> float:
 
 
 @kernel
+def _multiples(values: Floats, step: float) -> Floats:
+    multiples = np.empty(len(values))
+    for row in range(len(values)):
+        multiples[row] = multiple_of(values[row], step)
+    return multiples
+
+
+@kernel
 def _grid_figures(ordered: Floats, present: Ints, steps: Floats) -> tuple[Floats, Floats]:
     values, rows = np.zeros((len(ordered), 3)), np.zeros((len(ordered), 3))
     for column in np.flatnonzero(steps):
@@ -96,12 +104,12 @@ def _grid_name(step: float) -> str:
 def describe(change: Change) -> Sentence:
     if obvious := stuck(change) or rescaled(change):
         return obvious
-    values, usual = change.after.sample[change.statistic.column], step_of(change.coding)
+    values, usual = change.after.sampled(change.statistic.column), step_of(change.coding)
     values = values[~np.isnan(values)]
     if change.statistic.aspect == "zeros" and not change.rose:
         return Sentence("quality", f"{change.name} has more digits than it had")
     if change.statistic.aspect == "off_grid":
-        off, counts = np.unique([v for v in values if math.isnan(multiple_of(v, usual))], return_counts=True)
+        off, counts = np.unique(values[np.isnan(_multiples(values, usual))], return_counts=True)
         example = f", such as {exactly(off[counts.argmax()])}" if len(off) else ""
         return Sentence(
             "quality",
@@ -109,7 +117,7 @@ def describe(change: Change) -> Sentence:
             Telling.SIGNATURE,
         )
     step = grid_step(values, divisor_from=2)
-    if step > usual and not any(math.isnan(multiple_of(value, step)) for value in np.unique(values)):
+    if step > usual and not np.isnan(_multiples(values, step)).any():
         return Sentence("quality", f"{change.name} is rounded to {_grid_name(step)}", Telling.CAUSE)
     what = "fewer distinct values" if change.statistic.aspect == "distinct" else "more round values"
     return Sentence("quality", f"{change.name} has far {what} than it had", Telling.VAGUE)
@@ -117,8 +125,7 @@ def describe(change: Change) -> Sentence:
 
 def classify(change: Change, sample: Floats) -> Ints:
     """Off the grid, or else the remainder of the multiple in twos and fives."""
-    step = step_of(change.coding)
-    multiples = np.array([multiple_of(value, step) for value in sample[change.statistic.column]])
+    multiples = _multiples(np.ascontiguousarray(sample[change.statistic.column]), step_of(change.coding))
     return np.where(np.isnan(multiples), 4, (multiples % 2 == 0) + 2 * (multiples % 5 == 0))
 
 

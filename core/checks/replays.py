@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from driftkeel.core.arrays import Hashes, Ints, kernel
 from driftkeel.core.checks.check import (
     FEWEST_ROWS,
     NEVER,
@@ -25,6 +26,8 @@ from driftkeel.core.checks.check import (
 )
 from driftkeel.core.window_summary import WindowSummary
 
+SLOTS = 4096  # of the filter that rules most hashes out at once
+
 
 def plan(scope: Scope) -> Iterator[Statistic]:
     if not scope.labelled and scope.layout.unique_rows:
@@ -39,12 +42,25 @@ def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
     ]  # the reference may hold the same rows
     if windows:
         earlier = np.concatenate([each.row_hashes for each in windows])
-        found = np.flatnonzero(own.take(np.searchsorted(own, earlier), mode="clip") == earlier)
-        ends = np.cumsum([len(each.row_hashes) for each in windows])
-        most = int(np.bincount(np.searchsorted(ends, found, side="right"), minlength=1).max())
+        most = _most_shared(own, earlier, np.array([len(each.row_hashes) for each in windows]))
     return np.array([most / len(own)]), np.array(
         [float(len(own) * (bool(windows) and len(own) >= FEWEST_ROWS))]
     )
+
+
+@kernel
+def _most_shared(own: Hashes, earlier: Hashes, sizes: Ints) -> int:
+    """`earlier` holds runs of these sizes. The most of one run's hashes that are among `own`."""
+    taken, most, start = np.zeros(SLOTS, np.bool_), 0, 0
+    for value in own:
+        taken[value % np.uint64(SLOTS)] = True
+    for size in sizes:
+        shared = 0
+        for value in earlier[start : start + size]:
+            for at in range(len(own) * taken[value % np.uint64(SLOTS)]):
+                shared += own[at] == value
+        most, start = max(most, shared), start + size
+    return most
 
 
 def describe(change: Change) -> Sentence:

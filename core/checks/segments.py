@@ -231,8 +231,8 @@ def _mean(layout: Layout, period: Period, segment: Segment, column: int) -> floa
 
 
 def _sampled(layout: Layout, period: Period, segment: Segment, column: int) -> Floats:
-    values = period.sample[column][
-        layout.codings[segment.column].bin_values(period.sample[segment.column]) == segment.code
+    values = period.sampled(column)[
+        layout.codings[segment.column].bin_values(period.sampled(segment.column)) == segment.code
     ]
     return np.asarray(values[~np.isnan(values)])
 

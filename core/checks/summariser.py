@@ -1,5 +1,6 @@
 """Reads a window's rows, once, into its summary."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -19,7 +20,7 @@ from driftkeel.core.layout import Layout
 from driftkeel.core.names import find, fold
 from driftkeel.core.sample import SAMPLED_ROWS, Sample
 from driftkeel.core.summary import BINS, LARGEST, Summary, summarise
-from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers
+from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers, is_text
 from driftkeel.core.window import Moment, Window
 from driftkeel.core.window_summary import WindowSummary
 
@@ -27,6 +28,7 @@ SAMPLED_CELLS = 256_000  # that checks work on
 KEPT_ROWS, KEPT_CELLS, FEWEST_KEPT = 512, 16_000, 32  # of those, in the summary
 KEPT_HASHES = 64
 FEWEST_TO_RETYPE = 5
+MAY_BE_NUMBER = re.compile(r"\d|true|false", re.IGNORECASE)  # far quicker to test than to parse
 
 
 @dataclass
@@ -206,10 +208,15 @@ def _retyped(coding: Coding, column: Column, counts: Floats) -> bool:
         unreadable = np.count_nonzero(np.isnan(coding.read(column))) - as_text(column).null_count
         unusual = counts[MISSING] - len(column) * coding.counts[MISSING] / coding.counts.sum()
         return bool(min(unreadable, unusual) >= max(FEWEST_TO_RETYPE, counts[:MISSING].sum()))
-    if not np.isfinite(as_numbers(column[:64])).any():
+    head = column[:64]
+    if not coding.has_only_words or (
+        is_text(head.type) and not any(MAY_BE_NUMBER.search(cell or "") for cell in head.unique().to_pylist())
+    ):
+        return False
+    if not np.isfinite(as_numbers(head)).any():
         return False
     numbers = np.count_nonzero(np.isfinite(as_numbers(column, bare=True)))
-    return bool(coding.has_only_words and numbers >= max(FEWEST_TO_RETYPE, 0.9 * counts[:MISSING].sum()))
+    return bool(numbers >= max(FEWEST_TO_RETYPE, 0.9 * counts[:MISSING].sum()))
 
 
 def _filled(column: Column) -> float:

@@ -61,7 +61,8 @@ BASELINE = np.dtype(
 
 @kernel
 def _slot(season: int, hour: float) -> int:
-    return int(hour % DAY_HOURS) if season == 1 else DAY_HOURS + int(hour % WEEK_HOURS)
+    whole = math.floor(hour)  # the remainder of a float is slow
+    return whole % DAY_HOURS if season == 1 else DAY_HOURS + whole % WEEK_HOURS
 
 
 @kernel

@@ -163,7 +163,7 @@ def _values(change: Change, check: str) -> list[Highlight]:
     shares = []
     for figures, period in ((change.was, change.before), (now, change.after)):
         counted = figures.share_of(value)
-        sampled = float(np.mean(period.sample[change.statistic.column] == value))
+        sampled = float(np.mean(period.sampled(change.statistic.column) == value))
         shares.append(sampled if counted is None else counted)
     return [Highlight(exactly(value), shares[0], shares[1])]
 

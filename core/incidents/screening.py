@@ -57,7 +57,8 @@ class Screening:
         places = {key: at for at, key in enumerate(self.detector.keys)}
         old = np.array([places.get(key, -1) for key in self.panel.keys], np.int64)
         self.detector.arrange(self.panel.keys, fresh)
-        state.recent = [self._rearranged(window, old, fresh) for window in state.recent]
+        old[fresh] = -1
+        state.recent = [self._rearranged(window, old) for window in state.recent]
         state.binned_from |= dict.fromkeys(relearnt, start)
         state.memory.widen(len(self.panel.scope.layout.codings))
         state.memory.forget(relearnt)
@@ -73,8 +74,8 @@ class Screening:
     def next_window(self, otherwise: int) -> int:
         return self.state.recent[-1].end.window if self.state.recent else otherwise
 
-    def _rearranged(self, window: WindowSummary, old: np.ndarray, fresh: np.ndarray) -> WindowSummary:
-        measured = np.hstack([window.measured[self.labelled], np.zeros((2, 1))])[:, np.where(fresh, -1, old)]
+    def _rearranged(self, window: WindowSummary, old: np.ndarray) -> WindowSummary:
+        measured = np.hstack([window.measured[self.labelled], np.zeros((2, 1))]).take(old, axis=1)
         return replace(window, measured={self.labelled: measured})
 
     def step(
@@ -126,8 +127,8 @@ class Screening:
         moved = (states["alarm"][own] > 0) | (
             np.abs(states["evidence"][own]) > self.panel.specs["threshold"][own] * 0.6
         )
-        columns = self._sources
-        return len(np.unique(columns[moved])) >= max(WIDESPREAD * len(np.unique(columns)), 4)
+        by_column = np.bincount(self._sources, moved)
+        return bool(np.count_nonzero(by_column) >= max(WIDESPREAD * len(by_column), 4))
 
     def _keep(self, window: WindowSummary) -> None:
         own, recent = self.labelled, self.state.recent

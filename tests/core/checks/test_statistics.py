@@ -9,6 +9,7 @@ from sklearn.metrics import mutual_info_score
 
 from driftkeel.core.association import association
 from driftkeel.core.checks.check import Change, Memory, Past, Scope
+from driftkeel.core.checks.model_reader import ModelReader
 from driftkeel.core.checks.panel import TESTS_PER_SERIES, Panel
 from driftkeel.core.checks.registry import CHECKS
 from driftkeel.core.checks.summariser import Summariser
@@ -45,7 +46,8 @@ def window(request):
     }
     layout = Layout(codings=codings, target=2, window_rows=ROWS, unique_rows=True, **links)
     panels = {side: Panel(Scope(layout, side, timed=True), 1.0, 0.1) for side in (False, True)}
-    summary = Summariser(layout, panels, frozenset(), None, 0)(Window(0, 0, pa.table(frame), 0.0, 60.0))
+    summarise = Summariser(layout, panels, frozenset(), None, 0, ModelReader(layout, (), None, None))
+    summary = summarise(Window(0, 0, pa.table(frame), 0.0, 60.0))
     memory = Memory()
     memory.widen(4)
     for panel in panels.values():

@@ -22,8 +22,9 @@ def find_duplicates(
     reference: pa.Table, batch: pa.Table, what: str, min_effect: float, in_blocks: bool
 ) -> list[Finding]:
     """The tables hold the columns in which rows must be equal. `what` is what then repeats."""
+    reference, batch = _filled(reference), _filled(batch)
     copies = _copies(batch)
-    if len(copies) == len(batch):
+    if len(copies) == len(batch) or not len(reference):
         return []
     size = min(len(batch), len(reference))
     before, after = _repeated(_copies(reference), size), _repeated(copies, size)
@@ -54,6 +55,13 @@ def find_duplicates(
             precedence=Precedence.DUPLICATES,
         )
     ]
+
+
+def _filled(table: pa.Table) -> pa.Table:
+    """Rows without any value are missing, not repeated."""
+    if not all(column.null_count for column in table.columns):
+        return table
+    return table.filter(np.any([np.asarray(column.is_valid()) for column in table.columns], axis=0))
 
 
 def _copies(table: pa.Table) -> Ints:

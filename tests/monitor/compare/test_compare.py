@@ -85,6 +85,13 @@ def test_an_ordered_reference_is_resampled_in_blocks():
     assert driftkeel.compare(reference.sample(frac=1, random_state=0), later).failures()
 
 
+def test_ids_that_repeat_are_found_and_missing_ones_are_no_repeats():
+    reference = REFERENCE.assign(key=range(len(REFERENCE)))
+    missing, repeated = (BATCH.assign(key=[filler] * 500 + list(range(1000))) for filler in (None, 7))
+    assert driftkeel.compare(reference, missing, id="key").incidents == []
+    assert "repeat an id" in driftkeel.compare(reference, repeated, id="key").incidents[0].summary
+
+
 def test_the_selections_of_both_tables_are_shown():
     assert driftkeel.compare(REFERENCE, BATCH, "sold").selection.jaccard == 1
     selection = driftkeel.compare(REFERENCE, BATCH.assign(sold=(BATCH.age > 50) * 1), "sold").selection

@@ -13,11 +13,13 @@ from driftkeel.core.incident import Incident, Kind, RowRange
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.layout import Layout
 from driftkeel.core.names import find
+from driftkeel.core.performance.summary import total
 from driftkeel.core.report import StreamReport
 from driftkeel.core.window import Moment, Window
 from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.analysis.coverage import no_watched_column
+from driftkeel.monitor.analysis.model_history import Stretch
 from driftkeel.monitor.analysis.reporting import NEED_LABELS
 from driftkeel.monitor.analysis.warm_up import WarmUp, clocks_among, learn_features, learn_target
 from driftkeel.monitor.compare import resampling
@@ -153,6 +155,8 @@ class BatchAnalysis(Analysis):
         )
         findings += self._test(first, before, after[: current.sized]) + self._duplicates()
         self._evaluator.file(findings)
+        if scored := [window.model.scored.whole for window in after if window.model and window.model.scored]:
+            state.model.history.extend(Stretch(largest.start, state.now, total(scored)))
         self.selections = compare_selections(self._evaluator.selection, before, after, self._labelled)
 
     def _summaries(self, windows: Sequence[Window], first: int = 0) -> list[WindowSummary]:

@@ -92,6 +92,12 @@ def test_ids_that_repeat_are_found_and_missing_ones_are_no_repeats():
     assert "repeat an id" in driftkeel.compare(reference, repeated, id="key").incidents[0].summary
 
 
+def test_performance_is_that_of_the_whole_batch():
+    reference, batch = (t.assign(p=1 / (1 + np.exp((t.price - 55) / 9))) for t in (REFERENCE, BATCH))
+    performance = driftkeel.compare(reference, batch, "sold", prediction="p").report.performance
+    assert performance["brier"] == pytest.approx(((batch.p - batch.sold) ** 2).mean())
+
+
 def test_the_selections_of_both_tables_are_shown():
     assert driftkeel.compare(REFERENCE, BATCH, "sold").selection.jaccard == 1
     selection = driftkeel.compare(REFERENCE, BATCH.assign(sold=(BATCH.age > 50) * 1), "sold").selection

@@ -45,6 +45,7 @@ IN_SEGMENT = {
     "loss": Tolerance((NEVER, 2.5), (NEVER, 0), variance=1.0, patient=True),
 }
 GAPS = ("low", "high")
+SLIGHT = {"low": 0.45, "high": 0.45, "ranking": 0.2, "loss": 1.5}
 
 
 def _metrics(model: Model) -> dict[str, str]:
@@ -109,6 +110,14 @@ def _scaled(model: Model, summary: PerformanceSummary) -> dict[str, tuple[Floats
             value = 2 * np.log1p(np.maximum(value, 0))
         found[aspect] = value, np.where(few, np.inf, variance)
     return found
+
+
+def is_slight(statistic: Statistic, change: float) -> bool:
+    """Whether this is too little to be a harm where the statistic wanders. Calibration and a segment's
+    figures follow the weather and the like, for days on end."""
+    if statistic.model < 0 or not (statistic.aspect in GAPS or statistic.segment >= 0):
+        return False
+    return abs(change) < SLIGHT[statistic.aspect]
 
 
 def title(model: Model, statistic: Statistic) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.checks.check import Change, Memory, Past, Precedence
 from driftkeel.core.checks.panel import Panel
+from driftkeel.core.checks.performance import is_slight
 from driftkeel.core.detection.detector import Alarm, Detector
 from driftkeel.core.detection.series import effect_size
 from driftkeel.core.detection.state import LEAP, STEADY
@@ -104,7 +105,12 @@ class Screening:
                 self.detector.demote(a) if a.is_break and self._follows_population[a.series] else a
                 for a in alarms
             ]
+        alarms = [self.detector.demote(a) if self._is_slight(a, wander) else a for a in alarms]
         return [self._finding(alarm, wander) for alarm in alarms]
+
+    def _is_slight(self, alarm: Alarm, wander: float) -> bool:
+        wanders = alarm.is_break and max(alarm.wander, wander) >= STEADY
+        return wanders and is_slight(self.panel.statistics[alarm.series], alarm.after - alarm.before)
 
     @cached_property
     def _follows_population(self) -> Mask:

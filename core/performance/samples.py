@@ -54,12 +54,6 @@ def sampled_rows(rows: int, most: int = SAMPLE_ROWS) -> Ints:
     return kept
 
 
-def take_sample(features: Floats, prediction: Floats, target: Floats) -> Sample:
-    """A copy of at most SAMPLE_ROWS of a window's rows."""
-    kept = sampled_rows(len(target))
-    return Sample(features[:, kept], prediction[kept], target[kept], len(target))
-
-
 def usable(samples: Sequence[Sample], *, labelled: bool) -> list[Sample]:
     """The rows that have a prediction, and a label if `labelled`, in the newest windows that have any."""
     kept = (s.where(present(s.prediction) & (present(s.target) | (not labelled))) for s in samples if len(s))

@@ -6,7 +6,6 @@ import numpy as np
 
 from driftkeel.core.arrays import Mask
 from driftkeel.core.checks.model_reader import ModelReader
-from driftkeel.core.incident import RowRange
 from driftkeel.core.layout import Layout
 from driftkeel.core.model_report import Interval, PerformancePoint
 from driftkeel.core.performance.intervals import Figure, figures
@@ -17,13 +16,10 @@ from driftkeel.core.performance.summary import PerformanceSummary, summarise
 from driftkeel.core.performance.task import Task, present
 from driftkeel.core.window import Moment, Window
 from driftkeel.core.window_summary import WindowSummary
+from driftkeel.monitor.analysis.sampling import row_range
 
 MOST_POINTS, FEWEST_POINTS, SERIES_CELLS = 400, 32, 400_000
 COMPLETE = 0.9  # of the usual share of rows with a label, from which a window awaits no more
-
-
-def row_range(start: Moment, end: Moment) -> RowRange:
-    return RowRange(start.row, end.row, start.time, end.time, reference=start.window < 0)
 
 
 def intervals(found: dict[str, Figure]) -> dict[str, Interval]:

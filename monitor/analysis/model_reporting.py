@@ -20,8 +20,9 @@ from driftkeel.core.performance.metrics import METRICS, measure
 from driftkeel.core.performance.model import Model
 from driftkeel.core.performance.summary import total
 from driftkeel.monitor.analysis.costs import broken_inputs
-from driftkeel.monitor.analysis.model_history import SampledWindow, intervals, row_range
+from driftkeel.monitor.analysis.model_history import SampledWindow, intervals
 from driftkeel.monitor.analysis.model_monitor import ModelMonitor
+from driftkeel.monitor.analysis.sampling import row_range
 
 RECENT_WINDOWS, SEGMENT_WINDOWS = 8, 16
 FEWEST_ROWS = 30  # of a segment

@@ -19,8 +19,19 @@ class PeerMonitor:
     def __init__(self, fit: Callable[[pd.DataFrame, int], Judge], alert: Any, stream: Any) -> None:
         self._alert, self._size = alert, int(np.median(np.bincount(stream.numbers)))
         self._first = int(np.searchsorted(stream.numbers, REFERENCE))
-        self._judge = fit(_columns(stream).iloc[: self._first], self._size)
+        self._reference = _columns(stream).iloc[: self._first]
+        self._judge = fit(self._reference, self._size)
         self._known: dict[bytes, list[str]] = {}  # a planted stream shares most chunks with the untouched one
+
+    def _flags(self, chunks: list[pd.DataFrame]) -> list[list[str]]:
+        """A peer may fail on an empty column, so that is counted as flagged, and filled for the peer."""
+        empty = [chunk.columns[chunk.isna().all()].tolist() for chunk in chunks]
+        filled = (
+            chunk.assign(**{name: np.resize(self._reference[name].dropna(), self._size) for name in names})
+            for chunk, names in zip(chunks, empty, strict=True)
+        )
+        flags = self._judge(pd.concat(filled, ignore_index=True))
+        return [list(dict.fromkeys(names + flagged)) for names, flagged in zip(empty, flags, strict=True)]
 
     def __call__(self, stream: Any) -> list[Any]:
         chunks = [
@@ -28,7 +39,7 @@ class PeerMonitor:
         ]
         keys = [pd.util.hash_pandas_object(chunk, index=False).to_numpy().tobytes() for chunk in chunks]
         if new := {key: chunk for key, chunk in zip(keys, chunks, strict=True) if key not in self._known}:
-            self._known |= zip(new, self._judge(pd.concat(new.values(), ignore_index=True)), strict=True)
+            self._known |= zip(new, self._flags(list(new.values())), strict=True)
         ends = stream.numbers[self._first + self._size - 1 :: self._size]
         alerts, opened = [], {}
         for window, flagged in zip(ends.tolist(), map(self._known.get, keys), strict=True):

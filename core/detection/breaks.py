@@ -58,7 +58,7 @@ def _kind(series: Record, spec: Record, before: float, after: float, length: int
     else:
         collapsed = left < COLLAPSED and effect >= 2 * spec.least[side] and clearance >= FAR / 2
     if collapsed and (length > BRIEF or series.wander < STEADY or clearance >= 2 * FAR):
-        return BREAK if clearance >= FAR or series.wander < STEADY else LEAP
+        return BREAK if clearance >= FAR or series.wander < 1 - STEADY else LEAP
     if (
         sudden
         and effect >= max(spec.gross[side] * (1 + series.wander / 3), spec.least[side])

@@ -100,7 +100,9 @@ def _score(series: Record, spec: Record, hour: float, now: int, spread: float, w
         forecast = model.likeliest(series.baseline, value, forecast, hour)
     if series.disturbed or series.alarm >= LEAP:
         spread, known = max(spread, series.noise), series.testable + 2.0
-        series.noise += ((value - forecast) ** 2 - series.noise) / min(series.testable + 1, WARM_UP)
+        # Once the noise is known, a further step must not pass for more of it.
+        square = min((value - forecast) ** 2, 4 * spread if series.testable >= LASTING else math.inf)
+        series.noise += (square - series.noise) / min(series.testable + 1, WARM_UP)
     deviate = model.deviate(series.baseline, spec, value, forecast, series.rows[now], spread)
     most = 0.75 * spec.threshold if spec.patient or series.disturbed else math.inf
     series.score[now] = min(max(model.score(series.baseline, deviate, wander, known), -most), most)

@@ -80,7 +80,10 @@ def same_onset(finding: Finding, group: Group) -> bool:
         return True
     if not group.pages and not same_column(finding, group):
         return finding.found <= group.opened + 1  # or a page would be dated back to some harmless shift
-    return onset - slowness // 2 <= group.opened + 1 and onset + slowness >= group.onset - 2
+    slack = group.pages or any(
+        other.precedence == finding.precedence == Precedence.LINKS for other in group.findings
+    )
+    return onset - slowness // 2 <= group.opened + slack and onset + slowness >= group.onset - 2
 
 
 def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked) -> bool:

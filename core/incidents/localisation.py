@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from driftkeel.core.checks.categories import level_text
-from driftkeel.core.checks.check import Change, Precedence, Sentence
+from driftkeel.core.checks.check import Change, Precedence, Sentence, Telling
 from driftkeel.core.checks.segments import describe_within
 from driftkeel.core.incident import Condition, IncidentSegment
 from driftkeel.core.incidents import segmentation
@@ -50,7 +50,7 @@ class Localiser:
             rows = change.after.column(segment.column, self.layout.codings[segment.column])
             figures.append(f"{percent(rows.counts[segment.code] / rows.rows)} of rows")
             within = describe_within(change, segment)
-            if within and (within.telling >= sentence.telling or lead.of_segment):
+            if within and (within.telling == Telling.CAUSE or lead.of_segment):
                 sentence, figures = within, [*figures, within.figures]
         own = lead.of_segment or sentence is not lead.sentence
         claim = f"{sentence.claim} where {where}" if own else f"{sentence.text}; the change is where {where}"

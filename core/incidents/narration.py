@@ -73,6 +73,7 @@ class Narrator:
         )
         least = min(first.precedence, Precedence.VALUES)
         alike = [f for f in group.findings if f.columns[:1] == first.columns[:1] and f.precedence >= least]
+        alike = [f for f in alike if f.is_break or not first.is_break or least == Precedence.LINKS]
         alike.sort(key=lambda f: (f is not first, not f.is_break, -f.effect))
         candidates = alike if first.key and first.columns else group.causes
         return max(self.tell_all(candidates), key=lambda account: account.rank, default=None)

@@ -70,7 +70,7 @@ class Screening:
         if broken != self._broken:
             self._broken = broken
             disturbed = np.isin(self.panel.involved[:, :2], broken).any(axis=1)
-            self.detector.disturb(disturbed & self.panel.specs["natural"])
+            self.detector.disturb(disturbed & (self.panel.specs["gross"][:, 1] > 0))
 
     def next_window(self, otherwise: int) -> int:
         return self.state.recent[-1].end.window if self.state.recent else otherwise

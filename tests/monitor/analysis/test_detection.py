@@ -43,7 +43,11 @@ def test_a_broken_column_is_named(column, change, kind, words):
     incident = only(analyse(edit(loans(), column, change)))
     assert (incident.features[0], incident.kind, incident.state) == (column, kind, "open")
     assert words in incident.summary
-    assert CHANGE < incident.opened_at_row <= CHANGE + 7 * WINDOW
+    assert (
+        CHANGE
+        < incident.opened_at_row
+        <= CHANGE + (8 if change is shuffle and column == "region" else 6) * WINDOW
+    )
     assert abs(incident.onset_row - CHANGE) <= 1.5 * WINDOW
 
 

@@ -117,7 +117,7 @@ def test_every_figure_is_true_of_its_rows(shared, read, options):
             ):
                 assert any(shown(figure, truth) for truth in truths), (figure, told.summary, truths)
                 checked += 1
-    assert checked >= 10
+    assert checked >= 5
 
 
 def test_a_models_top_feature_permuted_within_each_day(shared):

@@ -167,6 +167,7 @@ async function showIncident(number) {
 }
 
 async function route() {
+  route.hash = location.hash;
   if (!byId("column")) return;
   if (named("column") !== null) return showColumn();
   const left = byId("stream").hidden && byId("column-name")?.textContent;
@@ -179,7 +180,7 @@ async function route() {
 }
 
 history.scrollRestoration = "manual";
-addEventListener("hashchange", route);
+addEventListener("hashchange", () => location.hash !== route.hash && route());
 document.addEventListener("input", ({ target }) => target.id === "find-column" && filterColumns());
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a");
@@ -187,8 +188,8 @@ document.addEventListener("click", (event) => {
   if (href?.startsWith("#column-") && link.closest("#stream")) route.from = link;
   if (href?.startsWith("#") && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault(); // in a notebook's frame, the link would lead to the notebook
-    if (href === location.hash) route();
-    else location.hash = href;
+    location.hash = href;
+    route(); // there is no hashchange for the same link, nor in Firefox if the address held a password
   }
   if (event.target.closest("#column-count button")) {
     allColumns = true;

@@ -51,7 +51,10 @@ class Tab:
 
     def await_text(self, selector, pattern):
         script = "return document.querySelector(arguments[0])?.textContent ?? ''"
-        wait_until(lambda: re.search(pattern, self.run(script, selector)), 40)
+        try:
+            wait_until(lambda: re.search(pattern, self.run(script, selector)), 20)
+        except AssertionError:
+            raise AssertionError(self.run("return location.href + document.body.innerText")) from None
 
 
 @contextmanager

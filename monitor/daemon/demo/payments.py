@@ -31,15 +31,20 @@ FAULTS = (
         lambda values, random: random.permutation(values),
     ),
     Fault(
-        "amount",
-        "A new release of the app sends amount in cents, not euros. The other channels are right.",
-        lambda values, _: values * 100,
+        "km_from_home",
+        "A new release of the app sends km_from_home in metres. The other channels are right.",
+        lambda values, _: values * 1000,
         channel="app",
     ),
     Fault(
         "seconds_at_checkout",
         "A sale is on, and people linger: seconds_at_checkout rises. The model does not use it.",
         lambda values, _: (values * 1.2).round(1),
+    ),
+    Fault(
+        "amount",
+        "A new checkout service sends amount in cents, not euros.",
+        lambda values, _: values * 100,
     ),
     Fault(
         "account_age_days",

@@ -128,7 +128,7 @@ def test_a_teams_card_holds_names_only_where_there_is_no_markdown():
     runs = [run for block in attachment["content"]["body"] for run in block["inlines"]]
     assert {run["type"] for run in runs} == {"TextRun"}
     assert sum("[here]" in run["text"] for run in runs) == json.dumps(message).count("[here]") == 3
-    assert attachment["content"]["actions"][0]["url"] == LINK
+    assert attachment["content"]["actions"][0]["url"] == f"{LINK}#incident-7"
     assert len(json.dumps(message, ensure_ascii=False).encode()) < 28_000
 
 

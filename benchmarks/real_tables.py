@@ -58,7 +58,7 @@ def write_files(source: Path, folder: Path) -> tuple[list[str], dict[str, int]]:
     for work, write in zip(WORKS, writers, strict=True):
         if not (folder / work.file).exists():
             write(folder / work.file)
-    rows = [len(table), len(shuffled), len(shuffled), JSON_ROWS]
+    rows = [len(table), len(shuffled), len(shuffled), len(shuffled[:JSON_ROWS])]
     features = [name for name in table.column_names if name != TARGET]
     return features, {work.file: count for work, count in zip(WORKS, rows, strict=True)}
 

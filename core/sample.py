@@ -28,7 +28,7 @@ class Sample:
 
     @cached_property
     def present(self) -> Ints:
-        return np.asarray(np.count_nonzero(self.values == self.values, axis=1))
+        return _count_present(self.values)
 
     @cached_property
     def compressed(self) -> Floats:
@@ -52,8 +52,32 @@ class Sample:
     @cached_property
     def groups(self) -> Codes:
         """A category's bin, or a number's quantile group within this window."""
-        count = 8 if self.layout.window_rows >= FINE_FROM else 4
-        return _group(self.values, self.ordered, self.present, self.layout.is_categorical, count)
+        return _group(
+            self.values, self.ordered, self.present, self.layout.is_categorical, _groups(self.layout)
+        )
+
+
+def groups_of(layout: Layout, values: Floats, columns: list[int]) -> Codes:
+    """These rows of a sample's `groups`, without the cost of the others."""
+    own = np.ascontiguousarray(values[columns])
+    return _group(
+        own, np.sort(own, axis=1), _count_present(own), layout.is_categorical[columns], _groups(layout)
+    )
+
+
+def _groups(layout: Layout) -> int:
+    return 8 if layout.window_rows >= FINE_FROM else 4
+
+
+@kernel
+def _count_present(values: Floats) -> Ints:
+    present = np.zeros(len(values), np.int64)
+    for column in range(len(values)):
+        own, count = values[column], 0
+        for row in range(len(own)):
+            count += own[row] == own[row]
+        present[column] = count
+    return present
 
 
 def compress(layout: Layout, values: Floats) -> Floats:

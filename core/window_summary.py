@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -112,12 +112,18 @@ class Period:
 
     windows: Sequence[WindowSummary]
     labelled: bool
+    _columns: dict[int, ColumnFigures] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def rows(self) -> int:
         return sum(window.rows for window in self.windows)
 
     def column(self, index: int, coding: Coding) -> ColumnFigures:
+        if index not in self._columns:
+            self._columns[index] = self._add_up(index, coding)
+        return self._columns[index]
+
+    def _add_up(self, index: int, coding: Coding) -> ColumnFigures:
         tables = [window.tables[self.labelled] for window in self.windows]
         # Joined as bytes, since numpy would compare the fields of each record's type.
         numbers = bytearray().join(window.numbers[index : index + 1].tobytes() for window in self.windows)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.arrays import Floats, Ints, kernel
 from driftkeel.core.checks.check import (
     NEVER,
     Change,
@@ -33,9 +33,19 @@ def plan(scope: Scope) -> Iterator[Statistic]:
 
 def measure(plan: Plan, window: Rows) -> Measured:
     sample = window.sample
-    counts = (sample.ordered[plan.columns] == plan.pick(window.numbers["extreme"])[:, None]).sum(axis=1)
-    rows = sample.present[plan.columns].astype(np.float64)
-    return np.where(counts < rows, np.maximum(counts - 1, 0), 0) / rows, rows  # one value alone is no cap
+    return _piles(sample.ordered, sample.present, plan.columns, plan.pick(window.numbers["extreme"]))
+
+
+@kernel
+def _piles(ordered: Floats, present: Ints, columns: Ints, limits: Floats) -> tuple[Floats, Floats]:
+    shares, rows = np.zeros(len(columns)), np.zeros(len(columns))
+    for index in range(len(columns)):
+        own, count = ordered[columns[index]], 0
+        for row in range(len(own)):
+            count += own[row] == limits[index]
+        rows[index] = present[columns[index]]
+        shares[index] = (max(count - 1, 0) if count < rows[index] else 0) / rows[index]  # one value is no cap
+    return shares, rows
 
 
 def _limit(change: Change) -> float:

@@ -30,7 +30,7 @@ from driftkeel.core.checks.check import (
 from driftkeel.core.coding import MISSING
 from driftkeel.core.layout import Layout
 from driftkeel.core.phrases import listed
-from driftkeel.core.sample import SAMPLED_ROWS, Sample
+from driftkeel.core.sample import SAMPLED_ROWS, Sample, groups_of
 
 ALL_PAIRS_UP_TO = 24
 CANDIDATES, PARTNERS = 4, 3
@@ -192,11 +192,8 @@ def classify(change: Change, sample: Floats) -> Ints:
 
 
 def joint_classes(change: Change, sample: Floats, partner: int) -> Ints:
-    groups = Sample(change.scope.layout, sample).groups.astype(np.int64)
-    return np.asarray(
-        groups[change.statistic.column] // (1 if change.coding.categorical else 2) * (MISSING + 1)
-        + groups[partner]
-    )
+    own, other = groups_of(change.scope.layout, sample, [change.statistic.column, partner]).astype(np.int64)
+    return np.asarray(own // (1 if change.coding.categorical else 2) * (MISSING + 1) + other)
 
 
 CHECK = Check(

@@ -80,7 +80,9 @@ def _multiples(values: Floats, step: float) -> Floats:
 @kernel
 def _grid_figures(ordered: Floats, present: Ints, steps: Floats) -> tuple[Floats, Floats]:
     values, rows = np.zeros((len(ordered), 3)), np.zeros((len(ordered), 3))
-    for column in np.flatnonzero(steps):
+    for column in range(len(steps)):
+        if not steps[column]:
+            continue
         own, off, zeros, counted, run, alike = ordered[column], 0, 0, 0, 0, 0
         for row in range(1, present[column]):
             run = run + 1 if own[row] == own[row - 1] else 0

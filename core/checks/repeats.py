@@ -74,9 +74,16 @@ def _excesses(sketches: Records, past_shares: Floats, rows: Floats) -> Floats:
 def _remember(sample: Floats, columns: Ints, past_shares: Floats, windows: Floats) -> None:
     for column in columns:
         windows[column] = min(windows[column] + 1, MEMORY)
-        past_shares[column] *= 1 - 1 / windows[column]
-        for value in sample[column]:
-            past_shares[column, _bucket(value)] += (value == value) / sample.shape[1] / windows[column]
+        own, kept, weight = (
+            past_shares[column],
+            1 - 1 / windows[column],
+            1 / sample.shape[1] / windows[column],
+        )
+        for bucket in range(BUCKETS):  # numba takes seconds to compile this as an array expression
+            own[bucket] *= kept
+        for row in range(sample.shape[1]):
+            value = sample[column, row]
+            own[_bucket(value)] += weight if value == value else 0.0
 
 
 def repeated_value(change: Change) -> float:

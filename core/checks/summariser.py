@@ -27,6 +27,7 @@ from driftkeel.core.window_summary import WindowSummary
 SAMPLED_CELLS = 256_000  # that checks work on
 KEPT_ROWS, KEPT_CELLS, FEWEST_KEPT = 512, 16_000, 32  # of those, in the summary
 KEPT_HASHES = 64
+AT_A_TIME = 16  # windows
 FEWEST_TO_RETYPE = 5
 MAY_BE_NUMBER = re.compile(r"\d|true|false", re.IGNORECASE)  # far quicker to test than to parse
 
@@ -53,9 +54,13 @@ class Summariser:
         windows = list(map(self._with_parts, windows))
         runs = groupby((window.table for window in windows), lambda table: table.schema)
         parts = [part for _, run in runs for part in self._encode(list(run))]
-        return (
-            self._summarise(window, *part, (False, True)) for window, part in zip(windows, parts, strict=True)
-        )
+        return self._in_turns(list(zip(windows, parts, strict=True)))
+
+    def _in_turns(self, encoded: list[tuple[Window, tuple[Floats, Codes]]]) -> Iterator[WindowSummary]:
+        """A few at a time. Taken singly, summarising and judging would evict each other from the caches."""
+        for first in range(0, len(encoded), AT_A_TIME):
+            turn = encoded[first : first + AT_A_TIME]
+            yield from [self._summarise(window, *part, (False, True)) for window, part in turn]
 
     def _with_parts(self, window: Window) -> Window:
         return (

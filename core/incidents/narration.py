@@ -1,7 +1,7 @@
 """Puts a group's findings into words: the sentence that leads, the symptoms, and the rows behind their
 figures."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from driftkeel.core.checks.check import Change, Check, Precedence, Sentence
 from driftkeel.core.checks.registry import CHECKS
@@ -50,6 +50,7 @@ def _range(period: Period) -> RowRange:
 @dataclass(frozen=True)
 class Narrator:
     screenings: dict[bool, Screening]
+    _periods: dict[tuple[int, ...], Period] = field(default_factory=dict)
 
     def tell(self, finding: Finding, since: int | None = None) -> Account | None:
         """From window `since`, or else from the finding's onset. None if those windows are gone."""
@@ -60,7 +61,12 @@ class Narrator:
         if screening is None or (change := screening.change(finding, first, finding.lasted)) is None:
             return None
         check = screening.panel.checks[change.index]
+        change = replace(change, before=self._shared(change.before), after=self._shared(change.after))
         return Account(finding, check.describe(change), change, check)
+
+    def _shared(self, period: Period) -> Period:
+        """An incident's findings mostly have the same windows, whose figures are then added up once."""
+        return self._periods.setdefault((period.labelled, *map(id, period.windows)), period)
 
     def tell_all(self, findings: list[Finding], since: int | None = None) -> list[Account]:
         return [account for finding in findings[:MOST_TRIED] if (account := self.tell(finding, since))]

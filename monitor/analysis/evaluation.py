@@ -50,6 +50,7 @@ class Evaluator:
             for labelled, own in states.items()
         }
         self.model = ModelMonitor(settings, self.layout, state.model, state.labelled, state.tracker)
+        self._relevant: tuple[WindowSummary | None, Floats] | None = None  # as of the newest window
 
     @property
     def selection(self) -> Selection:
@@ -182,8 +183,14 @@ class Evaluator:
     def _relevance(self) -> Floats:
         """Each column's association with the outcome over the older windows or the newest, whichever is
         more."""
-        labelled, found = self.layout.target is not None, np.full(len(self.layout.codings), np.nan)
+        labelled = self.layout.target is not None
         recent = self.screenings[labelled].state.recent
+        if not recent or self._relevant is None or self._relevant[0] is not recent[-1]:
+            self._relevant = next(reversed(recent), None), self._associations(recent, labelled)
+        return self._relevant[1]
+
+    def _associations(self, recent: list[WindowSummary], labelled: bool) -> Floats:
+        found = np.full(len(self.layout.codings), np.nan)
         tables = [window.tables[labelled].counts for window in recent]
         tables = [table for table in tables if table.shape == tables[-1].shape]
         for part in (tables[:-RECENT_WINDOWS], tables[-RECENT_WINDOWS:]):

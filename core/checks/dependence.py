@@ -35,7 +35,7 @@ from driftkeel.core.sample import SAMPLED_ROWS, Sample, groups_of
 ALL_PAIRS_UP_TO = 24
 CANDIDATES, PARTNERS = 4, 3
 PAIR = Tolerance(least=(1.5, 1.5), variance=1.0)
-FIT = Tolerance(least=(2, NEVER), null=0.0, variance=0.16)  # of one window and partner
+FIT = Tolerance(least=(2, NEVER), null=0.0, variance=0.12)  # of one window and partner
 
 
 def choose_links(

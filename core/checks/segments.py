@@ -1,8 +1,8 @@
 """A numeric column within one segment, against the window's other rows, which cancels the wander they share.
 
 The statistics are the differences in the compressed values' mean and log spread, in the log of the variance
-that the column's closest partner leaves unexplained, and in the missing share; and the share of the segment's
-distinct values that are even multiples of the grid, which any coarser grid raises.
+that the column's closest partner leaves unexplained; the segment's own Fisher's z with the target; and the
+share of the segment's distinct values that are even multiples of the grid, which any coarser grid raises.
 """
 
 import math
@@ -27,7 +27,7 @@ from driftkeel.core.checks.check import (
     Tolerance,
     signature,
 )
-from driftkeel.core.checks.dependence import partners_of
+from driftkeel.core.checks.dependence import fisher_z, partners_of
 from driftkeel.core.checks.distribution import FEW_VALUES, exactly, is_new_unit, times
 from driftkeel.core.checks.grid import multiple_of
 from driftkeel.core.coding import MISSING, RARE
@@ -40,6 +40,7 @@ TOLERANCES = {
     "spread": Tolerance(least=(2.5, 2.5), gross=(1.5, 0.55), variance=0.6, patient=True),
     "misfit": Tolerance(least=(NEVER, 2), gross=(NEVER, 0.25), variance=0.3, patient=True),
     "even": signature(6),
+    "link": Tolerance(least=(2, 2), null=0.0, variance=1.0, patient=True),
 }
 LEAST_SHARE, MOST_SHARE = 0.045, 0.75
 MOST_SEGMENTS, MOST_PAIRS = 32, 256  # pairs of a segment and a column
@@ -72,21 +73,17 @@ def choose_segments(layout: Layout, columns: list[int] | None) -> tuple[list[Seg
 
 def plan(scope: Scope) -> Iterator[Statistic]:
     layout = scope.layout
+    outcome = layout.outcome(labelled=True)
+    # Where the target is ordered, a correlation shows a broken join sooner than the residuals do.
+    linked = "link" if scope.labelled and outcome and outcome.task != "multiclass" else "misfit"
     for column in layout.segmented:
-        aspects = (
-            [] if scope.labelled else ["location", "spread"] + ["even"] * bool(layout.codings[column].step)
-        )
+        own = [] if scope.labelled else ["location", "spread"] + ["even"] * bool(layout.codings[column].step)
         for index, segment in enumerate(layout.segments):
-            partner = next((other for other in partners_of(scope, column) if other != segment.column), -1)
-            for aspect in aspects + ["misfit"] * (partner >= 0):
-                if segment.column != column:
-                    yield Statistic(
-                        aspect,
-                        TOLERANCES[aspect],
-                        column,
-                        partner if aspect == "misfit" else -1,
-                        segment=index,
-                    )
+            if segment.column == column:
+                continue
+            yield from (Statistic(aspect, TOLERANCES[aspect], column, segment=index) for aspect in own)
+            for partner in [other for other in partners_of(scope, column) if other != segment.column][:1]:
+                yield Statistic(linked, TOLERANCES[linked], column, partner, segment=index)
 
 
 def measure(plan: Plan, window: Rows) -> Measured:
@@ -122,6 +119,8 @@ def _contrasts(
                     (column, partner, prepared[2]),
                 )
             found[index], rows[index] = _difference(residuals, own, aspect)
+        elif aspect == 4:
+            found[index], rows[index] = _link(scores[column], scores[partner], own)
         else:
             if prepared[2] != column:
                 slots, prepared = _slots(values[column], steps[column]), (prepared[0], prepared[1], column)
@@ -149,6 +148,14 @@ def _difference(values: Floats, inside: np.ndarray, aspect: int) -> tuple[float,
     floor = LEAST_SPREAD**2 * (squares / n - (total / n) ** 2)
     within, without = squares_in / n_in - mean_in**2, (squares - squares_in) / n_out - mean_out**2
     return math.log((max(within, 0.0) + floor) / (max(without, 0.0) + floor)) / 2, rows
+
+
+@kernel
+def _link(scores: Floats, outcome: Floats, inside: np.ndarray) -> tuple[float, float]:
+    own = np.empty_like(scores)
+    for row in range(len(scores)):
+        own[row] = scores[row] if inside[row] else math.nan
+    return fisher_z(own, outcome)
 
 
 @kernel
@@ -183,6 +190,15 @@ def _even_share(slots: Ints, inside: np.ndarray) -> tuple[float, float]:
 def describe(change: Change) -> Sentence:
     """The segment itself is named by the incident, once the rows have confirmed it."""
     statistic, name = change.statistic, change.name
+    if statistic.aspect == "link":
+        partner = change.scope.layout.codings[statistic.partner].name
+        was, now = map(abs, change.pooled)
+        how = (
+            "stopped predicting {}"
+            if now < was / 3
+            else f"predicts {{}} {'less' if now < was else 'more'} strongly"
+        )
+        return Sentence("relevance", f"{name} {how.format(partner)}")
     if sentence := describe_within(change, change.scope.layout.segments[statistic.segment]):
         return sentence
     if statistic.aspect == "misfit":

@@ -83,7 +83,7 @@ def same_onset(finding: Finding, group: Group) -> bool:
     slack = group.pages or any(
         other.precedence == finding.precedence == Precedence.LINKS for other in group.findings
     )
-    return onset - slowness // 2 <= group.opened + slack and onset + slowness >= group.onset - 2
+    return onset - slowness // 2 <= group.opened + slack and onset + slowness // 2 >= group.onset - 2
 
 
 def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked) -> bool:

@@ -55,6 +55,7 @@ TITLES = {
     "segments location": "Mean of {column} where {segment}, less that of the other rows, in deviations",
     "segments spread": "Spread of {column} where {segment}, as a multiple of the other rows'",
     "segments misfit": "Error of {column} given {partner} where {segment}, as a multiple of the other rows'",
+    "segments link": "Correlation of {column} with {partner} where {segment}",
     "segments even": "Even values of {column} where {segment}",
     "duplicates adjacent": "Rows that repeat the row before",
     "duplicates anywhere": "Rows that repeat an earlier row of their window",
@@ -192,7 +193,7 @@ def _unit(panel: Panel, index: int) -> Callable[[Floats], Floats]:
             return lambda x: _exp(x) * deviation * math.sqrt(math.pi)
         case "outliers low" | "outliers high":
             return lambda x: np.maximum(_exp(x) - deviation, 0)
-        case "dependence pair":
+        case "dependence pair" | "segments link":
             return lambda x: np.clip(np.tanh(x) / 0.98, -1, 1)
         case "volume rate":
             return lambda x: _exp(x) * 3600

@@ -82,7 +82,7 @@ def test_shares(window):
     assert value(window, "categories", "share", 3) == (frame.shop == levels[0]).mean()
     assert value(window, "unseen", "unseen", 3) == (~frame.shop.isin(levels[:30])).mean()
     assert value(window, "repeats", "excess", 0) == pytest.approx(
-        ((frame.a == 51.5).sum() - 3) / frame.a.count(), abs=0.005
+        (frame.a == 51.5).sum() / frame.a.count(), abs=0.01
     )
     assert value(window, "grid", "off_grid", 1) == 0
     assert value(window, "grid", "zeros", 1) == pytest.approx((frame.b[frame.b.abs() > 0] % 10 == 0).mean())

@@ -96,6 +96,15 @@ def _label(value: object) -> str:
 
 
 Label = Annotated[str, PlainValidator(_label)]
+
+
+def _segment_names(value: object) -> object:
+    """True leaves the choice open, as no setting does, and False chooses none."""
+    if value is None or isinstance(value, bool):
+        return () if value is False else None
+    return _one_or_more(value)
+
+
 Duration = Annotated[timedelta, PlainValidator(read_duration), PlainSerializer(_spell)]
 Span = Annotated[int | timedelta, PlainValidator(_span), PlainSerializer(_spell)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_one_or_more)]
@@ -106,6 +115,7 @@ class StreamSettings(AnalysisSettings, ReadOptions):
     """Everything under `[streams.NAME]`."""
 
     ignore: Names = ()
+    segments: Annotated[tuple[str, ...] | None, BeforeValidator(_segment_names)] = None
     drop: Names = ()  # columns that are never stored
     holidays: Annotated[tuple[Holiday, ...], BeforeValidator(_one_or_more)] = ()  # dates and countries
     time: Names = ()  # one column, or a date and a time of day

@@ -78,17 +78,13 @@ def _compare(change: Change, check: str, segment: IncidentSegment | None) -> Com
     )
 
 
-def _codes(coding: Coding, values: Floats) -> Ints:
-    return np.where(np.isnan(values), MISSING, np.searchsorted(coding.edges, values))
-
-
 def _in_segment(layout: Layout, sample: Floats, segment: IncidentSegment) -> Mask:
     inside = np.ones(sample.shape[1], np.bool_)
     for condition in filter(None, [segment, segment.also]):
         column = layout.find(condition.column)
         assert column is not None
         coding = layout.codings[column]
-        codes = _codes(coding, sample[column])
+        codes = coding.bin_values(sample[column])
         known = [code for code in np.unique(codes).tolist() if coding.categorical or coding.counts[code]]
         inside &= np.isin(codes, [code for code in known if _is(coding, code, condition.value)])
     return inside
@@ -101,8 +97,8 @@ def _is(coding: Coding, code: int, value: str) -> bool:
 def _sampled(like: ColumnFigures, column: int, sample: Floats, outcome: Outcome | None) -> ColumnFigures:
     """Only the table of these figures is the sample's."""
     table = np.zeros((MISSING + 1, outcome.class_count + 1 if outcome else 1))
-    codes = _codes(like.coding, sample[column])
-    classes = outcome.class_of_bin[_codes(outcome.coding, sample[outcome.index])] if outcome else 0 * codes
+    codes = like.coding.bin_values(sample[column])
+    classes = outcome.class_of_bin[outcome.coding.bin_values(sample[outcome.index])] if outcome else 0 * codes
     np.add.at(table, (codes, classes), 1)
     return replace(like, table=table)
 

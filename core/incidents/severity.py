@@ -113,7 +113,7 @@ def _by_importance(group: Group, importances: list[Importance], of_outcome: bool
     if not group.culprits:
         return "warning", "The stream had been steady."
     if importance is None:
-        return "warning", "There are no varied labels or predictions to tell how much this column matters."
+        return "warning", "No labels or predictions tell how much this column matters."
     if not importance.matters:
         return "info", str(importance)
     return "critical" if group.causes[0].effect >= LARGE else "warning", str(importance)

@@ -36,6 +36,9 @@ Threshold = Annotated[
 ]
 ModelVersion = Annotated[str | None, _columns("--version", "What holds the model's version.")]
 Id = Annotated[str | None, _columns("--id", "What identifies a row, to join late labels.")]
+Segments = Annotated[
+    list[str] | None, _columns("--segments", "Watch this column's values as segments. Repeats.")
+]
 Ignore = Annotated[list[str] | None, _columns("--ignore", "Leave this column out. Repeats.")]
 Numeric = Annotated[list[str] | None, _columns("--numeric", "Watch this column as numbers. Repeats.")]
 Categorical = Annotated[

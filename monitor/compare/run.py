@@ -3,17 +3,15 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import msgspec
 
-from driftkeel.core.incident import SEVERITIES, Severity
 from driftkeel.core.names import require
 from driftkeel.monitor.compare.analysis import BatchAnalysis
 from driftkeel.monitor.compare.selection import Selections
 from driftkeel.monitor.compare.side import Side, read_rows
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject
-from driftkeel.monitor.replay.gate import failures
 from driftkeel.monitor.replay.inputs import as_paths
 from driftkeel.monitor.replay.memory import REJECTS_KEPT
 from driftkeel.monitor.replay.result import ReplayResult
@@ -28,11 +26,6 @@ class CompareResult(ReplayResult):
     reference_rows: int = 0
     resampling: Literal["random", "blocks"] = "random"  # how the reference was drawn from
     selection: Selections | None = None
-
-    def failures(self, severity: Severity = "warning") -> list[str]:
-        """Why `--fail-on` would fail the batch: incidents this severe, or rows that were not judged."""
-        least = require(severity, SEVERITIES, "severity", "severity")
-        return failures(self.report, cast(Severity, least))
 
     def to_dict(self) -> dict[str, Any]:
         """The document that `driftkeel compare --json` prints."""

@@ -1,7 +1,7 @@
 """A stream's report as a frame, a figure, a page and a JSON document."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
@@ -11,6 +11,7 @@ from driftkeel.core.model_report import PerformanceEstimate, PerformancePoint
 from driftkeel.core.names import require
 from driftkeel.core.report import Definition, StreamReport
 from driftkeel.core.stream_history import StreamHistory
+from driftkeel.monitor.replay.gate import failures
 from driftkeel.monitor.settings import StreamSettings
 
 if TYPE_CHECKING:
@@ -51,6 +52,11 @@ class ReplayResult:
         """Whether any incident, open or closed, is this severe or worse."""
         least = require(severity, SEVERITIES, "severity", "severity")
         return any(is_at_least(incident.severity, least) for incident in self.incidents)
+
+    def failures(self, severity: Severity = "warning") -> list[str]:
+        """Why `--fail-on` would fail: incidents this severe, or rows that were not judged."""
+        least = require(severity, SEVERITIES, "severity", "severity")
+        return failures(self.report, cast(Severity, least))
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each incident."""

@@ -49,6 +49,7 @@ def named_columns(
         "target": [settings.target],
         "prediction": settings.predictions,
         "version": [settings.version],
+        "segments": settings.segments or (),
         "id": [settings.id],
         "ignore": settings.ignore,
         "columns": given.get("columns", ()),

@@ -19,6 +19,7 @@ def command(
     target: options.Target = None,
     time: options.Time = None,
     ignore: options.Ignore = None,
+    segments: options.Segments = None,
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
     prediction: options.Prediction = None,
@@ -38,7 +39,8 @@ def command(
         from driftkeel.monitor.compare.run import compare
 
     settings = options.given(
-        target=target, time=time, ignore=ignore, numeric=numeric, categorical=categorical,
+        target=target, time=time, ignore=ignore,
+        segments=segments, numeric=numeric, categorical=categorical,
         prediction=prediction, threshold=threshold, id=id, selector=selector, k=k,
         config=config, stream=stream, **reading,
     )  # fmt: skip

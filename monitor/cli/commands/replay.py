@@ -31,6 +31,7 @@ def command(
     time: options.Time = None,
     window: options.Window = None,
     ignore: options.Ignore = None,
+    segments: options.Segments = None,
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
     prediction: options.Prediction = None,
@@ -60,7 +61,8 @@ def command(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary folders are removed
     settings = options.given(
-        target=target, time=time, window=window, ignore=ignore, numeric=numeric, categorical=categorical,
+        target=target, time=time, window=window, ignore=ignore,
+        segments=segments, numeric=numeric, categorical=categorical,
         prediction=prediction,
         threshold=threshold, version=version, id=id, reference=reference, selector=selector, k=k,
         config=config, stream=stream, store=store, cluster=cluster, **reading,

@@ -45,6 +45,7 @@ def command(
     version: options.ModelVersion = None,
     id: options.Id = None,
     ignore: options.Ignore = None,
+    segments: options.Segments = None,
     numeric: options.Numeric = None,
     categorical: options.Categorical = None,
     window: options.Window = None,
@@ -60,6 +61,7 @@ def command(
     stream = options.given(
         target=target, time=time, window=window, prediction=prediction,
         threshold=threshold, version=version, id=id, ignore=ignore,
+        segments=segments,
         numeric=numeric, categorical=categorical, reference=reference, selector=selector, k=k, **reading,
     )  # fmt: skip
     overrides = options.given(listen=listen, data_dir=data_dir and str(data_dir.absolute()))

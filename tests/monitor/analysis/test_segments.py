@@ -57,7 +57,9 @@ def test_two_conditions():
     assert found == {Condition("region", "north"), Condition("client", "ios")}
 
 
-@pytest.mark.parametrize(("chosen", "expected"), [((), None), (("client",), None), (("Region",), "west")])
+@pytest.mark.parametrize(
+    ("chosen", "expected"), [((), None), (False, None), (["client"], None), ("Region", "west")]
+)
 def test_segments_can_be_chosen_or_switched_off(chosen, expected):
     frame = stream()
     incident = only(analyse(within(frame, frame.region == "west", "debt", lambda v: v * 0), segments=chosen))

@@ -37,12 +37,15 @@ class Detector:
 
     def arrange(self, keys: list[str], fresh: Mask) -> None:
         """Watch these series from now on. Known ones keep their past, unless they are `fresh`."""
+        if keys == self.keys and not fresh.any():
+            return
         places = {key: at for at, key in enumerate(self.keys)}
         old = np.array([places.get(key, -1) for key in keys], np.int64)
         kept = (old >= 0) & ~fresh
         states = np.zeros(len(keys), SERIES)
         states["score"] = np.nan
-        states[kept] = self.states[old[kept]]
+        whole = f"V{SERIES.itemsize}"  # numpy would copy field by field
+        states.view(whole)[kept] = self.states.view(whole)[old[kept]]
         self.keys, self.states = keys, states
 
     def update(

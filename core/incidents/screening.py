@@ -37,6 +37,21 @@ class ScreeningState:
     def forget_windows(self) -> None:
         self.recent, self.unremembered = [], 0
 
+    def without_samples_of(self, other: "ScreeningState") -> "ScreeningState":
+        """For storing both: a sample that the two share is left empty here."""
+        samples = {window.start.window: window.sample for window in other.recent}
+        recent = [
+            replace(w, sample=np.empty((0, 0))) if w.sample is samples.get(w.start.window) else w
+            for w in self.recent
+        ]
+        return replace(self, recent=recent)
+
+    def with_samples_of(self, other: "ScreeningState") -> "ScreeningState":
+        """The inverse of `without_samples_of`."""
+        samples = {window.start.window: window.sample for window in other.recent}
+        recent = [w if len(w.sample) else replace(w, sample=samples[w.start.window]) for w in self.recent]
+        return replace(self, recent=recent)
+
 
 class Screening:
     """A stream has two: one for the checks that wait for labels, and one for those that do not."""

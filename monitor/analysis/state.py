@@ -57,11 +57,15 @@ class State(Summaries):
 
 
 def dump_state(state: Summaries) -> bytes:
+    if isinstance(state, State):
+        state = replace(state, labelled=state.labelled.without_samples_of(state.unlabelled))
     return msgspec.msgpack.encode(state, enc_hook=_pack)
 
 
 def load_state(data: bytes) -> State:
-    return msgspec.msgpack.decode(data, type=State, dec_hook=_unpack)
+    state = msgspec.msgpack.decode(data, type=State, dec_hook=_unpack)
+    state.labelled = state.labelled.with_samples_of(state.unlabelled)
+    return state
 
 
 def load_summaries(data: bytes) -> Summaries:

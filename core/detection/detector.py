@@ -82,6 +82,10 @@ class Detector:
         self.states["testable"][disturbed & ~self.states["disturbed"]] = 0
         self.states["disturbed"] = disturbed
 
+    def pause(self, paused: Mask) -> None:
+        """Say which series are to be tested without being learnt."""
+        self.states["paused"] = paused
+
     def release(self, series: Sequence[int]) -> None:
         """End the alarms of these series, and test them against their old baseline again."""
         for field_name in ("alarm", "withholding", "testable"):

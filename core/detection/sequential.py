@@ -45,7 +45,7 @@ def observe(
         usable = rows[index] != 0 and abs(values[index]) < math.inf
         series.value[now], series.rows[now] = (values[index], abs(rows[index])) if usable else (0.0, 0.0)
         series.score[now], series.raised = math.nan, QUIET
-        series.withheld[now] = series.withholding or series.disturbed
+        series.withheld[now] = series.withholding or series.disturbed or series.paused
         learnt = series.baseline.count[0]
         if learnt:
             set_season(series, hours, step)

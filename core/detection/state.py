@@ -46,6 +46,7 @@ SERIES = np.dtype(
         ("peak", "f8"),  # the level at which it was raised
         ("departed", "f8"),  # the level now
         ("recovery", "f8"),
+        ("paused", "?"),  # whether it is tested without being learnt
         # While the rows behind it are broken, a series may be noisier than its baseline knows
         ("disturbed", "?"),
         ("noise", "f8"),  # the mean square of its errors since

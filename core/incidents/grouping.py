@@ -87,7 +87,11 @@ def same_onset(finding: Finding, group: Group) -> bool:
 
 
 def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked) -> bool:
-    if finding.stands_alone or group.stands_alone or not same_onset(finding, group):
+    if finding.stands_alone or group.stands_alone:
+        return False
+    if _spreading_harm(finding, group):
+        return True
+    if not same_onset(finding, group):
         return False
     neighbours = {other for column in finding.columns for other in linked(column)}
     return (
@@ -98,6 +102,14 @@ def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked)
             {other.kind, finding.kind} in ({finding.kind}, {"schema", "missing"}) for other in group.findings
         )
     )
+
+
+def _spreading_harm(finding: Finding, group: Group) -> bool:
+    """A fault that is known to hurt the model shows later in other figures, and in segments with fewer
+    labels."""
+    hurt = any(other.kind == "performance" and other.active for other in group.findings)
+    faulty = any(other.active and other.precedence > Precedence.MODEL for other in group.breaks)
+    return finding.kind == "performance" and hurt and faulty
 
 
 def _touches_all(finding: Finding, layout: Layout) -> bool:

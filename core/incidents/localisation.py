@@ -49,7 +49,7 @@ class Localiser:
         if len(location.conditions) == 1:
             rows = change.after.column(segment.column, self.layout.codings[segment.column])
             figures.append(f"{percent(rows.counts[segment.code] / rows.rows)} of rows")
-            within = describe_within(change, segment)
+            within = lead.finding.kind != "performance" and describe_within(change, segment)
             if within and (within.telling == Telling.CAUSE or lead.of_segment):
                 sentence, figures = within, [*figures, within.figures]
         own = lead.of_segment or sentence is not lead.sentence

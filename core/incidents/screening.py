@@ -64,6 +64,7 @@ class Screening:
             panel.scope.labelled,
         )
         self._broken: list[int] | None = None
+        self._paused: bool | None = None
         self._numbers = np.flatnonzero(panel.of_check("distribution"))
         self._distributions = np.flatnonzero(panel.of_check("distribution", "categories"))
 
@@ -86,6 +87,12 @@ class Screening:
             self._broken = broken
             disturbed = np.isin(self.panel.involved[:, :2], broken).any(axis=1)
             self.detector.disturb(disturbed & (self.panel.specs["gross"][:, 1] > 0))
+
+    def pause_performance(self, paused: bool) -> None:
+        """How a model does on broken inputs is no baseline, not even where it seems to do better."""
+        if paused != self._paused:
+            self._paused = paused
+            self.detector.pause(self.panel.of_check("performance") & paused)
 
     def next_window(self, otherwise: int) -> int:
         return self.state.recent[-1].end.window if self.state.recent else otherwise

@@ -1,9 +1,12 @@
 """A fault in some rows is found and placed; one in all rows is not placed; a changed mix is told as such."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
+import driftkeel
 from driftkeel.core.incident import Condition, IncidentSegment
+from driftkeel.monitor.daemon.demo import payments
 from tests.monitor.analysis.loans import CHANGE, WINDOW, analyse, edit, loans, only, shuffle
 from tests.monitor.analysis.test_detection import sometimes
 
@@ -79,3 +82,14 @@ def test_a_segment_whose_rows_stop():
     incident = only(analyse(frame[(frame.index < 40 * WINDOW) | (frame.client != "ios")], window="1h"))
     assert (incident.features[0], incident.severity != "info") == ("client", True)
     assert incident.summary.startswith('client is no longer ever "ios"')
+
+
+def test_a_fault_in_one_segment_that_comes_twice_opens_nothing_as_it_ends(monkeypatch):
+    cents = payments.Fault("amount", "", lambda values, _: values * 100, channel="app")
+    monkeypatch.setattr(payments, "fault_in", lambda window: cents if window // 20 in (4, 7) else None)
+    table = pa.concat_tables(payments.payments(n, 3600 * n, 3600 * (n + 1)) for n in range(200))
+    result = driftkeel.replay(table, "fraud", prediction="fraud_score", time="paid_at", window=500)
+    found = [
+        (each.features[0], each.segment.value, each.onset_window, each.state) for each in result.incidents
+    ]
+    assert found == [("amount", "app", 80, "resolved"), ("amount", "app", 140, "resolved")]

@@ -16,6 +16,7 @@ import pandas as pd
 from scipy.stats import norm
 from sklearn.feature_selection import f_classif
 
+from driftkeel.core.columns.summary import Summary, summarise
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.history import History
 from driftkeel.core.selectors.registry import default_k, get_filter
@@ -23,7 +24,6 @@ from driftkeel.core.stability.chains import SHUFFLES, increasing
 from driftkeel.core.stability.departure import departure, movement
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights, shuffled_orders
 from driftkeel.core.stability.streaming import read_stability
-from driftkeel.core.summary import Summary, summarise
 from driftkeel.monitor.selection.stabilities import stability
 
 WINDOW, BINS = 1000, 32

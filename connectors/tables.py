@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.values.omissions import mark_omitted, marked
+from driftkeel.core.columns.values import as_text, is_list
 from driftkeel.core.names import fold
-from driftkeel.core.values import as_text, is_list
 
 
 def concat(tables: Iterable[pa.Table]) -> pa.Table:

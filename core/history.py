@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Ints
-from driftkeel.core.coding import MISSING, RARE, Coding
-from driftkeel.core.summary import BINS, Summary
+from driftkeel.core.columns.coding import MISSING, RARE, Coding
+from driftkeel.core.columns.summary import BINS, Summary
 
 MOST_BLOCKS = 40
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, Records, kernel
 from driftkeel.core.checks.categories import level_text
-from driftkeel.core.coding import MISSING, RARE, Coding
+from driftkeel.core.columns.coding import MISSING, RARE, Coding
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.trace import decompress, observation
-from driftkeel.core.layout import Layout
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import WindowSummary
 
 MOST_STRETCHES, MOST_IF_WIDE, WIDE = 96, 48, 250  # a stream of more columns than WIDE keeps fewer
 MOST_RUNS, MOST_GAPS = 100, 20

@@ -11,13 +11,13 @@ import numpy as np
 
 from driftkeel.core import recording as recorded
 from driftkeel.core.arrays import Floats
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import Incident
 from driftkeel.core.incidents.comparison import histograms
 from driftkeel.core.incidents.screening import ScreeningState
-from driftkeel.core.layout import Layout
 from driftkeel.core.recording import Recording
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import WindowSummary
 
 NOW_WINDOWS = 4
 

@@ -21,9 +21,9 @@ from pydantic_core import ErrorDetails
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.registry import HttpSettings, SourceSettings
 from driftkeel.connectors.secrets import ConfigPath
+from driftkeel.core.columns.values import as_text
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find, fold, require
-from driftkeel.core.values import as_text
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.pipeline.holidays import check_holiday
 

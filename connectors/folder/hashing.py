@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from driftkeel.core.arrays import Ints, Mask, kernel
+from driftkeel.core.columns.values import as_numbers, as_text
 from driftkeel.core.names import fold
-from driftkeel.core.values import as_numbers, as_text
 
 VERSION = 1
 Hashes = NDArray[np.uint64]

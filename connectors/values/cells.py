@@ -23,8 +23,8 @@ from driftkeel.connectors.values.numerals import (
 )
 from driftkeel.connectors.values.omissions import mark_omitted, marked
 from driftkeel.core.arrays import Mask
+from driftkeel.core.columns.values import as_numbers, holds_numbers, is_list, is_text
 from driftkeel.core.errors import LimitError
-from driftkeel.core.values import as_numbers, holds_numbers, is_list, is_text
 
 MISSING = frozenset({
     "", "?", "NA", "na", "N/A", "n/a", "N/a", "n.a.", "N.A.", "<NA>", "NaN", "nan", "NAN", "-nan", "NaT",

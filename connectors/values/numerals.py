@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.connectors.options import DecimalMark, ProvenMarks
+from driftkeel.core.columns.quantities import ANY_QUANTITY, QUANTITY
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import fold
-from driftkeel.core.quantities import ANY_QUANTITY, QUANTITY
 
 EXACT_INTEGERS = 2**53
 SAMPLE = 2_000

@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection, Mapping
 import numpy as np
 import pyarrow as pa
 
+from driftkeel.core.columns.values import as_numbers
 from driftkeel.core.names import fold
-from driftkeel.core.values import as_numbers
 
 KEY = b"driftkeel.omitted"
 

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from driftkeel.connectors.options import ReadOptions, TimeNumbers
 from driftkeel.connectors.values.dates import DAY, MINUTE, read_clock, read_date
 from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.columns.values import as_numbers, as_text
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
-from driftkeel.core.values import as_numbers, as_text
 
 Options = TypeVar("Options", bound=ReadOptions)
 

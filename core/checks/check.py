@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from driftkeel.core.arrays import Codes, Floats, Hashes, Ints, Mask, Records
-from driftkeel.core.coding import Coding
+from driftkeel.core.columns.coding import Coding
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.sample import Sample
+from driftkeel.core.columns.summary import Summary
+from driftkeel.core.columns.window_summary import ColumnFigures, Period, WindowSummary
 from driftkeel.core.incident import Kind
-from driftkeel.core.layout import Layout
 from driftkeel.core.performance.model import Scored
-from driftkeel.core.sample import Sample
-from driftkeel.core.summary import Summary
-from driftkeel.core.window_summary import ColumnFigures, Period, WindowSummary
 
 NEVER = math.inf
 BUCKETS = 512

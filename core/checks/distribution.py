@@ -26,9 +26,9 @@ from driftkeel.core.checks.check import (
     Telling,
     Tolerance,
 )
+from driftkeel.core.columns.summary import BINS
 from driftkeel.core.incident import Kind
 from driftkeel.core.phrases import number, numbers, percents
-from driftkeel.core.summary import BINS
 
 # The variances are those of normal data. The baseline learns any excess.
 TOLERANCES = {

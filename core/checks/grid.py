@@ -27,7 +27,7 @@ from driftkeel.core.checks.check import (
     signature,
 )
 from driftkeel.core.checks.distribution import FEW_VALUES, exactly, rescaled, stuck
-from driftkeel.core.coding import GRID_TOLERANCE, Coding, grid_step
+from driftkeel.core.columns.coding import GRID_TOLERANCE, Coding, grid_step
 
 TOLERANCES = {
     "off_grid": signature(3),

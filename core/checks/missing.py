@@ -18,7 +18,7 @@ from driftkeel.core.checks.check import (
     Telling,
     Tolerance,
 )
-from driftkeel.core.coding import MISSING
+from driftkeel.core.columns.coding import MISSING
 from driftkeel.core.phrases import percents
 
 TOLERANCE = Tolerance(least=(2, 2), gross=(NEVER, 0))

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask
-from driftkeel.core.coding import MISSING
-from driftkeel.core.layout import Layout
+from driftkeel.core.columns.coding import MISSING
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.values import Column, as_text
 from driftkeel.core.names import find
 from driftkeel.core.performance.model import Model, ModelWindow, SampledRows, Scored
 from driftkeel.core.performance.samples import SAMPLE_ROWS, sampled_rows
 from driftkeel.core.performance.summary import summarise, summarise_segments
-from driftkeel.core.values import Column, as_text
 
 MOST_VERSIONS = 8  # in one window
 SEGMENTED_ROWS = 20_000  # of one window

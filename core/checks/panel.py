@@ -9,8 +9,8 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints, Mask, Records
 from driftkeel.core.checks.check import Check, Memory, Past, Plan, Rows, Scope, Statistic
 from driftkeel.core.checks.registry import CHECKS, STABILITY_BUDGET
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.detection.series import SPEC
-from driftkeel.core.window_summary import WindowSummary
 
 TESTS_PER_SERIES = 8  # two sides, and spans that overlap so much that they count as four
 

@@ -28,11 +28,11 @@ from driftkeel.core.checks.check import (
     Tolerance,
 )
 from driftkeel.core.checks.dependence import joint_classes
+from driftkeel.core.columns.window_summary import Period
 from driftkeel.core.performance.metrics import METRICS, measure
 from driftkeel.core.performance.model import Model
 from driftkeel.core.performance.summary import PerformanceSummary, total
 from driftkeel.core.phrases import numbers
-from driftkeel.core.window_summary import Period
 
 TOLERANCES = {
     "ranking": Tolerance((0.3, NEVER), (0, NEVER), variance=1.0),

@@ -26,11 +26,11 @@ from driftkeel.core.checks.check import (
     Tolerance,
 )
 from driftkeel.core.checks.dependence import joint_classes
-from driftkeel.core.coding import MISSING, RARE, Coding
-from driftkeel.core.layout import Layout, Outcome
+from driftkeel.core.columns.coding import MISSING, RARE, Coding
+from driftkeel.core.columns.layout import Layout, Outcome
+from driftkeel.core.columns.summary import BINS
+from driftkeel.core.columns.window_summary import ColumnFigures
 from driftkeel.core.phrases import correlations, percents, quoted
-from driftkeel.core.summary import BINS
-from driftkeel.core.window_summary import ColumnFigures
 
 ASPECTS = ("trend", "bend", "gap", "level", "levels")
 MOST_LEVELS = 12

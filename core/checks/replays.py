@@ -24,7 +24,7 @@ from driftkeel.core.checks.check import (
     Telling,
     Tolerance,
 )
-from driftkeel.core.window_summary import WindowSummary
+from driftkeel.core.columns.window_summary import WindowSummary
 
 SLOTS = 4096  # of the filter that rules most hashes out at once
 

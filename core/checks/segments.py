@@ -30,10 +30,10 @@ from driftkeel.core.checks.check import (
 from driftkeel.core.checks.dependence import fisher_z, partners_of
 from driftkeel.core.checks.distribution import FEW_VALUES, exactly, is_new_unit, times
 from driftkeel.core.checks.grid import multiple_of
-from driftkeel.core.coding import MISSING, RARE
-from driftkeel.core.layout import Layout, Segment
+from driftkeel.core.columns.coding import MISSING, RARE
+from driftkeel.core.columns.layout import Layout, Segment
+from driftkeel.core.columns.window_summary import Period
 from driftkeel.core.phrases import numbers
-from driftkeel.core.window_summary import Period
 
 TOLERANCES = {
     "location": Tolerance(least=(2.5, 2.5), gross=(0.5, 0.5), variance=1.0, patient=True),

@@ -26,7 +26,7 @@ from driftkeel.core.checks.check import (
     Telling,
     Tolerance,
 )
-from driftkeel.core.coding import MISSING
+from driftkeel.core.columns.coding import MISSING
 
 TOLERANCES = {
     "order": Tolerance(least=(NEVER, 2), null=0.0, variance=0.6),

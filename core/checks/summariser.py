@@ -9,20 +9,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.core import sketches
 from driftkeel.core.arrays import Codes, Floats
 from driftkeel.core.checks.check import Rows
 from driftkeel.core.checks.model_reader import ModelReader
 from driftkeel.core.checks.panel import Panel
-from driftkeel.core.coding import MISSING, NEW, RARE, Coding
-from driftkeel.core.encoding import encode, with_parts
-from driftkeel.core.layout import Layout
+from driftkeel.core.columns import sketches
+from driftkeel.core.columns.coding import MISSING, NEW, RARE, Coding
+from driftkeel.core.columns.encoding import encode, with_parts
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.sample import SAMPLED_ROWS, Sample
+from driftkeel.core.columns.summary import BINS, LARGEST, Summary, summarise
+from driftkeel.core.columns.values import Column, as_numbers, as_text, holds_numbers, is_text
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.names import find, fold
-from driftkeel.core.sample import SAMPLED_ROWS, Sample
-from driftkeel.core.summary import BINS, LARGEST, Summary, summarise
-from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers, is_text
 from driftkeel.core.window import Moment, Window
-from driftkeel.core.window_summary import WindowSummary
 
 SAMPLED_CELLS = 256_000  # that checks work on
 KEPT_ROWS, KEPT_CELLS, FEWEST_KEPT = 512, 16_000, 32  # of those, in the summary

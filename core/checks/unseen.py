@@ -22,9 +22,9 @@ from driftkeel.core.checks.check import (
     signature,
 )
 from driftkeel.core.checks.distribution import kind_of
-from driftkeel.core.coding import MISSING, RARE
+from driftkeel.core.columns.coding import MISSING, RARE
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.phrases import listed, percent, quoted
-from driftkeel.core.window_summary import WindowSummary
 
 TOLERANCES = {"unseen": signature(2), "commonest": Tolerance((NEVER, 2), (NEVER, 0.4))}
 MOST_REMEMBERED = 200_000  # values of one column. Those beyond count as unseen, at a rate that is learnt

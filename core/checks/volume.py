@@ -18,8 +18,8 @@ from driftkeel.core.checks.check import (
     Telling,
     Tolerance,
 )
+from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.phrases import number
-from driftkeel.core.window_summary import Period, WindowSummary
 
 TOLERANCE = Tolerance(
     least=(3, 3), gross=(0.6, 1.0), variance=1.0

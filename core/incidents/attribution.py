@@ -6,8 +6,8 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats
 from driftkeel.core.checks.check import Precedence
+from driftkeel.core.columns.layout import Layout
 from driftkeel.core.incidents.grouping import Group
-from driftkeel.core.layout import Layout
 
 NEARLY_ALL = 0.7
 

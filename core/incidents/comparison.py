@@ -3,12 +3,12 @@
 import numpy as np
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.coding import MISSING, NEW, RARE, Coding
+from driftkeel.core.columns.coding import MISSING, NEW, RARE, Coding
+from driftkeel.core.columns.layout import Outcome
+from driftkeel.core.columns.summary import BINS
+from driftkeel.core.columns.window_summary import ColumnFigures
 from driftkeel.core.incident import Comparison
-from driftkeel.core.layout import Outcome
 from driftkeel.core.phrases import number
-from driftkeel.core.summary import BINS
-from driftkeel.core.window_summary import ColumnFigures
 
 MOST_BINS = 10
 FEWEST_ROWS = 10

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from driftkeel.core.arrays import Floats
+from driftkeel.core.columns.layout import Layout
 from driftkeel.core.incident import Incident, IncidentCost, is_at_least
 from driftkeel.core.incidents import attribution, evidence
 from driftkeel.core.incidents.grouping import Group
@@ -13,7 +14,6 @@ from driftkeel.core.incidents.localisation import Localiser
 from driftkeel.core.incidents.narration import Account, Narrator
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.severity import Importance, weigh
-from driftkeel.core.layout import Layout
 from driftkeel.core.phrases import listed
 
 

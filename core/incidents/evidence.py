@@ -11,14 +11,14 @@ from driftkeel.core.checks.check import Change
 from driftkeel.core.checks.dependence import partners_of
 from driftkeel.core.checks.distribution import commoner_range, exactly, rescaled, stuck
 from driftkeel.core.checks.segments import describe_within
-from driftkeel.core.coding import MISSING, RARE, Coding
+from driftkeel.core.columns.coding import MISSING, RARE, Coding
+from driftkeel.core.columns.layout import Layout, Outcome
+from driftkeel.core.columns.window_summary import ColumnFigures, Period
 from driftkeel.core.incident import Comparison, Highlight, Incident, IncidentSegment, Joint
 from driftkeel.core.incidents import comparison
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.trace import start_trace
-from driftkeel.core.layout import Layout, Outcome
 from driftkeel.core.phrases import number
-from driftkeel.core.window_summary import ColumnFigures, Period
 
 JOINT_BINS = 5
 NAMED_CATEGORIES = 3

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from driftkeel.core.checks.check import Precedence
+from driftkeel.core.columns.layout import Layout
 from driftkeel.core.incidents.finding import Finding
-from driftkeel.core.layout import Layout
 
 OF_ALL_ROWS = (Precedence.VOLUME, Precedence.DUPLICATES, Precedence.MIX)
 Linked = Callable[[int], set[int]]  # a column's closely related ones

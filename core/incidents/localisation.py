@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from driftkeel.core.checks.categories import level_text
 from driftkeel.core.checks.check import Change, Precedence, Sentence, Telling
 from driftkeel.core.checks.segments import describe_within
+from driftkeel.core.columns.layout import Layout, Segment
 from driftkeel.core.incident import Condition, IncidentSegment
 from driftkeel.core.incidents import segmentation
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.narration import Account, Narrator
-from driftkeel.core.layout import Layout, Segment
 from driftkeel.core.phrases import listed, percent
 
 

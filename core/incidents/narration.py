@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from driftkeel.core.checks.check import Change, Check, Precedence, Sentence
 from driftkeel.core.checks.registry import CHECKS
+from driftkeel.core.columns.window_summary import Period
 from driftkeel.core.incident import RowRange, Symptom
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.screening import Screening
-from driftkeel.core.window_summary import Period
 
 MOST_SYMPTOMS = 5
 MOST_TRIED = 8  # of a column's findings, for the most telling sentence

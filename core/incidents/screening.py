@@ -10,12 +10,12 @@ from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.checks.check import Change, Memory, Past, Precedence
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.checks.performance import is_slight
+from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.detection.detector import Alarm, Detector
 from driftkeel.core.detection.series import effect_size
 from driftkeel.core.detection.state import LEAP, STEADY
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import Period, WindowSummary
 
 MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 40, 16, 8_000_000  # of the recent summaries
 BEFORE_WINDOWS = 16

@@ -16,10 +16,10 @@ from driftkeel.core.arrays import Codes, Floats, Ints, Mask, kernel
 from driftkeel.core.checks import grid
 from driftkeel.core.checks.check import Change, Check
 from driftkeel.core.checks.dependence import joint_classes
-from driftkeel.core.coding import MISSING, RARE
-from driftkeel.core.layout import Layout, Segment
-from driftkeel.core.summary import bin_columns
-from driftkeel.core.window_summary import side_by_side
+from driftkeel.core.columns.coding import MISSING, RARE
+from driftkeel.core.columns.layout import Layout, Segment
+from driftkeel.core.columns.summary import bin_columns
+from driftkeel.core.columns.window_summary import side_by_side
 
 VALUE_CLASSES = 8
 CUTS = np.array([0.005, *np.linspace(0, 1, VALUE_CLASSES + 1)[1:-1], 0.995])

@@ -11,7 +11,7 @@ from driftkeel.core.arrays import Floats, Record, Records, kernel
 from driftkeel.core.checks import performance
 from driftkeel.core.checks.categories import level_text
 from driftkeel.core.checks.panel import Panel
-from driftkeel.core.coding import RARE
+from driftkeel.core.columns.coding import RARE
 from driftkeel.core.detection import baseline as model
 from driftkeel.core.detection.state import KEPT
 from driftkeel.core.incident import Trace

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.values import Column, as_finite, as_text
+from driftkeel.core.columns.values import Column, as_finite, as_text
 
 TRUTHS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "positive", "pos"], True),

@@ -8,7 +8,8 @@ import pyarrow as pa
 import scipy
 
 from driftkeel.core.arrays import Floats, Ints
-from driftkeel.core.columns import sort_levels
+from driftkeel.core.columns.kinds import sort_levels
+from driftkeel.core.columns.values import Column, as_finite
 from driftkeel.core.performance.reading import (
     TRUTHS,
     commonest_first,
@@ -21,7 +22,6 @@ from driftkeel.core.performance.reading import (
 from driftkeel.core.performance.relation import Relation, numbers
 from driftkeel.core.performance.scales import rises_with, score_scale, value_scale, vector_scale
 from driftkeel.core.performance.task import Task, present
-from driftkeel.core.values import Column, as_finite
 from driftkeel.core.wording import count, first_few
 
 FEWEST_ROWS = 20

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Floats
+from driftkeel.core.columns.values import Column, as_finite, as_text, one_array
 from driftkeel.core.performance.reading import TRUTHS, list_numbers, places, spellings
 from driftkeel.core.performance.scales import PROBABILITY, Scale
 from driftkeel.core.performance.task import Task
-from driftkeel.core.values import Column, as_finite, as_text, one_array
 
 
 @dataclass(frozen=True)

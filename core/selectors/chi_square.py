@@ -3,11 +3,11 @@
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.dataset import Task
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.selectors.moments import RESIDUE, ratio
 from driftkeel.core.selectors.tables import chi_square
-from driftkeel.core.summary import Summary
 
 
 def statistic(summary: Summary, categorical: Mask, task: Task) -> Floats:

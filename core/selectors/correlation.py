@@ -3,12 +3,12 @@
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.dataset import Task
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.selectors.moments import class_separation, explained, squared_correlation, total
 from driftkeel.core.selectors.ranks import mid_ranks
 from driftkeel.core.selectors.tables import for_categories, squared_cramers_v
-from driftkeel.core.summary import Summary
 
 
 def correlation(summary: Summary, categorical: Mask, task: Task) -> Floats:

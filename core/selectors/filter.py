@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.dataset import Dataset, Task
 from driftkeel.core.selectors.base import Selector
 from driftkeel.core.selectors.ranks import Ranks, rank_bins
 from driftkeel.core.selectors.tally import Tally
-from driftkeel.core.summary import Summary
 
 Formula = Callable[[Summary, Mask, Task], Floats]
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.dataset import Task
 from driftkeel.core.selectors.correlation import shared_variance
 from driftkeel.core.selectors.filter import Filter
-from driftkeel.core.summary import Summary
 
 # Features that separate the classes perfectly all tie at the inverse of this.
 LEAST_WITHIN = 1e-12

@@ -3,10 +3,10 @@
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.dataset import Task
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.selectors.moments import RESIDUE, ratio, total
-from driftkeel.core.summary import Summary
 
 
 def information_gain(summary: Summary, categorical: Mask, task: Task) -> Floats:

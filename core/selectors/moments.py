@@ -3,7 +3,7 @@
 import numpy as np
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.summary import Summary
+from driftkeel.core.columns.summary import Summary
 
 # Rounding leaves about this share of a sum of squares behind, even when all the values are equal.
 RESIDUE = 1e-13

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask, kernel
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.selectors.tally import Tally
-from driftkeel.core.summary import Summary
 
 Rows = NDArray[np.int32]
 SORTED_AT_ONCE = 1_000_000  # values

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.columns.summary import LARGEST
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.selectors.base import Selector
-from driftkeel.core.summary import LARGEST
 
 Ranker = Callable[[Ints, int, int], Floats]  # (rows, k, seed) -> weights, from those rows alone; picklable
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or an executor's

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask, kernel
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.selectors.moments import bounded, ratio
-from driftkeel.core.summary import Summary
 
 
 def chi_square(counts: Floats, *, with_missing: bool) -> tuple[Floats, Floats, Floats, Floats]:

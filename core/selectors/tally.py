@@ -3,10 +3,10 @@
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask, kernel
-from driftkeel.core.binning import find_edges, target_classes
-from driftkeel.core.coding import MISSING, RARE
+from driftkeel.core.columns.binning import find_edges, target_classes
+from driftkeel.core.columns.coding import MISSING, RARE
+from driftkeel.core.columns.summary import BINS, LARGEST, Summary, bin_columns, summarise_blocks
 from driftkeel.core.dataset import Dataset
-from driftkeel.core.summary import BINS, LARGEST, Summary, bin_columns, summarise_blocks
 
 EDGE_ROWS = 100_000  # the edges of a longer table come from a seeded sample
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.summary import Summary
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.window import Moment
 
 HORIZON = 8  # windows

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, Mask, kernel
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.dataset import Task
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.stability.chains import Chain
-from driftkeel.core.summary import Summary
 
 CHUNK_CELLS = 500_000  # features are taken a few at a time, so that their sums stay in the cache
 

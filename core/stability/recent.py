@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.columns.summary import Summary, stack
 from driftkeel.core.dataset import Task
 from driftkeel.core.report import Definition
 from driftkeel.core.selectors.filter import Filter
@@ -15,7 +16,6 @@ from driftkeel.core.stability.chains import band, distinct_cuts, in_blocks, step
 from driftkeel.core.stability.departure import Shift, shift
 from driftkeel.core.stability.horizon import FEWEST_BASELINE, Block, Horizon
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights
-from driftkeel.core.summary import Summary, stack
 
 DRAWS = 119  # behind a band, whose ends are then the third lowest and highest: one odd draw does not set them
 

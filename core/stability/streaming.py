@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.columns.summary import stack
 from driftkeel.core.dataset import Task
 from driftkeel.core.history import History
 from driftkeel.core.report import DEFINITIONS, Definition
@@ -22,7 +23,6 @@ from driftkeel.core.stability.chains import (
 )
 from driftkeel.core.stability.departure import departure, distance, movement
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights, shuffled_orders
-from driftkeel.core.summary import stack
 
 LEAST_BLOCKS = 10  # for a departure: fewer have too few orders
 

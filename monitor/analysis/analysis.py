@@ -8,15 +8,15 @@ import numpy as np
 
 from driftkeel.core.checks.model_reader import ModelReader, commonest_version
 from driftkeel.core.checks.summariser import Summariser
-from driftkeel.core.columns import EMPTY
+from driftkeel.core.columns.kinds import EMPTY
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.values import as_text
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import Incident
-from driftkeel.core.layout import Layout
 from driftkeel.core.names import find, fold
 from driftkeel.core.report import StreamReport
 from driftkeel.core.stream_history import StreamHistory
-from driftkeel.core.values import as_text
 from driftkeel.core.window import Moment, Window
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.evaluation import Evaluator
 from driftkeel.monitor.analysis.model_reporting import ModelReporter
 from driftkeel.monitor.analysis.model_warm_up import ModelWarmUp

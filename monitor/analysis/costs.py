@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import IncidentCost, LossParts, MetricChange
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.tracker import SETTLING
-from driftkeel.core.layout import Layout
 from driftkeel.core.performance.estimate import estimate
 from driftkeel.core.performance.impact import Cost, cost, split_loss
 from driftkeel.core.performance.model import Model
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.model_history import Evidence, ModelHistory
 
 BEFORE_WINDOWS = 16

@@ -11,7 +11,8 @@ from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.association import association
 from driftkeel.core.checks.check import Precedence, Scope
 from driftkeel.core.checks.panel import Panel
-from driftkeel.core.coding import FAR, NEW
+from driftkeel.core.columns.coding import FAR, NEW
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.detection.state import STEADY
 from driftkeel.core.incident import Incident, IncidentCost
 from driftkeel.core.incidents.description import Describer
@@ -20,7 +21,6 @@ from driftkeel.core.incidents.grouping import Group, common_cause
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.trace import extend_traces
 from driftkeel.core.recording import Recorder
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.model_monitor import ModelMonitor
 from driftkeel.monitor.analysis.roles import Roles
 from driftkeel.monitor.analysis.selection import Selection

@@ -6,9 +6,9 @@ Labels that match no row never reach a window, so they show as labels that have 
 from dataclasses import dataclass, field
 from statistics import median
 
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.core.wording import count
 
 KEPT, FEWEST_DELAYS = 100, 4

@@ -6,7 +6,8 @@ import numpy as np
 
 from driftkeel.core.arrays import Mask
 from driftkeel.core.checks.model_reader import ModelReader
-from driftkeel.core.layout import Layout
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.model_report import Interval, PerformancePoint
 from driftkeel.core.performance.intervals import Figure, figures
 from driftkeel.core.performance.model import Model, SampledRows
@@ -15,7 +16,6 @@ from driftkeel.core.performance.samples import KEPT_WINDOWS, Sample
 from driftkeel.core.performance.summary import PerformanceSummary, summarise
 from driftkeel.core.performance.task import Task, present
 from driftkeel.core.window import Moment, Window
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.sampling import row_range
 
 MOST_POINTS, FEWEST_POINTS, SERIES_CELLS = 400, 32, 400_000

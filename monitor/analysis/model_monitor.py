@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field, replace
 
 from driftkeel.core.checks.model_reader import ModelReader
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import Incident, IncidentCost
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.screening import ScreeningState
 from driftkeel.core.incidents.tracker import IncidentTracker
-from driftkeel.core.layout import Layout
 from driftkeel.core.performance.relate import Incomparable
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.costs import Assessment, Costs
 from driftkeel.monitor.analysis.label_delays import LabelDelays
 from driftkeel.monitor.analysis.model_history import ModelHistory

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.coding import MISSING, Coding
+from driftkeel.core.columns.coding import MISSING, Coding
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.summary import BINS
 from driftkeel.core.incidents.comparison import jensen_shannon
 from driftkeel.core.incidents.screening import Screening
-from driftkeel.core.layout import Layout
 from driftkeel.core.names import fold
-from driftkeel.core.summary import BINS
 
 ALIKE = 0.35  # the Jensen-Shannon distance within which two columns may be one
 CANDIDATES = 8  # for each column that went: the newcomers nearest to its place

@@ -1,7 +1,7 @@
 """What the settings say about a column, whatever its case and spacing."""
 
-from driftkeel.core.columns import CHOSEN, Reading, chosen_reading
-from driftkeel.core.layout import Layout
+from driftkeel.core.columns.kinds import CHOSEN, Reading, chosen_reading
+from driftkeel.core.columns.layout import Layout
 from driftkeel.core.names import find, fold
 from driftkeel.core.report import ColumnKind
 from driftkeel.monitor.settings import StreamSettings

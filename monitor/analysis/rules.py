@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.checks.distribution import exactly
+from driftkeel.core.columns.values import Column, as_finite, as_numbers, as_text
 from driftkeel.core.incident import Severity
 from driftkeel.core.phrases import listed, number, percent, quoted
-from driftkeel.core.values import Column, as_finite, as_numbers, as_text
 from driftkeel.core.wording import count
 
 Figure = Literal["rows", "auc", "brier", "error_rate", "mae"]

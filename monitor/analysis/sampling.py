@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.window_summary import WindowSummary, side_by_side
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.incident import RowRange
-from driftkeel.core.layout import Layout
 from driftkeel.core.stability.horizon import FEWEST_BASELINE, HORIZON, MOST_BASELINE, STRIDE, Horizon
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import WindowSummary, side_by_side
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 2000, 256, 500_000
 WHOLE = 3  # the newest windows, which keep more rows than a profile takes

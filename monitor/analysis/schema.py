@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incidents.finding import Finding
-from driftkeel.core.layout import Layout
 from driftkeel.core.names import fold
 from driftkeel.core.report import ChangeKind, SchemaChange
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.renames import Matcher
 
 MOST_CHANGES = 1000

@@ -9,9 +9,11 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.association import association
 from driftkeel.core.checks.registry import STABILITY_BUDGET
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.summary import Summary, stack
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.dataset import Task
 from driftkeel.core.history import History
-from driftkeel.core.layout import Layout
 from driftkeel.core.phrases import listed
 from driftkeel.core.report import RecentStability, StabilityPoint
 from driftkeel.core.selectors.filter import Filter
@@ -22,9 +24,7 @@ from driftkeel.core.stability.departure import Shift
 from driftkeel.core.stability.horizon import HORIZON, Block, Horizon
 from driftkeel.core.stability.recent import RecentReader
 from driftkeel.core.stability.streaming import StabilityReading, Turn, movers, read_stability, select
-from driftkeel.core.summary import Summary, stack
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.sampling import row_range
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 

@@ -8,13 +8,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.sketches import NUMBERS
 from driftkeel.core.detection.state import SERIES
 from driftkeel.core.incidents.screening import ScreeningState
 from driftkeel.core.incidents.tracker import IncidentTracker
-from driftkeel.core.layout import Layout
 from driftkeel.core.names import fold
 from driftkeel.core.recording import Recording
-from driftkeel.core.sketches import NUMBERS
 from driftkeel.core.window import Moment
 from driftkeel.monitor.analysis.model_monitor import ModelState
 from driftkeel.monitor.analysis.rule_incidents import RulesState

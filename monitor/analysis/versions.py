@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from driftkeel.core.checks.check import Precedence
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import IncidentSegment
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.performance.impact import Cost, cost
@@ -11,7 +12,6 @@ from driftkeel.core.performance.summary import PerformanceSummary, total
 from driftkeel.core.performance.task import Task
 from driftkeel.core.phrases import numbers, quoted
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import WindowSummary
 
 MOST_VERSIONS = 8
 KEPT_WINDOWS = 24

@@ -12,19 +12,27 @@ from driftkeel.core.checks.dependence import choose_links
 from driftkeel.core.checks.model_reader import of_version
 from driftkeel.core.checks.relevance import fit_affinities
 from driftkeel.core.checks.segments import choose_segments
-from driftkeel.core.coding import Coding, learn_coding
-from driftkeel.core.columns import CALENDAR, COUNTER, EMPTY, TIMESTAMP, Reading, understand, understand_target
-from driftkeel.core.derived import Derivation, learn_derivation
+from driftkeel.core.columns.coding import Coding, learn_coding
+from driftkeel.core.columns.derived import Derivation, learn_derivation
+from driftkeel.core.columns.encoding import encode
+from driftkeel.core.columns.kinds import (
+    CALENDAR,
+    COUNTER,
+    EMPTY,
+    TIMESTAMP,
+    Reading,
+    understand,
+    understand_target,
+)
+from driftkeel.core.columns.layout import Layout, Outcome, greater_is_commonest
+from driftkeel.core.columns.sample import Sample
+from driftkeel.core.columns.sketches import hash_rows, take_rows
+from driftkeel.core.columns.summary import BINS
+from driftkeel.core.columns.values import Column
 from driftkeel.core.detection.baseline import WARM_UP
-from driftkeel.core.encoding import encode
-from driftkeel.core.layout import Layout, Outcome, greater_is_commonest
 from driftkeel.core.names import find, fold
 from driftkeel.core.performance.reading import list_width
 from driftkeel.core.report import ColumnKind
-from driftkeel.core.sample import Sample
-from driftkeel.core.sketches import hash_rows, take_rows
-from driftkeel.core.summary import BINS
-from driftkeel.core.values import Column
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.roles import Roles
 

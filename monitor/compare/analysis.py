@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.checks.panel import TESTS_PER_SERIES
-from driftkeel.core.columns import COUNTER
+from driftkeel.core.columns.kinds import COUNTER
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import Incident, Kind, RowRange
 from driftkeel.core.incidents.finding import Finding
-from driftkeel.core.layout import Layout
 from driftkeel.core.names import find
 from driftkeel.core.performance.summary import total
 from driftkeel.core.report import StreamReport
 from driftkeel.core.window import Moment, Window
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.analysis.coverage import no_watched_column
 from driftkeel.monitor.analysis.model_history import Stretch

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Ints
-from driftkeel.core.sample import SAMPLED_ROWS
+from driftkeel.core.columns.sample import SAMPLED_ROWS
 from driftkeel.core.window import Window
 
 DRAWS = 24  # windows from which a statistic's variance is taken

@@ -9,13 +9,13 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.checks.check import Change, Memory, Past, Precedence, Telling
 from driftkeel.core.checks.panel import Panel
-from driftkeel.core.coding import FAR
+from driftkeel.core.columns.coding import FAR
+from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.detection.breaks import COLLAPSED, COMMON, VANISHED
 from driftkeel.core.detection.series import effect_size
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.screening import Screening, ScreeningState
 from driftkeel.core.window import Moment
-from driftkeel.core.window_summary import Period, WindowSummary
 from driftkeel.monitor.compare.two_sample import Measures, Null, share_deviates
 
 WILD = math.log(100)  # how much further than the reference's a single value must reach

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
+from driftkeel.core.columns.summary import Summary
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.registry import default_selector, get_filter
-from driftkeel.core.summary import Summary
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.selection import Selection
 
 

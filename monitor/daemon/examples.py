@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from driftkeel.connectors.tables import concat
 from driftkeel.core.arrays import Mask
+from driftkeel.core.columns.values import as_numbers, as_text
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.names import find
-from driftkeel.core.values import as_numbers, as_text
 from driftkeel.dashboards.wording import segment_words
 from driftkeel.monitor.daemon.worker import Worker
 

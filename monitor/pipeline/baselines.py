@@ -13,8 +13,8 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from driftkeel.core.columns.values import as_text
 from driftkeel.core.report import Rebaseline, SchemaChange, StreamReport, Timeline
-from driftkeel.core.values import as_text
 from driftkeel.core.window import Window
 
 FINGERPRINT_ROWS = 10_000

@@ -6,10 +6,10 @@ from typing import Any
 
 from driftkeel.connectors.files import no_usable_row
 from driftkeel.connectors.tables import concat
-from driftkeel.core.columns import TIMESTAMP
+from driftkeel.core.columns.kinds import TIMESTAMP
+from driftkeel.core.columns.values import Column, as_text
 from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
-from driftkeel.core.values import Column, as_text
 from driftkeel.core.wording import count
 from driftkeel.dashboards.wording import percent
 from driftkeel.monitor.progress import no_progress

@@ -8,8 +8,8 @@ from itertools import takewhile
 from typing import Generic, TypeVar
 
 from driftkeel.core.checks.summariser import Summariser
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.window import Window
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.cluster import cores
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.core.columns import IDENTIFIER
+from driftkeel.core.columns.kinds import IDENTIFIER
+from driftkeel.core.columns.values import Column, as_finite, as_text
 from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
-from driftkeel.core.values import Column, as_finite, as_text
 from driftkeel.monitor.settings import StreamSettings
 
 MOST_ALLOWED = 12

@@ -18,9 +18,9 @@ from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.tables import concat
 from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.checks.summariser import Summariser
+from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
-from driftkeel.core.window_summary import WindowSummary
 from driftkeel.monitor.cluster import map_ahead
 from driftkeel.monitor.pipeline.dropping import drop_columns
 from driftkeel.monitor.replay.inputs import times_of

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 from pydantic import Field
 
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.core.columns import CALENDAR, TIMESTAMP, Reading, to_dataset, understand
+from driftkeel.core.columns.kinds import CALENDAR, TIMESTAMP, Reading, to_dataset, understand
+from driftkeel.core.columns.values import Column
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.report import ColumnKind
 from driftkeel.core.selectors.base import Selector
 from driftkeel.core.selectors.registry import get_selector
-from driftkeel.core.values import Column
 from driftkeel.monitor.inputs import with_target
 from driftkeel.monitor.settings import Names
 

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Mask
+from driftkeel.core.columns.values import as_numbers, as_text
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find, fold
-from driftkeel.core.values import as_numbers, as_text
 from driftkeel.core.window import Window
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_text, read_record
 from driftkeel.monitor.pipeline.rare_columns import RARE

@@ -13,9 +13,9 @@ import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
 from driftkeel.connectors.tables import concat
+from driftkeel.core.columns.values import as_numbers, holds_numbers
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
-from driftkeel.core.values import as_numbers, holds_numbers
 from driftkeel.core.window import Window
 from driftkeel.monitor.export_files import Format
 from driftkeel.monitor.pipeline.dropping import as_configured

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from driftkeel.connectors.source import Reject
 from driftkeel.connectors.values.cells import reject_rows
+from driftkeel.core.columns.values import as_text
 from driftkeel.core.names import find, require
-from driftkeel.core.values import as_text
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.catalogue import Catalogue

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftkeel.core.columns.values import as_text
 from driftkeel.core.names import find
-from driftkeel.core.values import as_text
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.catalogue import Catalogue

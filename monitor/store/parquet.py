@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from driftkeel.connectors.tables import concat
+from driftkeel.core.columns.values import is_list
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
-from driftkeel.core.values import is_list
 from driftkeel.core.window import Window
 from driftkeel.monitor.store.errors import DamageError
 

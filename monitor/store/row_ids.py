@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from driftkeel.core.columns.values import as_text
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
-from driftkeel.core.values import as_text
 from driftkeel.core.window import Window
 from driftkeel.monitor.pipeline.dropping import without_codes
 from driftkeel.monitor.settings import StreamSettings

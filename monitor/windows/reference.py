@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.values.times import event_times, settle
-from driftkeel.core.columns import understand
+from driftkeel.core.columns.kinds import understand
+from driftkeel.core.columns.values import Column, as_finite, as_text, holds_numbers
 from driftkeel.core.detection.baseline import WARM_UP
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
-from driftkeel.core.values import Column, as_finite, as_text, holds_numbers
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
 

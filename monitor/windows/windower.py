@@ -16,8 +16,8 @@ from driftkeel.connectors.source import Reject
 from driftkeel.connectors.tables import concat
 from driftkeel.connectors.values.omissions import drop_omitted, marked
 from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.columns.values import as_numbers
 from driftkeel.core.errors import InputError
-from driftkeel.core.values import as_numbers
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.windows.event_clock import HELD, UNSET, EventClock

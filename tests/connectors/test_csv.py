@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.payloads import decode
+from driftkeel.core.columns.values import as_numbers
 from driftkeel.core.errors import InputError
-from driftkeel.core.values import as_numbers
 
 CLEAN = "shop,amount,n\ncafé,1234.5,1\nweb,0.25,2\nweb,,3\nkiosk,7,4\n"
 VALUES = {"shop": ["café", "web", "web", "kiosk"], "amount": [1234.5, 0.25, None, 7], "n": [1, 2, 3, 4]}

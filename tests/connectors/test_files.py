@@ -15,8 +15,8 @@ import pytest
 from driftkeel.connectors import files
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.tables import join
+from driftkeel.core.columns.values import as_text
 from driftkeel.core.errors import InputError
-from driftkeel.core.values import as_text
 
 TABLE = pa.table({"n": [1, 2, 3], "shop": ["a", "b", None]})
 CSV = b"n,shop\n1,a\n2,b\n3,\n"

@@ -8,8 +8,8 @@ from driftkeel.connectors.formats.flat_json import parse_flat
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.payloads import decode
 from driftkeel.connectors.tables import concat
+from driftkeel.core.columns.values import as_text
 from driftkeel.core.errors import InputError
-from driftkeel.core.values import as_text
 
 ROWS = [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)

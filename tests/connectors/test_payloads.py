@@ -15,8 +15,8 @@ from driftkeel.connectors import limits
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.payloads import UnsupportedMediaError, decode, decode_many
 from driftkeel.connectors.tables import concat
+from driftkeel.core.columns.values import as_finite, as_text
 from driftkeel.core.errors import InputError, LimitError
-from driftkeel.core.values import as_finite, as_text
 
 OPTIONS = ReadOptions()
 TABLE = pa.table({"n": [1, 2], "shop": ["é", None]})

@@ -2,9 +2,9 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from driftkeel.core.coding import learn_coding
+from driftkeel.core.columns.coding import learn_coding
+from driftkeel.core.columns.summary import BINS, Summary, summarise
 from driftkeel.core.history import MOST_BLOCKS, History
-from driftkeel.core.summary import BINS, Summary, summarise
 
 
 def window(value, features=2):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score, roc_curve
 
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.history import MOST_BLOCKS, History
 from driftkeel.core.selectors.registry import get_filter
@@ -11,7 +12,6 @@ from driftkeel.core.stability.chains import SHUFFLES
 from driftkeel.core.stability.departure import departure
 from driftkeel.core.stability.increasing import increasing_score
 from driftkeel.core.stability.streaming import read_stability
-from driftkeel.core.summary import Summary
 from driftkeel.dashboards.figures.lyapunov import roc_panels
 from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, shown
 from driftkeel.monitor.studies.lyapunov import PAPER, generators

@@ -10,7 +10,7 @@ from scipy.stats import ttest_rel
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
-from driftkeel.core.columns import to_dataset, understand
+from driftkeel.core.columns.kinds import to_dataset, understand
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.core.binning import TARGET_BINS
+from driftkeel.core.columns.binning import TARGET_BINS
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.report import DEFINITIONS, Definition
 from driftkeel.core.selectors.registry import get_selector

@@ -10,7 +10,7 @@ from scipy.io.matlab import MatReadError
 from scipy.sparse import issparse
 
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.core.columns import to_dataset
+from driftkeel.core.columns.kinds import to_dataset
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find

@@ -13,10 +13,10 @@ from driftkeel.core.checks.model_reader import ModelReader
 from driftkeel.core.checks.panel import TESTS_PER_SERIES, Panel
 from driftkeel.core.checks.registry import CHECKS
 from driftkeel.core.checks.summariser import Summariser
-from driftkeel.core.coding import learn_coding
-from driftkeel.core.layout import Layout, Segment
+from driftkeel.core.columns.coding import learn_coding
+from driftkeel.core.columns.layout import Layout, Segment
+from driftkeel.core.columns.window_summary import Period
 from driftkeel.core.window import Window
-from driftkeel.core.window_summary import Period
 
 ROWS = 700
 

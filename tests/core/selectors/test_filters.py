@@ -5,10 +5,10 @@ import pytest
 from scipy import stats
 from sklearn.feature_selection import VarianceThreshold, f_classif, mutual_info_classif, r_regression
 
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.errors import InputError
 from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.registry import NAMES, default_k, default_selector, get_filter, get_selector
-from driftkeel.core.summary import Summary
 from tests.core.stability import naive
 from tests.core.stability.tables import TASKS, awkward, dataset, history, windows
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.history import History
 from driftkeel.core.selectors.tally import Tally
-from driftkeel.core.summary import Summary
 
 TASKS = ("binary", "multiclass", "numeric")
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from driftkeel.core.columns.summary import Summary
 from driftkeel.core.history import History
 from driftkeel.core.selectors.registry import get_filter
 from driftkeel.core.similarity import SIMILARITIES
 from driftkeel.core.stability.streaming import read_stability
-from driftkeel.core.summary import Summary
 from tests.core.stability import naive
 from tests.core.stability.tables import awkward, dataset, history, windows
 

@@ -86,7 +86,7 @@ def test_an_interrupt_ends_quietly_and_leaves_nothing(tmp_path, sent):
 
 KERNEL = """
 import numpy as np
-from driftkeel.core.summary import bin_columns
+from driftkeel.core.columns.summary import bin_columns
 bin_columns(np.zeros((1, 1)), np.zeros((1, 31)))
 """
 

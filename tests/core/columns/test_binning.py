@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from driftkeel.core.binning import find_edges
-from driftkeel.core.coding import learn_coding
+from driftkeel.core.columns.binning import find_edges
+from driftkeel.core.columns.coding import learn_coding
 from driftkeel.core.selectors.tally import Tally
 from tests.core.stability import naive
 from tests.core.stability.tables import dataset

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, kernel
-from driftkeel.core.summary import BINS, LARGEST
+from driftkeel.core.columns.summary import BINS, LARGEST
 
 TARGET_BINS = 8
 INNER_EDGES = BINS - 5  # two bins at each end take values one and eight whole ranges beyond the known ones

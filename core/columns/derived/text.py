@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats, Ints, Mask
-from driftkeel.core.derived.part import Part, numeric, sample
-from driftkeel.core.values import Column, as_numbers, as_text
+from driftkeel.core.columns.derived.part import Part, numeric, sample
+from driftkeel.core.columns.values import Column, as_numbers, as_text
 
 FIRST_BYTES = 512  # of each text, which bounds the cost of a row
 HASH_BITS = 16

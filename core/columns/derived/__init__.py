@@ -10,13 +10,13 @@
 
 from typing import TypeAlias
 
-from driftkeel.core.columns import FREE_TEXT, LIST, MIXED_UNITS, Reading, understand
-from driftkeel.core.derived.lists import Items, learn_items
-from driftkeel.core.derived.part import Part
-from driftkeel.core.derived.text import Prose, learn_prose
-from driftkeel.core.derived.units import Units, learn_units
-from driftkeel.core.derived.vectors import Vectors, learn_vectors
-from driftkeel.core.values import Column
+from driftkeel.core.columns.derived.lists import Items, learn_items
+from driftkeel.core.columns.derived.part import Part
+from driftkeel.core.columns.derived.text import Prose, learn_prose
+from driftkeel.core.columns.derived.units import Units, learn_units
+from driftkeel.core.columns.derived.vectors import Vectors, learn_vectors
+from driftkeel.core.columns.kinds import FREE_TEXT, LIST, MIXED_UNITS, Reading, understand
+from driftkeel.core.columns.values import Column
 
 __all__ = ["Derivation", "Part", "learn_derivation"]
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Codes, Floats, Ints, kernel
-from driftkeel.core.layout import Layout
+from driftkeel.core.columns.layout import Layout
+from driftkeel.core.columns.summary import bin_columns
 from driftkeel.core.names import find
-from driftkeel.core.summary import bin_columns
 
 
 def with_parts(layout: Layout, table: pa.Table) -> pa.Table:

@@ -2,9 +2,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from driftkeel.core.columns import to_dataset, understand, understand_target
+from driftkeel.core.columns.kinds import to_dataset, understand, understand_target
+from driftkeel.core.columns.values import as_numbers, as_text
 from driftkeel.core.errors import InputError
-from driftkeel.core.values import as_numbers, as_text
 
 ROWS = 1000
 RNG = np.random.default_rng(0)

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 from scipy.stats import ks_2samp
 
-from driftkeel.core import derived
-from driftkeel.core.derived import Derivation, learn_derivation
+from driftkeel.core.columns import derived
+from driftkeel.core.columns.derived import Derivation, learn_derivation
 
 ENGLISH = "the parcel was late and nobody would tell me where it had gone so I want my money back with thanks"
 GERMAN = "das Paket kam zu spaet und niemand wollte mir sagen wo es geblieben ist also will ich mein Geld"

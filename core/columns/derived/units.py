@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.core.derived.part import Part, sample
-from driftkeel.core.quantities import read_numerals, split_quantities
-from driftkeel.core.values import Column, as_text
+from driftkeel.core.columns.derived.part import Part, sample
+from driftkeel.core.columns.quantities import read_numerals, split_quantities
+from driftkeel.core.columns.values import Column, as_text
 
 MOST_FORMS = 4
 

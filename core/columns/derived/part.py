@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.values import Column
+from driftkeel.core.columns.values import Column
 
 SAMPLE_ROWS = 4_000
 

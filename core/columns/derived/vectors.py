@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.core.arrays import Floats, Mask
-from driftkeel.core.derived.lists import unpack
-from driftkeel.core.derived.part import Part, numeric, sample
-from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers
+from driftkeel.core.columns.derived.lists import unpack
+from driftkeel.core.columns.derived.part import Part, numeric, sample
+from driftkeel.core.columns.values import Column, as_numbers, as_text, holds_numbers
 
 SHORT = 8  # up to this dimension, each item is a column
 PRINCIPAL, PROJECTIONS = 4, 8

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats, Ints
-from driftkeel.core.derived.part import Part, numeric, sample
-from driftkeel.core.values import Column, as_numbers, as_text, holds_numbers, is_list, one_array
+from driftkeel.core.columns.derived.part import Part, numeric, sample
+from driftkeel.core.columns.values import Column, as_numbers, as_text, holds_numbers, is_list, one_array
 
 BRACKETS = re.compile(r"[\[\]{},]")
 LONGEST_LITERAL = 10_000

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask, kernel
-from driftkeel.core.coding import MISSING
-from driftkeel.core.layout import Layout
+from driftkeel.core.columns.coding import MISSING
+from driftkeel.core.columns.layout import Layout
 
 SAMPLED_ROWS = 1024
 CLIP = 3.0  # standard deviations

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Codes, Floats, kernel
-from driftkeel.core.binning import find_edges
+from driftkeel.core.columns.binning import find_edges
+from driftkeel.core.columns.summary import BINS, LARGEST, bin_columns
+from driftkeel.core.columns.values import Column, as_finite, as_numbers, as_text, is_text
 from driftkeel.core.report import ColumnKind
-from driftkeel.core.summary import BINS, LARGEST, bin_columns
-from driftkeel.core.values import Column, as_finite, as_numbers, as_text, is_text
 
 MISSING = BINS
 

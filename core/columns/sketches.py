@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Codes, Floats, Hashes, Ints, Records, kernel
-from driftkeel.core.coding import MISSING, NEW, RARE, Coding
-from driftkeel.core.summary import LARGEST
-from driftkeel.core.values import Column, as_text, is_text, one_array
+from driftkeel.core.columns.coding import MISSING, NEW, RARE, Coding
+from driftkeel.core.columns.summary import LARGEST
+from driftkeel.core.columns.values import Column, as_text, is_text, one_array
 
 MODES = 4
 NAMED_VALUES = 8

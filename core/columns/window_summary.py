@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Hashes, Records
-from driftkeel.core.coding import MISSING, Coding
+from driftkeel.core.columns.coding import MISSING, Coding
+from driftkeel.core.columns.sketches import NUMBERS, RareValues
+from driftkeel.core.columns.summary import BINS, Summary
 from driftkeel.core.performance.model import ModelWindow
-from driftkeel.core.sketches import NUMBERS, RareValues
-from driftkeel.core.summary import BINS, Summary
 from driftkeel.core.window import Moment
 
 

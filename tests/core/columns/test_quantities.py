@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from driftkeel.core.columns import DOUBTFUL_COMMAS, LIST, MIXED_UNITS, understand, understand_target
-from driftkeel.core.values import as_numbers
+from driftkeel.core.columns.kinds import DOUBTFUL_COMMAS, LIST, MIXED_UNITS, understand, understand_target
+from driftkeel.core.columns.values import as_numbers
 
 RNG = np.random.default_rng(0)
 AMOUNTS = RNG.normal(0, 3000, 1000).round(2)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.quantities import read_quantities
+from driftkeel.core.columns.quantities import read_quantities
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from driftkeel.core.coding import NEW, RARE, learn_coding
-from driftkeel.core.sketches import NAMED_VALUES, rare_values
+from driftkeel.core.columns.coding import NEW, RARE, learn_coding
+from driftkeel.core.columns.sketches import NAMED_VALUES, rare_values
 
 FORMS = {
     "string": pa.array,

@@ -10,12 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.dataset import Dataset, Task
-from driftkeel.core.errors import InputError
-from driftkeel.core.names import require
-from driftkeel.core.quantities import read_quantities, split_quantities
-from driftkeel.core.report import ColumnKind
-from driftkeel.core.values import (
+from driftkeel.core.columns.quantities import read_quantities, split_quantities
+from driftkeel.core.columns.values import (
     TRUTHS,
     Column,
     as_finite,
@@ -25,6 +21,10 @@ from driftkeel.core.values import (
     is_list,
     is_text,
 )
+from driftkeel.core.dataset import Dataset, Task
+from driftkeel.core.errors import InputError
+from driftkeel.core.names import require
+from driftkeel.core.report import ColumnKind
 
 SAMPLE_ROWS = 20_000
 FEWEST_TO_TELL = 30  # with fewer values, all being different says little

@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask
-from driftkeel.core.binning import TARGET_BINS, target_classes
-from driftkeel.core.coding import MISSING, RARE, Coding
-from driftkeel.core.columns import sort_levels
+from driftkeel.core.columns.binning import TARGET_BINS, target_classes
+from driftkeel.core.columns.coding import MISSING, RARE, Coding
+from driftkeel.core.columns.derived import Derivation
+from driftkeel.core.columns.kinds import sort_levels
+from driftkeel.core.columns.summary import BINS
 from driftkeel.core.dataset import Task
-from driftkeel.core.derived import Derivation
 from driftkeel.core.names import fold
 from driftkeel.core.performance.model import Model
-from driftkeel.core.summary import BINS
 
 MOST_CONTRASTS = 12
 

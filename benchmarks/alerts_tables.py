@@ -21,7 +21,7 @@ from driftkeel.monitor.windows.windower import Windower
 
 FEWEST_ROWS = 5000
 QUIET_WINDOWS = (100, 500)
-TARGETS = ("target", "class", "cnt", "arr_delay", "Occupancy", "C6H6(GT)")
+TARGETS = ("target", "class", "cnt", "arr_delay", "Occupancy", "C6H6(GT)", "is_canceled", "employed")
 FAULTS = {
     "permuted": lambda values, rng: rng.permutation(values),
     "rescaled": lambda values, rng: values * 2,

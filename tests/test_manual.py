@@ -22,6 +22,7 @@ CONFIG = '[streams.payments]\ntarget = "fraud"\nwindow = 200\n[schedule]\nprofil
 # What the reader of a page is taken to have already
 STORED = ["cp payments.toml driftkeel.toml", "cp -r stored data"]
 BEFORE = {
+    "docs/batch-jobs.md": ["cp payments.toml driftkeel.toml"],
     "docs/incidents.md": [*STORED, "driftkeel serve driftkeel.toml"],
     "docs/retraining.md": [*STORED, "driftkeel serve driftkeel.toml"],
     "docs/operations.md": STORED,
@@ -46,6 +47,8 @@ def files(tmp_path_factory):
     for name in "incoming", "history":
         (folder / name).mkdir()
     orders.to_csv(folder / "orders.csv", index=False)
+    orders[:3000].to_parquet(folder / "train.parquet")
+    orders[3000:4000].to_csv(folder / "today.csv", index=False)
     for name in "orders.parquet", "history/orders.parquet":
         orders.to_parquet(folder / name)
     for name, target in {"colon.parquet": "target", "elec2.parquet": "class"}.items():

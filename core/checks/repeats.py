@@ -2,7 +2,8 @@
 
 The statistic is the largest excess in a window: a value's share, less that of the two values next to it or
 twice its share of the past, whichever is more, and one standard error. The neighbours excuse a coarse sensor,
-and the past a value that is common anyway.
+and the past a value that is common anyway. Of many common values one is always ahead by chance, so two
+standard errors of the past share come off too.
 """
 
 import math
@@ -65,8 +66,10 @@ def _excesses(sketches: Records, past_shares: Floats, rows: Floats) -> Floats:
         for rank in range(MODES):
             if sketch.spike[rank]:
                 share = sketch.mode_share[rank]
-                allowed = max(share - sketch.spike[rank], 2 * past_shares[column, _bucket(sketch.mode[rank])])
-                found[column, rank] = max(share - allowed - math.sqrt(allowed / rows[column]), 0)
+                past = past_shares[column, _bucket(sketch.mode[rank])]
+                allowed = max(share - sketch.spike[rank], 2 * past)
+                chance = (math.sqrt(allowed) + 2 * math.sqrt(past)) / math.sqrt(rows[column])
+                found[column, rank] = max(share - allowed - chance, 0)
     return found
 
 

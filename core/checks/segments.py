@@ -79,11 +79,19 @@ def plan(scope: Scope) -> Iterator[Statistic]:
     for column in layout.segmented:
         own = [] if scope.labelled else ["location", "spread"] + ["even"] * bool(layout.codings[column].step)
         for index, segment in enumerate(layout.segments):
-            if segment.column == column:
+            if segment.column == column or _too_sparse(layout, column, segment):
                 continue
             yield from (Statistic(aspect, TOLERANCES[aspect], column, segment=index) for aspect in own)
             for partner in [other for other in partners_of(scope, column) if other != segment.column][:1]:
                 yield Statistic(linked, TOLERANCES[linked], column, partner, segment=index)
+
+
+def _too_sparse(layout: Layout, column: int, segment: Segment) -> bool:
+    """A column that is mostly one value has too few others in a small segment for a mean to be near
+    normal."""
+    others = 1 - layout.codings[column].shares.max()
+    rows = layout.window_rows * layout.codings[segment.column].shares[segment.code]
+    return bool(others < 0.25 and rows * others < FEWEST_ROWS)
 
 
 def measure(plan: Plan, window: Rows) -> Measured:

@@ -70,6 +70,12 @@ def same_column(finding: Finding, group: Group) -> bool:
     return any({*other.names} & {*finding.names} or not (other.names or finding.names) for other in own)
 
 
+def same_link(finding: Finding, group: Group) -> bool:
+    """Whether an incident that pages is already about this column's link to the target."""
+    links = [other.columns[:1] for other in group.active if other.labelled and other.kind == "relevance"]
+    return group.pages and finding.labelled and finding.columns[:1] in links
+
+
 def same_onset(finding: Finding, group: Group) -> bool:
     """The slower a finding was, the less sure its onset. And a fault may start at the very end of a
     window."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident, State
 from driftkeel.core.incidents.finding import Finding
-from driftkeel.core.incidents.grouping import Group, same_column
+from driftkeel.core.incidents.grouping import Group, same_column, same_link
 from driftkeel.core.window import Moment
 
 SETTLING = 24  # windows after which a shift is the baseline. A leap, which is plain at once, takes half
@@ -62,8 +62,11 @@ class IncidentTracker:
                 (
                     g
                     for g in candidates
-                    if same_column(finding, g)
-                    and (not finding.is_break or (g.breaks and finding.earliest <= g.opened + AFTERMATH))
+                    if same_link(finding, g)
+                    or (
+                        same_column(finding, g)
+                        and (not finding.is_break or (g.breaks and finding.earliest <= g.opened + AFTERMATH))
+                    )
                 ),
                 None,
             )

@@ -4,14 +4,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from scipy import stats
-from sklearn.metrics import mutual_info_score
 
-from driftkeel.core.association import association
-from driftkeel.core.checks.check import Change, Memory, Past, Scope
+from driftkeel.core.checks.check import Memory, Past, Scope
 from driftkeel.core.checks.model_reader import ModelReader
-from driftkeel.core.checks.panel import TESTS_PER_SERIES, Panel
-from driftkeel.core.checks.registry import CHECKS
+from driftkeel.core.checks.panel import Panel
 from driftkeel.core.checks.summariser import Summariser
 from driftkeel.core.columns.coding import learn_coding
 from driftkeel.core.columns.layout import Layout, Segment

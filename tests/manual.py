@@ -80,7 +80,7 @@ class Terminal(ExitStack):
     def run(self, command):
         command = self.moved(command)
         for start, (usual, option) in SERVERS.items():
-            if command.startswith(f"{start} "):
+            if command.startswith(f"{start} ") and "--once" not in command:
                 port = self.ports[usual]
                 server = self._start(command, f"{option}{port}" if option else "")
                 return wait_until(partial(_listens, server, port))

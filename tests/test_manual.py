@@ -22,7 +22,10 @@ CONFIG = '[streams.payments]\ntarget = "fraud"\nwindow = 200\n[schedule]\nprofil
 # What the reader of a page is taken to have already
 STORED = ["cp payments.toml driftkeel.toml", "cp -r stored data"]
 BEFORE = {
-    "docs/batch-jobs.md": ["cp payments.toml driftkeel.toml"],
+    "docs/batch-jobs.md": [
+        "cp train.parquet incoming",
+        "cp watching.toml driftkeel.toml",
+    ],
     "docs/incidents.md": [*STORED, "driftkeel serve driftkeel.toml"],
     "docs/retraining.md": [*STORED, "driftkeel serve driftkeel.toml"],
     "docs/operations.md": STORED,
@@ -54,6 +57,9 @@ def files(tmp_path_factory):
     for name, target in {"colon.parquet": "target", "elec2.parquet": "class"}.items():
         orders[:60].rename(columns={"fraud": target}).to_parquet(folder / name)
     (folder / "payments.toml").write_text(CONFIG)
+    (folder / "watching.toml").write_text(
+        CONFIG + '[streams.payments.source]\nkind = "folder"\npath = "incoming"\n'
+    )
     execute("driftkeel replay orders.parquet --config payments.toml --store stored", folder)
     return folder
 

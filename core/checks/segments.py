@@ -77,6 +77,8 @@ def plan(scope: Scope) -> Iterator[Statistic]:
     # Where the target is ordered, a correlation shows a broken join sooner than the residuals do.
     linked = "link" if scope.labelled and outcome and outcome.task != "multiclass" else "misfit"
     for column in layout.segmented:
+        if scope.labelled and column in layout.predictions:  # its link to the target is the performance
+            continue
         own = [] if scope.labelled else ["location", "spread"] + ["even"] * bool(layout.codings[column].step)
         for index, segment in enumerate(layout.segments):
             if segment.column == column or _too_sparse(layout, column, segment):

@@ -14,7 +14,7 @@ from driftkeel.core.wording import count
 KEPT, FEWEST_DELAYS = 100, 4
 USUAL = 0.9  # the quantile of the delays
 SPARSE = 0.25  # of the usual share of rows with a label, below which a window counts as having none
-CURRENT_WINDOWS = 8
+CURRENT_WINDOWS = HELD_WINDOWS = 8
 # Where no label has come apart from its row, the newest rows of an export may simply not have theirs yet.
 PATIENT_WINDOWS, PATIENT_SECONDS = 40, 35 * 86_400
 
@@ -35,7 +35,8 @@ class LabelDelays:
         if window.start.window < 0 or share <= SPARSE * median(self.shares or [0]):
             return
         self.newest, self.shares = window.end, [*self.shares[1 - KEPT :], share]
-        if late and not self.reported:  # an outage is not what is usual
+        # Neither an outage nor the wait for the baseline, which holds back the first windows, is usual.
+        if late and not self.reported and len(self.shares) >= HELD_WINDOWS:
             self.delays = [*self.delays[1 - KEPT :], now.window - window.end.window]
             self.usual = _usual(self.delays) if len(self.delays) >= FEWEST_DELAYS else None
 

@@ -111,7 +111,7 @@ def test_an_unusable_line_is_quarantined_and_the_rest_is_stored(daemon):
         ("POST", "/v1/streams/mistakes/rows", "application/x-www-form-urlencoded", 415, "text/csv"),
         ("POST", "/v1/streams/mistakes/rows", "application/vnd.apache.parquet", 400, "Parquet"),
         ("POST", "/v1/streams/mistakes/labels", JSON, 400, "id"),
-        ("POST", "/v1/streams/mistakes/incidents/7/accept", JSON, 400, "7"),
+        ("POST", "/v1/streams/mistakes/incidents/7/accept", JSON, 400, "JSON object"),
     ],
 )
 def test_a_mistake_gets_its_status_and_a_reason(daemon, method, path, content_type, status, hint):

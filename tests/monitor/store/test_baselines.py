@@ -57,7 +57,9 @@ def test_a_rebaseline_keeps_the_past_and_goes_on(monitor, reference):
     assert report.timeline.stability[: len(past.stability)] == past.stability
     assert report.timeline.relevance["age"][: len(past.windows)] == past.relevance["age"]
     assert report.timeline.windows == sorted({*report.timeline.windows, 110})
-    assert "New baseline from 7 Jan 2026" in monitor.result().to_html()
+    page = monitor.result().to_html()
+    assert "New baseline" in page
+    assert "From 7 Jan 2026" in page
 
 
 def test_a_rebaseline_can_be_set_ahead(monitor):
@@ -134,7 +136,7 @@ def test_a_muted_period_opens_nothing_and_is_not_learnt(monitor, column, meanwhi
     assert [each.features[0] for each in monitor.update(table[7000:])] == ["amount"]
     (period,) = monitor.result().report.mutes
     assert (period.from_row, period.to_row, period.from_window, period.to_window) == (3000, 7000, 30, 70)
-    assert "was muted from row 3,000" in monitor.result().to_html()
+    assert f"{period.column or 'The stream'} was muted" in monitor.result().to_html()
 
 
 def test_a_mute_by_the_clock_outlasts_a_restart_and_is_repeated_by_a_rebuild(tmp_path, monkeypatch):

@@ -36,13 +36,15 @@ def verdict_of(analysis, settings):
 def test_the_demos_broken_join_moves_the_scores_and_the_profile_within_one_incident():
     analysis, seen, broke = Analysis(DEMO), {}, demo.CALM_AT_FIRST
     mended = broke + demo.FAULT_LASTS
-    for at in range(mended + 8):
+    calm = [*range(broke - 4, broke + 1), *range(mended + 8, mended + 13)]
+    for at in range(calm[-1]):
         analysis.observe(Window(at, at * 500, demo.payments(at, at, at + 1), at, at + 1))
-        if analysis.windows in (broke, broke + 8, mended, mended + 8):
+        if analysis.windows in (*calm, broke + 8, mended):
             seen[analysis.windows] = report_of(analysis).recent, verdict_of(analysis, DEMO)
     incident = only(analysis)
-    for recent, verdict in (seen[broke], seen[mended + 8]):
-        assert (recent.departed, outside(recent), verdict.outcome) == (False, [], "steady")
+    for recent, verdict in map(seen.get, calm):
+        assert (recent.departed, verdict.outcome in ("steady", "noise")) == (False, True)
+    assert sum(len(outside(seen[at][0])) for at in calm) <= 3  # of 30 scores, each with a 95% band
     for recent, verdict in (seen[broke + 8], seen[mended]):
         assert (recent.departed, recent.moved, recent.incident) == (True, ["merchant_risk"], incident.id)
         assert outside(recent) == ["record", "feature", "lyapunov"]

@@ -35,10 +35,11 @@ class LabelDelays:
         if window.start.window < 0 or share <= SPARSE * median(self.shares or [0]):
             return
         self.newest, self.shares = window.end, [*self.shares[1 - KEPT :], share]
-        # Neither an outage nor the wait for the baseline, which holds back the first windows, is usual.
-        if late and not self.reported and len(self.shares) >= HELD_WINDOWS:
-            self.delays = [*self.delays[1 - KEPT :], now.window - window.end.window]
-            self.usual = _usual(self.delays) if len(self.delays) >= FEWEST_DELAYS else None
+        if late and not self.reported:  # an outage is not what is usual
+            self.delays = [*self.delays[1 - KEPT - HELD_WINDOWS :], now.window - window.end.window]
+            # The first windows also waited for the baseline, so they count only until others have come.
+            delays = self.delays[HELD_WINDOWS * (len(self.delays) >= HELD_WINDOWS + FEWEST_DELAYS) :]
+            self.usual = _usual(delays) if len(delays) >= FEWEST_DELAYS else None
 
     def is_current(self, now: Moment) -> bool:
         """Whether the newest labelled window is as recent as it usually is."""

@@ -46,12 +46,15 @@ class Jobs:
         self._records: WeakKeyDictionary[Worker, dict[str, Record]] = WeakKeyDictionary()
         self._lock = threading.RLock()
         self._profiler = Profiler()
+        self._sender: WebhookSender | None = None
         self.scheduler = Scheduler()
 
     def configure(self, config: Config) -> None:
         schedule = config.schedule
         self._stability = Job("stability", schedule.stability, _recompute, _has_news)
-        sender = WebhookSender(config)
+        if self._sender:
+            self._sender.mark_replaced()
+        sender = self._sender = WebhookSender(config)
         jobs = [
             self._stability,
             Job("idle", 1, _close_idle),

@@ -2,6 +2,7 @@
 
 import math
 import ssl
+import threading
 import time
 from collections import Counter
 from contextlib import suppress
@@ -39,6 +40,12 @@ class WebhookSender:
         self._pending: dict[str, dict[str, int]] = {}  # by stream and webhook
         self._refusals: Counter[tuple[str, str]] = Counter()
         self._not_before: dict[str, float] = {}  # by webhook, since its rate limit is for all streams
+        self._lock, self._replaced = threading.Lock(), False
+
+    def mark_replaced(self) -> None:
+        """After a reload, a delivery that is still running must not count a removed webhook's events."""
+        with self._lock:
+            self._replaced = True
 
     def deliver(self, name: str, worker: Worker) -> None:
         """Send what webhook `name` has not had yet. Raises at the first failure, to be called again later."""
@@ -55,7 +62,9 @@ class WebhookSender:
             events = stream.events(name)
             pending = self._pending.setdefault(worker.name, {})
             pending[name] = len(events)
-            worker.health.metrics.set_webhook_pending(worker.name, sum(pending.values()))
+            with self._lock:
+                if not self._replaced:
+                    worker.health.metrics.set_webhook_pending(worker.name, sum(pending.values()))
         return events
 
     def _send(self, name: str, worker: Worker, event: Event) -> None:

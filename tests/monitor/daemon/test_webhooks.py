@@ -102,7 +102,7 @@ def test_an_incident_reaches_each_webhook_through_an_outage_and_a_crash(tmp_path
             wait_until(lambda: daemon.metric("driftkeel_job_success", task="webhook:pager") == 0)
             assert daemon.reload(CONFIG[CONFIG.index("[streams") :] + "[schedule]\nprofile = 0")
             assert daemon.http.get("/v1/streams").json()["streams"][0]["problems"] == {}
-            wait_until(lambda: daemon.metric("driftkeel_webhook_pending_events") == 0)  # at the next tick
+            assert daemon.metric("driftkeel_webhook_pending_events") == 0
     headers = next(call[2] for call in receiver.calls if call[0] == "/pager")
     assert (headers["Authorization"], headers["Idempotency-Key"]) == ("Bearer hunter2", opened["id"])
     assert not any("Authorization" in call[2] for call in receiver.calls if call[0] == "/busy")

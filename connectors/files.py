@@ -108,10 +108,15 @@ def _parquet_metadata(file: File) -> Any:
     return None
 
 
+def codec_of(start: bytes) -> str | None:
+    """The compression that a file's first bytes show."""
+    return next((codec for magic, codec in CODECS.items() if start.startswith(magic)), None)
+
+
 def _identify(raw: pa.NativeFile, file: File) -> tuple[pa.NativeFile, Format]:
     """The decompressed stream and its format. What the first bytes say wins over the name."""
     start = raw.read_at(16, 0)
-    codec = next((codec for magic, codec in CODECS.items() if start.startswith(magic)), None)
+    codec = codec_of(start)
     if codec and file.format is None:  # such as Firehose's bare .gz
         start = _decompressed_start(raw, codec)
     form = next((form for magic, form in SIGNATURES.items() if start.startswith(magic)), file.format)

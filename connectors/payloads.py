@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats import arrow, json, parquet
+from driftkeel.connectors.formats.json_value import parse
 from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, Part, damaged, read
 from driftkeel.connectors.formats.records import read_rows, rows_of_record
 from driftkeel.connectors.options import ReadOptions
@@ -75,9 +76,9 @@ def decode_many(bodies: Sequence[bytes], content_type: str, options: ReadOptions
     Raises InputError unless all are clean. `decode` then tells which is not.
     """
     if _parse_type(content_type)[0] == "JSON":
-        groups = [json.rows_of(json.parse(body)) for body in bodies]
+        groups = [json.rows_of(parse(body)) for body in bodies]
     else:
-        groups = [list(map(json.parse, body.splitlines())) for body in bodies]
+        groups = [list(map(parse, body.splitlines())) for body in bodies]
     groups = [[row for record in group for row in rows_of_record(record, options)] for group in groups]
     batch = read_rows([row for group in groups for row in group], options, str)
     if batch.rejects:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from driftkeel.core.incident import RowRange
 from driftkeel.core.names import find
 
 
@@ -14,6 +15,10 @@ class Moment:
     window: int
     row: int
     time: float | None
+
+
+def row_range(start: Moment, end: Moment) -> RowRange:
+    return RowRange(start.row, end.row, start.time, end.time)
 
 
 @dataclass(frozen=True)

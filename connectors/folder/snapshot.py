@@ -9,7 +9,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from driftkeel.connectors import limits, s3
-from driftkeel.connectors.files import CODECS, SIGNATURES
+from driftkeel.connectors.files import SIGNATURES, codec_of
 from driftkeel.connectors.folder.version import Version
 from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, damaged
 from driftkeel.connectors.locations import COMPRESSED, File, format_of
@@ -83,8 +83,7 @@ class Snapshot(Bytes):
 
     @cached_property
     def codec(self) -> str | None:
-        start = self.read(16, 0)
-        return next((codec for magic, codec in CODECS.items() if start.startswith(magic)), None)
+        return codec_of(self.read(16, 0))
 
     def is_appendable(self, suffix: str) -> bool:
         """Whether it is plain text on a disk, which can be read a line at a time while it grows."""

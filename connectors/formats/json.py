@@ -10,8 +10,7 @@ from typing import Any
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats.columns import read_typed
 from driftkeel.connectors.formats.flat_json import parse_flat
-from driftkeel.connectors.formats.json_value import DECODER
-from driftkeel.connectors.formats.json_value import parse as parse
+from driftkeel.connectors.formats.json_value import DECODER, parse
 from driftkeel.connectors.formats.records import read_records
 from driftkeel.connectors.formats.text import Mark, Text
 from driftkeel.connectors.logs.entries import find_entry

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from driftkeel.connectors.formats.json import parse
+from driftkeel.connectors.formats.json_value import parse
 from driftkeel.core.errors import InputError
 
 INSERTS = ("c", "r")  # created, and read in a snapshot

@@ -8,7 +8,8 @@ from confluent_kafka import Message
 
 from driftkeel.connectors.formats.columns import read_typed
 from driftkeel.connectors.formats.flat_json import parse_flat
-from driftkeel.connectors.formats.json import parse, rows_of
+from driftkeel.connectors.formats.json import rows_of
+from driftkeel.connectors.formats.json_value import parse
 from driftkeel.connectors.formats.records import read_records
 from driftkeel.connectors.kafka.connect import inserted_rows, payload
 from driftkeel.connectors.options import ReadOptions

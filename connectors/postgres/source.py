@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from driftkeel.connectors.formats.columns import read_typed
-from driftkeel.connectors.formats.json import parse
+from driftkeel.connectors.formats.json_value import parse
 from driftkeel.connectors.formats.records import flat_columns
 from driftkeel.connectors.limits import MIB
 from driftkeel.connectors.options import ReadOptions

@@ -42,8 +42,8 @@ TOLERANCES = {
 def plan(scope: Scope) -> Iterator[Statistic]:
     for column in scope.layout.numeric(scope.labelled):
         coding = scope.layout.codings[column]
+        unsigned = coding.middles[coding.shares > 0].min(initial=0) >= 0
         for aspect, tolerance in TOLERANCES.items():
-            unsigned = coding.middles[coding.shares > 0].min(initial=0) >= 0
             if {"infinite": True, "negative": unsigned}.get(aspect, not coding.constant):
                 yield Statistic(aspect, tolerance, column)
 

@@ -23,10 +23,11 @@ from driftkeel.core.checks.check import (
 )
 from driftkeel.core.checks.distribution import kind_of
 from driftkeel.core.columns.coding import MISSING, RARE
-from driftkeel.core.columns.window_summary import WindowSummary
+from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.phrases import listed, percent, quoted
 
 TOLERANCES = {"unseen": signature(2), "commonest": Tolerance((NEVER, 2), (NEVER, 0.4))}
+MOST_NAMED = 3
 MOST_REMEMBERED = 200_000  # values of one column. Those beyond count as unseen, at a rate that is learnt
 
 
@@ -60,23 +61,34 @@ def is_unseen(memory: Memory, column: int, hashes: Hashes) -> Mask:
     return np.asarray(known.take(np.searchsorted(known, hashes), mode="clip") != hashes)
 
 
-def describe(change: Change) -> Sentence:
-    column, kind, only_unseen = change.statistic.column, kind_of(change), change.statistic.aspect == "unseen"
-    rares = [window.rare[column] for window in change.after.windows if column in window.rare]
+def tally(period: Period, column: int) -> tuple[Hashes, Floats, dict[int, str]]:
+    """The categories without a bin, the rows of each, and the names that are known."""
+    rares = [window.rare[column] for window in period.windows if column in window.rare]
     if not rares:
-        return Sentence(kind, f"{change.name} has new categories", Telling.VAGUE)
+        return np.zeros(0, np.uint64), np.zeros(0), {}
     hashes, inverse = np.unique(np.concatenate([rare.hashes for rare in rares]), return_inverse=True)
     counts = np.bincount(inverse, np.concatenate([rare.counts for rare in rares]))
+    names = {key: name for rare in rares for key, name in zip(rare.hashes.tolist(), rare.names, strict=False)}
+    return hashes, np.asarray(counts, np.float64), names
+
+
+def concerned(change: Change) -> tuple[Hashes, Floats, list[tuple[int, str]]]:
+    """The `tally` after a change, with no rows for the categories that it is not about; and the places and
+    names of those that its sentence and its chart name."""
+    column, only_unseen = change.statistic.column, change.statistic.aspect == "unseen"
+    hashes, counts, names = tally(change.after, column)
     counts *= is_unseen(change.memory, column, hashes) if only_unseen else 1
-    names = {
-        value: name for rare in rares for value, name in zip(rare.hashes.tolist(), rare.names, strict=False)
-    }
-    top = [at for at in np.argsort(-counts, kind="stable")[:64] if counts[at] and int(hashes[at]) in names][
-        :3
-    ]
-    spelt = [quoted(names[int(hashes[at])]) for at in top]
-    if not only_unseen:
-        share = percent(counts[top[0]] / change.after.rows)
+    top = [at for at in np.argsort(-counts, kind="stable")[:64] if counts[at] and int(hashes[at]) in names]
+    return hashes, counts, [(at, names[int(hashes[at])]) for at in top[: MOST_NAMED if only_unseen else 1]]
+
+
+def describe(change: Change) -> Sentence:
+    kind, (hashes, counts, named) = kind_of(change), concerned(change)
+    if not len(hashes):
+        return Sentence(kind, f"{change.name} has new categories", Telling.VAGUE)
+    spelt = [quoted(name) for _, name in named]
+    if change.statistic.aspect != "unseen":
+        share = percent(counts[named[0][0]] / change.after.rows)
         return Sentence(
             kind, f"{change.name} is {spelt[0]}, which was rare, in {share} of rows", Telling.SIGNATURE
         )

@@ -23,7 +23,7 @@ KNOWN_LEVELS = 1000  # with more than these, no level can be called new
 TRUTH_SPELLINGS = {"0": "false", "1": "true", "false": "0", "true": "1"}
 
 # Numbers: two bins at each end take values one and eight whole ranges beyond the baseline's.
-FAR, VERY_FAR = (0, 1, BINS - 2, BINS - 1), (0, BINS - 1)
+FAR = (0, 1, BINS - 2, BINS - 1)
 NORMAL = NormalDist()
 EXTREME = NORMAL.cdf(-3.0)
 MOST_DIGITS, ON_GRID, GRID_TOLERANCE = 7, 0.97, 1e-7

@@ -2,9 +2,12 @@
 
 A departure is a break if it is beyond the series' envelope, and one of these:
 
-- It is in a signature, which nature does not move. - The series has collapsed to its null level: a link is
-gone, or a common category. - It is a sudden step that is gross and FAR forecast errors long. The last is only
-a leap in a series that wanders, and so is a collapse from a level that was never far from the null.
+- It is in a signature, which nature does not move.
+- The series has collapsed to its null level: a link is gone, or a common category.
+- It is a sudden step that is gross and FAR forecast errors long.
+
+The last is only a leap in a series that wanders, and so is a collapse from a level that was never far from
+the null.
 """
 
 import math

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Hashes, Ints, Mask
+from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.checks import repeats, unseen
 from driftkeel.core.checks.categories import level_text
 from driftkeel.core.checks.check import Change
@@ -13,7 +13,7 @@ from driftkeel.core.checks.distribution import commoner_range, exactly, rescaled
 from driftkeel.core.checks.segments import describe_within
 from driftkeel.core.columns.coding import MISSING, RARE, Coding
 from driftkeel.core.columns.layout import Layout, Outcome
-from driftkeel.core.columns.window_summary import ColumnFigures, Period
+from driftkeel.core.columns.window_summary import ColumnFigures
 from driftkeel.core.incident import Comparison, Highlight, Incident, IncidentSegment, Joint
 from driftkeel.core.incidents import comparison
 from driftkeel.core.incidents.screening import Screening
@@ -21,7 +21,6 @@ from driftkeel.core.incidents.trace import start_trace
 from driftkeel.core.phrases import number
 
 JOINT_BINS = 5
-NAMED_CATEGORIES = 3
 NOTABLE = 0.005  # of the rows
 FEWEST_IN_SEGMENT = 20  # sampled rows on each side
 
@@ -117,30 +116,14 @@ def _highlights(change: Change, check: str, in_segment: bool) -> list[Highlight]
 
 def _categories(change: Change) -> list[Highlight]:
     """The categories that the sentence names, and all the new ones together."""
-    column, only_new = change.statistic.column, change.statistic.aspect == "unseen"
-    (earlier, was, _), (hashes, now, names) = (_rare(side, column) for side in (change.before, change.after))
-    if only_new:
-        now = now * unseen.is_unseen(change.memory, column, hashes)
-    top = [at for at in np.argsort(-now, kind="stable")[:64] if now[at] and int(hashes[at]) in names]
-    found = [
-        Highlight(names[int(hashes[at])], float(was[earlier == hashes[at]].sum()), float(now[at]))
-        for at in top[: NAMED_CATEGORIES if only_new else 1]
-    ]
-    if only_new and np.count_nonzero(now) > 1:
+    earlier, was, _ = unseen.tally(change.before, change.statistic.column)
+    hashes, now, named = unseen.concerned(change)
+    was, now = was / change.before.rows, now / change.after.rows
+    found = [Highlight(name, float(was[earlier == hashes[at]].sum()), float(now[at])) for at, name in named]
+    if change.statistic.aspect == "unseen" and np.count_nonzero(now) > 1:
         before = float(was[np.isin(earlier, hashes[now > 0])].sum())
         found.insert(0, Highlight("all new categories", before, float(now.sum()), exact=False))
     return found
-
-
-def _rare(period: Period, column: int) -> tuple[Hashes, Floats, dict[int, str]]:
-    """The categories without a bin, each one's share of the rows, and the names that are known."""
-    rares = [window.rare[column] for window in period.windows if column in window.rare]
-    if not rares:
-        return np.zeros(0, np.uint64), np.zeros(0), {}
-    hashes, inverse = np.unique(np.concatenate([rare.hashes for rare in rares]), return_inverse=True)
-    counts = np.bincount(inverse, np.concatenate([rare.counts for rare in rares]))
-    names = {key: name for rare in rares for key, name in zip(rare.hashes.tolist(), rare.names, strict=False)}
-    return hashes, counts / period.rows, names
 
 
 def _values(change: Change, check: str) -> list[Highlight]:

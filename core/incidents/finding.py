@@ -39,5 +39,10 @@ class Finding:
         return self.source in ("labels", "version")
 
     @property
+    def is_fault(self) -> bool:
+        """Whether it is a break in the data, and not only in what the model makes of it."""
+        return self.is_break and self.precedence > Precedence.MODEL
+
+    @property
     def sudden(self) -> bool:
         return self.found - self.onset.window < 3

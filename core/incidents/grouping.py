@@ -37,7 +37,7 @@ class Group:
     @property
     def causes(self) -> list[Finding]:
         """The findings that the others can be put down to: breaks before shifts, and then by precedence."""
-        findings = [f for f in self.breaks if f.precedence > Precedence.MODEL] or self.findings
+        findings = [f for f in self.findings if f.is_fault] or self.findings
         findings = [f for f in findings if not f.is_leap or f.precedence in OF_ALL_ROWS] or findings
         findings = [finding for finding in findings if finding.summary or finding.key] or findings
         if any(not (f.of_prediction or f.labelled or f.kind == "relevance") for f in findings):
@@ -54,7 +54,7 @@ class Group:
     @property
     def over(self) -> bool:
         """A harm that no fault explains is over when the model recovers."""
-        faulty = any(finding.precedence > Precedence.MODEL for finding in self.breaks)
+        faulty = any(finding.is_fault for finding in self.findings)
         return not any(
             finding.active for finding in (self.causes if faulty else self.breaks or self.findings)
         )
@@ -113,8 +113,8 @@ def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked)
 def _spreading_harm(finding: Finding, group: Group) -> bool:
     """A fault that is known to hurt the model shows later in other figures, and in segments with fewer
     labels."""
-    hurt = any(other.kind == "performance" and other.active for other in group.findings)
-    faulty = any(other.active and other.precedence > Precedence.MODEL for other in group.breaks)
+    hurt = any(other.kind == "performance" for other in group.active)
+    faulty = any(other.is_fault for other in group.active)
     return finding.kind == "performance" and hurt and faulty
 
 

@@ -10,6 +10,7 @@ from driftkeel.core.incident import RowRange, Symptom
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.screening import Screening
+from driftkeel.core.window import row_range
 
 MOST_SYMPTOMS = 5
 MOST_TRIED = 8  # of a column's findings, for the most telling sentence
@@ -44,7 +45,7 @@ class Account:
 
 def _range(period: Period) -> RowRange:
     first, last = period.windows[0].start, period.windows[-1].end
-    return RowRange(first.row, last.row, first.time, last.time, reference=first.window < 0)
+    return replace(row_range(first, last), reference=first.window < 0)
 
 
 @dataclass(frozen=True)

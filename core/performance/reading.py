@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Floats
-from driftkeel.core.columns.values import Column, as_finite, as_text
+from driftkeel.core.columns.values import Column, as_finite, as_text, is_list
 
 TRUTHS = {
     **dict.fromkeys(["1", "true", "t", "yes", "y", "positive", "pos"], True),
@@ -25,7 +25,7 @@ def spellings(column: Column) -> pa.Array:
 
 def filled(column: Column) -> int:
     """How many cells hold something."""
-    return int(len(column) - (column if _is_list(column.type) else spellings(column)).null_count)
+    return int(len(column) - (column if is_list(column.type) else spellings(column)).null_count)
 
 
 def commonest_first(text: pa.Array) -> list[str]:
@@ -45,7 +45,7 @@ def words(name: str) -> list[str]:
 def list_width(column: Column) -> int:
     """The usual length of the lists in a column, or 0 if it holds none."""
     if not (
-        _is_list(column.type) or (pc.mean(pc.match_substring_regex(as_text(column), LIST)).as_py() or 0) > 0.5
+        is_list(column.type) or (pc.mean(pc.match_substring_regex(as_text(column), LIST)).as_py() or 0) > 0.5
     ):
         return 0
     lengths = pc.mode(pc.list_value_length(_as_lists(column)))
@@ -61,12 +61,8 @@ def list_numbers(column: Column, width: int) -> Floats:
     return numbers
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
-
-
 def _as_lists(column: Column) -> Column:
     """Text may spell a list as JSON, numpy or PostgreSQL does."""
-    if _is_list(column.type):
+    if is_list(column.type):
         return column
     return pc.split_pattern_regex(pc.utf8_trim(as_text(column), "[](){} \t\n"), r"[,;\s]+")

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints, Mask
+from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.dataset import Dataset, Task
+from driftkeel.core.performance.ranking import auc
 from driftkeel.core.profile.splits import Resample
 from driftkeel.core.selectors.encoding import encode
 from driftkeel.core.selectors.etree import Forest
@@ -33,10 +34,4 @@ def macro_auc(y: Floats, probabilities: Floats) -> float:
     if len(labels) < 2:
         return np.nan
     judged = labels[1:] if probabilities.shape[1] == 2 else labels
-    return float(np.mean([_auc(y == label, probabilities[:, int(label)]) for label in judged]))
-
-
-def _auc(positive: Mask, scores: Floats) -> float:
-    negatives, positives = np.sort(scores[~positive]), scores[positive]
-    beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
-    return float(beaten.mean() / 2 / len(negatives))
+    return float(np.mean([auc(y == label, probabilities[:, int(label)]) for label in judged]))

@@ -1,14 +1,13 @@
 """The charts of one column."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
 from driftkeel.core.stream_history import ColumnHistory
 from driftkeel.dashboards.web import charts
 from driftkeel.dashboards.web.charts import COLOURS, Chart, Line, line_of
-from driftkeel.dashboards.web.view import Span, View
+from driftkeel.dashboards.web.view import View
 
 
 def column_charts(view: View, name: str) -> list[Chart]:
@@ -65,17 +64,12 @@ def _distribution(view: View, name: str) -> list[Chart]:
     return [charts.bars("Distribution", bins, dict(sides), note)] if bins else []
 
 
-def relevance_spans(view: View) -> list[Span]:
-    past = view.report.timeline
-    return list(pairwise([view.domain[0], *map(view.at, past.rows, past.times)]))
-
-
 def _relevance(view: View, name: str) -> list[Chart]:
     if (values := view.report.timeline.relevance.get(name)) is None:
         return []
     steps = Line(
         "Relevance",
-        [x for span in relevance_spans(view) for x in span],
+        [x for span in view.relevance_spans for x in span],
         np.repeat(np.array(values, float), 2),
     )
     return charts.over_time(

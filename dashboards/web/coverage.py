@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from driftkeel.core.incident import KINDS, RowRange
-from driftkeel.core.window import Moment
+from driftkeel.core.window import Moment, row_range
 from driftkeel.core.wording import count
 from driftkeel.dashboards import wording
 from driftkeel.dashboards.web.view import View
@@ -21,7 +21,7 @@ class Omission:
 
 
 def period(view: View) -> str:
-    return wording.period(_range(view.moments[0], view.moments[-1]))
+    return wording.period(row_range(view.moments[0], view.moments[-1]))
 
 
 def windows(view: View) -> str:
@@ -65,13 +65,9 @@ def omissions(view: View) -> list[Omission]:
     return found + [Omission(gap, "few or no rows came") for gap in gaps]
 
 
-def _range(start: Moment, end: Moment) -> RowRange:
-    return RowRange(start.row, end.row, start.time, end.time)
-
-
 def _listed(runs: list[tuple[Moment, Moment]], reasons: list[str]) -> list[Omission]:
     found = [
-        Omission(wording.rows_of(_range(start, end)), why)
+        Omission(wording.rows_of(row_range(start, end)), why)
         for (start, end), why in zip(runs, reasons, strict=True)
     ]
     earlier = len(found) - MOST_LISTED

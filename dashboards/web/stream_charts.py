@@ -13,7 +13,6 @@ from driftkeel.core.report import Definition
 from driftkeel.dashboards import wording
 from driftkeel.dashboards.web import charts
 from driftkeel.dashboards.web.charts import Chart, Line
-from driftkeel.dashboards.web.column_charts import relevance_spans
 from driftkeel.dashboards.web.view import View
 
 MOST_LANES, MOST_HEAT_ROWS, MOST_EVENTS = 10, 20, 200
@@ -109,7 +108,7 @@ def _heat_row(view: View, name: str, peak: float, incidents: list[Incident]) -> 
             "title": f"{value:.2f}",
         }
         for (start, end), value in zip(
-            relevance_spans(view), view.report.timeline.relevance[name], strict=True
+            view.relevance_spans, view.report.timeline.relevance[name], strict=True
         )
         if value is not None and math.isfinite(value)
     ]

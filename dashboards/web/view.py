@@ -54,6 +54,11 @@ class View:
     def domain(self) -> Span:
         return self._places[0], self._places[-1]
 
+    @cached_property
+    def relevance_spans(self) -> list[Span]:
+        past = self.report.timeline
+        return list(pairwise([self.domain[0], *map(self.at, past.rows, past.times)]))
+
     def at(self, row: int, time: float | None) -> float:
         """A point's place on the axis: seconds since the epoch, or rows."""
         if not self.dated:

@@ -86,7 +86,7 @@ class Evaluator:
         broken = sorted(
             {c for f in active if f.is_break and f.precedence >= Precedence.VALUES for c in f.columns}
         )
-        faulty = any(finding.is_break and finding.precedence > Precedence.MODEL for finding in active)
+        faulty = any(finding.is_fault for finding in active)
         for labelled in sorted(window.tables):
             self.screenings[labelled].disturb(broken)
             self.screenings[labelled].pause_performance(faulty)

@@ -15,8 +15,7 @@ from driftkeel.core.performance.relation import Relation
 from driftkeel.core.performance.samples import KEPT_WINDOWS, Sample
 from driftkeel.core.performance.summary import PerformanceSummary, summarise
 from driftkeel.core.performance.task import Task, present
-from driftkeel.core.window import Moment, Window
-from driftkeel.monitor.analysis.sampling import row_range
+from driftkeel.core.window import Moment, Window, row_range
 
 MOST_POINTS, FEWEST_POINTS, SERIES_CELLS = 400, 32, 400_000
 COMPLETE = 0.9  # of the usual share of rows with a label, from which a window awaits no more

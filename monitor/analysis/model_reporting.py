@@ -19,10 +19,10 @@ from driftkeel.core.performance.intervals import figures
 from driftkeel.core.performance.metrics import METRICS, measure
 from driftkeel.core.performance.model import Model
 from driftkeel.core.performance.summary import total
+from driftkeel.core.window import row_range
 from driftkeel.monitor.analysis.costs import broken_inputs
 from driftkeel.monitor.analysis.model_history import SampledWindow, intervals
 from driftkeel.monitor.analysis.model_monitor import ModelMonitor
-from driftkeel.monitor.analysis.sampling import row_range
 
 RECENT_WINDOWS, SEGMENT_WINDOWS = 8, 16
 FEWEST_ROWS = 30  # of a segment
@@ -131,8 +131,7 @@ def _versions(monitor: ModelMonitor, model: Model) -> list[VersionPerformance]:
     since = max((min(scored) for scored in running), default=0)
     for name, version in known.items():
         own = [s for window, s in version.scored.items() if window >= since or version.absent]
-        rows, metrics = (
-            (int(total(own).rows), intervals(figures(model.coarse, total(own)))) if own else (0, {})
-        )
+        merged = total(own) if own else None
+        rows, metrics = (int(merged.rows), intervals(figures(model.coarse, merged))) if merged else (0, {})
         found.append(VersionPerformance(name, max(version.first.window, 0), version.share, rows, metrics))
     return found

@@ -13,6 +13,7 @@ from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.checks.distribution import exactly
 from driftkeel.core.columns.values import Column, as_finite, as_numbers, as_text
 from driftkeel.core.incident import Severity
+from driftkeel.core.performance.ranking import auc
 from driftkeel.core.phrases import listed, number, percent, quoted
 from driftkeel.core.wording import count
 
@@ -158,6 +159,4 @@ def _pairs(rule: Rule, labels: Column, predictions: Column) -> tuple[Floats, Flo
 
 
 def _auc(actual: Floats, scores: Floats) -> float:
-    negatives, positives = np.sort(scores[actual == 0]), scores[actual == 1]
-    wins = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
-    return float(wins.mean() / 2 / len(negatives)) if len(negatives) and len(positives) else math.nan
+    return auc(actual == 1, scores) if 0 < actual.sum() < len(actual) else math.nan

@@ -11,7 +11,7 @@ from driftkeel.core.columns.window_summary import WindowSummary, side_by_side
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.incident import RowRange
 from driftkeel.core.stability.horizon import FEWEST_BASELINE, HORIZON, MOST_BASELINE, STRIDE, Horizon
-from driftkeel.core.window import Moment
+from driftkeel.core.window import Moment, row_range
 
 MOST_ROWS, FEWEST_ROWS, MOST_CELLS = 2000, 256, 500_000
 WHOLE = 3  # the newest windows, which keep more rows than a profile takes
@@ -106,10 +106,6 @@ class Samples:
         return ProfileInput(
             sample([history], None), sample(self.windows[-HORIZON:]), baseline * enough, moved
         )
-
-
-def row_range(start: Moment, end: Moment) -> RowRange:
-    return RowRange(start.row, end.row, start.time, end.time)
 
 
 def _most_rows(width: int) -> int:

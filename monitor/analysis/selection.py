@@ -24,8 +24,7 @@ from driftkeel.core.stability.departure import Shift
 from driftkeel.core.stability.horizon import HORIZON, Block, Horizon
 from driftkeel.core.stability.recent import RecentReader
 from driftkeel.core.stability.streaming import StabilityReading, Turn, movers, read_stability, select
-from driftkeel.core.window import Moment
-from driftkeel.monitor.analysis.sampling import row_range
+from driftkeel.core.window import Moment, row_range
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 
 SHORTEST_INTERVAL = 8

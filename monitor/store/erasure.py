@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +28,7 @@ from driftkeel.monitor.store.errors import DamageError, log
 from driftkeel.monitor.store.labels import Labels
 from driftkeel.monitor.store.parquet import decode_windows, encode_windows
 from driftkeel.monitor.store.redaction import phrases, redact_log
+from driftkeel.monitor.store.row_ids import as_json
 from driftkeel.monitor.store.runner import Runner
 from driftkeel.monitor.store.sealer import Sealer
 
@@ -216,6 +216,6 @@ def _erase_rejects(catalogue: Catalogue, column: str, ids: list[str]) -> int:
     ]
     catalogue.run(
         "DELETE FROM quarantine WHERE number IN (SELECT value FROM json_each(?))",
-        msgspec.json.encode(numbers).decode(),
+        as_json(numbers),
     )
     return len(numbers)

@@ -1,0 +1,11 @@
+"""The exact ROC AUC of rows that are at hand."""
+
+import numpy as np
+
+from driftkeel.core.arrays import Floats, Mask
+
+
+def auc(positive: Mask, scores: Floats) -> float:
+    negatives, positives = np.sort(scores[~positive]), scores[positive]
+    beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
+    return float(beaten.mean() / 2 / len(negatives))

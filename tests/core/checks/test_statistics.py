@@ -4,10 +4,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy import stats
+from sklearn.metrics import mutual_info_score
 
-from driftkeel.core.checks.check import Memory, Past, Scope
+from driftkeel.core.association import association
+from driftkeel.core.checks.check import Change, Memory, Past, Scope
 from driftkeel.core.checks.model_reader import ModelReader
-from driftkeel.core.checks.panel import Panel
+from driftkeel.core.checks.panel import TESTS_PER_SERIES, Panel
+from driftkeel.core.checks.registry import CHECKS
 from driftkeel.core.checks.summariser import Summariser
 from driftkeel.core.columns.coding import learn_coding
 from driftkeel.core.columns.layout import Layout, Segment
@@ -84,3 +88,76 @@ def test_shares(window):
     assert value(window, "grid", "off_grid", 1) == 0
     once = frame.drop_duplicates(["a", "b", "shop"]).b
     assert value(window, "grid", "zeros", 1) == pytest.approx((once[once.abs() > 0] % 10 == 0).mean())
+
+
+def test_shape_is_scipys_l_moments(window):
+    winsorised = np.asarray(stats.mstats.winsorize(window[0].b.dropna().to_numpy(), (0.02, 0.02)))
+    _, scale, skew, tails = stats.lmoment(winsorised)
+    coding = window[1].codings[1]
+    found = [value(window, "distribution", aspect, 1) for aspect in ("spread", "skew", "tails")]
+    assert found == pytest.approx([np.log(scale / coding.scale / coding.unit), skew, tails], abs=0.01)
+
+
+def test_links_are_scipys_correlations(window):
+    frame, coding = window[0], window[1].codings[0]
+    assert np.tanh(value(window, "dependence", "pair", 0)) / 0.98 == pytest.approx(
+        frame.a.corr(frame.b), abs=0.02
+    )
+    both = frame.dropna(subset=["a", "y"])
+    truth = stats.pearsonr(coding.scores[np.searchsorted(coding.edges, both.a)], both.y)[0]
+    assert abs(value(window, "relevance", "trend", 0, labelled=True)) == pytest.approx(abs(truth))
+
+
+def test_the_fit_is_scipys_chi_square(window):
+    both = window[0].dropna(subset=["a", "y"])
+    test = stats.chi2_contingency(pd.crosstab(pd.qcut(both.a, 8), both.y))
+    truth = np.log((test.statistic + 4) / (test.dof + 4))
+    assert value(window, "dependence", "fit", 0, labelled=True) == pytest.approx(truth, abs=0.05)
+
+
+def test_the_order_of_rows(window):
+    column = window[0].b.clip(*window[0].b.quantile([0.1, 0.9]))
+    present = column.dropna().to_numpy()
+    truth = np.log(column.diff().abs().mean() / np.abs(present[:, None] - present).mean())
+    assert value(window, "serial", "order", 1) == pytest.approx(truth, abs=0.01)
+
+
+def test_a_segment_against_the_rest(window):
+    frame, coding = window[0], window[1].codings[1]
+    compressed, inside = (
+        np.arcsinh(frame.b / coding.scale) / coding.unit,
+        frame.shop == window[1].codings[3].levels[0],
+    )
+    own, rest = compressed[inside], compressed[~inside]
+    assert value(window, "segments", "location", 1) == pytest.approx(own.mean() - rest.mean(), abs=0.01)
+    assert value(window, "segments", "spread", 1) == pytest.approx(np.log(own.std() / rest.std()), abs=0.01)
+
+
+@pytest.mark.parametrize("rose", [False, True])
+def test_every_statistic_can_be_put_into_words(window, rose):
+    _, _, panels, summary, memory = window
+    for labelled, panel in panels.items():
+        assert len(set(panel.keys)) == len(panel.keys)
+        period = Period([summary], labelled)
+        for index, (check, statistic) in enumerate(zip(panel.checks, panel.statistics, strict=True)):
+            change = Change(panel.scope, statistic, index, rose, period, period, memory)
+            assert "nan" not in check.describe(change).text.split()
+            if check.classify:
+                assert check.classify(change, summary.sample).shape == summary.sample.shape[1:]
+
+
+def test_the_thresholds_spend_no_more_than_the_budget(window):
+    spent = sum(
+        stats.norm.sf(panel.specs["threshold"]).sum() * TESTS_PER_SERIES for panel in window[2].values()
+    )
+    assert 0.2e-3 < spent <= 1e-3
+    assert len({check.name for check in CHECKS}) == len(CHECKS)
+
+
+def test_association_is_linfoots_coefficient():
+    x, noise = np.random.default_rng(0).standard_normal((2, 200_000))
+    a, b = (np.digitize(v, np.quantile(v, np.arange(1, 20) / 20)) for v in (x, 0.6 * x + 0.8 * noise))
+    table = np.zeros((20, 21))
+    np.add.at(table, (a, b), 1)
+    assert association(table) == pytest.approx(np.sqrt(1 - np.exp(-2 * mutual_info_score(a, b))), abs=0.003)
+    assert association(table) == pytest.approx(0.6, abs=0.02)

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from copy import copy
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -19,7 +18,6 @@ from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Note, Rebaseline, RecurrenceProfile, StreamReport
 from driftkeel.core.stream_history import StreamHistory
 from driftkeel.core.window import Window
-from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.analysis.sampling import ProfileInput
 from driftkeel.monitor.pipeline.baselines import PendingBaseline
 from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
@@ -172,13 +170,7 @@ class Stream:
         row has been judged even so."""
         with self._working():
             self._catch_up()
-            trial, mutes = Analysis.load(self.settings, self._runner.analysis.dump()), copy(self._mutes.mutes)
-            known = {(each.id, each.severity) for each in trial.incidents}
-            for window in self._sealer.open_windows():
-                trial.observe(replace(mutes.apply(window), number=trial.windows), self.settings.joins_labels)
-            return [
-                each for each in trial.incidents if (each.id, each.severity) not in known
-            ], trial.report().unjudged
+            return self._runner.try_windows(self._sealer.open_windows())
 
     def close_idle(self, now: float | None = None) -> None:
         """Silence until `now`, on the monotonic clock, makes the stream stale and closes a time window."""

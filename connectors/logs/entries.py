@@ -22,8 +22,11 @@ from driftkeel.connectors.logs.sagemaker import captured_body
 from driftkeel.core.errors import InputError
 
 SUFFIXES = ("", "_body", "_json", "_payload", "Body")
-REQUESTS = [spell(f"request{suffix}") for suffix in SUFFIXES for spell in (str, str.upper, str.title)]
-RESPONSES = [spell(f"response{suffix}") for suffix in SUFFIXES for spell in (str, str.upper, str.title)]
+SPELLINGS: tuple[Callable[[str], str], ...] = (str, str.upper, str.title, lambda s: s[0].upper() + s[1:])
+REQUESTS, RESPONSES = (
+    list(dict.fromkeys(spell(side + suffix) for suffix in SUFFIXES for spell in SPELLINGS))
+    for side in ("request", "response")
+)
 # An entry has at least one of these keys.
 KEYS = frozenset(
     ["captureData", "groundTruthData", "specversion", "inputs", "outputs", *BATCHES, *REQUESTS, *RESPONSES]

@@ -7,6 +7,7 @@ So after each start, once the analysis has caught up with the log, their open in
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 import msgspec
 
@@ -123,6 +124,11 @@ class IncidentLog:
         if first or self._events:
             self.save(step)
         return accepted
+
+    def preview(self, found: Sequence[Incident], offset: int) -> list[Incident]:
+        """An analysis's incidents under the ids that they have, or would get next. Nothing is recorded."""
+        free = count(max(self.entries, default=0) + 1)
+        return [in_stream(each, self._followed.get(each.id) or next(free), offset) for each in found]
 
     def followed(self, incident_id: int) -> int | None:
         """The analysis's id for an open incident, unless it has not found that one again."""

@@ -3,6 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
@@ -137,6 +138,15 @@ class Runner:
             self.save()
         return None
 
+    def try_windows(self, windows: Sequence[Window]) -> tuple[list[Incident], str | None]:
+        """See `Stream.try_open_windows`."""
+        trial, mutes = Analysis.load(self._settings, self.analysis.dump()), copy(self._mutes.mutes)
+        known = {(each.id, each.severity) for each in trial.incidents}
+        for window in map(self._as_judged, windows):
+            trial.observe(replace(mutes.apply(window), number=trial.windows), self._settings.joins_labels)
+        news = [each for each in trial.incidents if (each.id, each.severity) not in known]
+        return self.log.preview(news, self._run.offset), trial.report().unjudged
+
     def recompute(self) -> bool:
         """Refresh the stabilities. False if they were up to date."""
         analysis = self.analysis
@@ -263,12 +273,15 @@ class Runner:
         window = self._fresh.pop(step.window, None) or self._archive.window(step.window)
         if window is None or not len(window.table):
             return None
-        table = window.table.drop(RARE) if RARE in window.table.column_names else window.table
-        window = self._mutes.apply(replace(window, table=as_configured(table, self._settings)))
+        window = self._mutes.apply(self._as_judged(window))
         if step.number <= self._run.counted:
             window = _without_known_faults(window, self.log.incidents)
         batches = max(step.label_batches, self._revised)
         return window if step.kind == "pending" else self._labels.fill(window, batches)
+
+    def _as_judged(self, window: Window) -> Window:
+        table = window.table.drop(RARE) if RARE in window.table.column_names else window.table
+        return replace(window, table=as_configured(table, self._settings))
 
     def _can_revise(self, step: Step) -> bool:
         """Not where retention has deleted windows, since the baseline would lose them."""

@@ -264,3 +264,9 @@ def test_a_monitor_takes_one_entry_at_a_time():
 def test_a_decimal_comma_beside_json_text_is_read_once(name):
     table = to_table({name: ['{"a": 1}'], "fee": ["1,234"]}, ReadOptions(decimal=","))
     assert table["fee"].to_pylist() == ["1.234"]
+
+
+@pytest.mark.parametrize("keys", [("requestBody", "responseBody"), ("RequestBody", "ResponseBody")])
+def test_bodies_are_found_under_names_in_camel_case(keys):
+    entry = dict(zip(keys, ({"instances": ROWS}, {"predictions": SCORES}), strict=True))
+    assert to_table([entry], NAMED)["prediction"].to_pylist() == list(SCORES)

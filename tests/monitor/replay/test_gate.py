@@ -90,3 +90,25 @@ def test_a_monitor_judges_its_open_window_on_flush(store):
         assert monitor.update(BATCH[3:300].assign(age=np.nan)) == []
         assert [incident.features for incident in monitor.flush()] == [["age"]]
         assert monitor.flush() == []
+
+
+@pytest.mark.parametrize("store", [None, "data"])
+def test_a_missing_code_in_the_open_window_is_no_value(store):
+    settings = {"time": "ts", "window": "30d", "missing": [-200], "store": store}
+    with driftkeel.Monitor("fraud", reference=TRAINING, **settings) as monitor:
+        monitor.update(BATCH[:300].assign(age=BATCH.age.mask(BATCH.index % 2 == 0, -200)))
+        assert [(each.kind, each.features) for each in monitor.flush()] == [("missing", ["age"])]
+
+
+@pytest.mark.parametrize("store", [None, "data"])
+def test_an_incident_of_the_open_window_is_numbered_after_those_of_earlier_baselines(store):
+    rows = orders(3500, seed=2)
+    rows["ts"] = pd.Timestamp("2026-12-01") + pd.to_timedelta(rows.index * 86.4, "s")
+    rows.loc[:999, "age"] = rows.loc[3000:, "amount"] = np.nan
+    with driftkeel.Monitor("fraud", time="ts", window="1d", reference=TRAINING, store=store) as monitor:
+        monitor.update(rows[:2001])
+        monitor.rebaseline(TRAINING)
+        monitor.update(rows[2001:])
+        assert [each.id for each in monitor.incidents] == [1]
+        (found,) = monitor.flush()
+    assert (found.id, found.features, found.opened_at_window) == (2, ["amount"], 4)

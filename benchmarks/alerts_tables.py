@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 from sklearn.feature_selection import f_classif, r_regression
 
 from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.pipeline.windows.windower import Windower
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.windower import Windower
 
 FEWEST_ROWS = 5000
 QUIET_WINDOWS = (100, 500)

@@ -15,8 +15,8 @@ from types import SimpleNamespace
 import pyarrow as pa
 
 from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.pipeline.windows.windower import Windower
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.windower import Windower
 
 BAND_EVERY = 16  # windows
 

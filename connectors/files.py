@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats.columns import may_be_log
-from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, Part, damaged, read
-from driftkeel.connectors.locations import SUFFIXES, File, Location, natural_order
+from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, ReadScope, damaged, read
+from driftkeel.connectors.locations import SUFFIXES, File, FileLocation, natural_order
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.table_formats import DeltaFile, current_files
@@ -35,7 +35,7 @@ def locate(paths: Sequence[str]) -> list[File]:
     """The files that `paths` name, each once: in the order given, and by name within a folder or glob."""
     files: dict[str, File] = {}
     for path in map(str, paths):
-        found = Location(path).files()
+        found = FileLocation(path).files()
         if not found:
             raise InputError(f"There are no data files in {path}. These are read: {' '.join(SUFFIXES)}")
         listed = [found[below] for below in sorted(found, key=natural_order)]
@@ -85,7 +85,7 @@ def read_file(
             return
         stream, form = _identify(raw, file)
         name = file.name if file.row_group is None else f"{file.name}, row group {file.row_group}"
-        part = Part(
+        part = ReadScope(
             resume or {}, growing, file.row_group, file.current if isinstance(file, DeltaFile) else None
         )
         for batch in read(stream, form, name, options, part):

@@ -96,7 +96,7 @@ def natural_order(name: str) -> list[str]:
     return [re.sub(r"\d+", lambda digits: digits[0].zfill(24), name), name]
 
 
-class Location:
+class FileLocation:
     """A file, a folder with all below it, or a glob, here or in S3.
 
     With `rotations`, it also holds what its files are rotated to, such as app.csv.1.gz.

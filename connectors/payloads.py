@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats import arrow, json, parquet
 from driftkeel.connectors.formats.json_value import parse
-from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, Part, damaged, read
+from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, ReadScope, damaged, read
 from driftkeel.connectors.formats.records import read_rows, rows_of_record
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch
@@ -67,7 +67,7 @@ def decode(
         _check_size(body, form)
     elif charset not in (None, "utf-8"):
         options = _with_charset(options, charset)
-    return join(_within_limits(read(pa.BufferReader(body), form, "the request", options, Part())))
+    return join(_within_limits(read(pa.BufferReader(body), form, "the request", options, ReadScope())))
 
 
 def decode_many(bodies: Sequence[bytes], content_type: str, options: ReadOptions) -> tuple[Batch, list[int]]:

@@ -15,7 +15,7 @@ MAX_PROFILE_FEATURES = 30
 
 
 @dataclass(frozen=True)
-class Metric:
+class MetricDefinition:
     name: str
     kind: Literal["gauge", "counter", "histogram"]
     labels: tuple[str, ...]
@@ -26,23 +26,25 @@ class Metric:
         return self.name
 
 
-METRICS: list[Metric] = []
+METRICS: list[MetricDefinition] = []
 
 
-def _define(kind: Literal["gauge", "counter", "histogram"], name: str, labels: str, text: str) -> Metric:
-    METRICS.append(Metric(f"{PREFIX}_{name}", kind, tuple(labels.split()), text))
+def _define(
+    kind: Literal["gauge", "counter", "histogram"], name: str, labels: str, text: str
+) -> MetricDefinition:
+    METRICS.append(MetricDefinition(f"{PREFIX}_{name}", kind, tuple(labels.split()), text))
     return METRICS[-1]
 
 
-def _gauge(name: str, labels: str, text: str) -> Metric:
+def _gauge(name: str, labels: str, text: str) -> MetricDefinition:
     return _define("gauge", name, labels, text)
 
 
-def _counter(name: str, labels: str, text: str) -> Metric:
+def _counter(name: str, labels: str, text: str) -> MetricDefinition:
     return _define("counter", f"{name}_total", labels, text)
 
 
-def _seconds(name: str, labels: str, text: str) -> Metric:
+def _seconds(name: str, labels: str, text: str) -> MetricDefinition:
     return _define("histogram", f"{name}_seconds", labels, text)
 
 

@@ -18,10 +18,10 @@ from driftkeel.core.names import require
 from driftkeel.core.report import MutedPeriod, Rebaseline
 from driftkeel.monitor.export_files import format_of, replacing
 from driftkeel.monitor.inputs import with_target
-from driftkeel.monitor.pipeline.moments import Moment, Period
+from driftkeel.monitor.pipeline.memory import MemoryStream
+from driftkeel.monitor.pipeline.time_arguments import Moment, Period
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.replay.inputs import as_paths, to_batches
-from driftkeel.monitor.replay.memory import MemoryStream
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.replay.setup import configure, named_columns, read_reference, stated
 from driftkeel.monitor.replay.stored import StoredStream

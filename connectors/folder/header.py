@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.files import SIGNATURES
-from driftkeel.connectors.folder.snapshot import Snapshot
-from driftkeel.connectors.folder.version import Version
-from driftkeel.connectors.formats.dialect import Record, find_delimiter, sample_records
+from driftkeel.connectors.folder.snapshot import FileSnapshot
+from driftkeel.connectors.folder.version import FileVersion
+from driftkeel.connectors.formats.dialect import CsvRecord, find_delimiter, sample_records
 from driftkeel.connectors.formats.grid import find_header
 from driftkeel.connectors.locations import format_of
 from driftkeel.connectors.options import ReadOptions
@@ -20,7 +20,7 @@ from driftkeel.core.names import fold
 SAMPLE_BYTES = 16 * 1024
 
 
-def is_csv(snapshot: Snapshot, version: Version) -> bool:
+def is_csv(snapshot: FileSnapshot, version: FileVersion) -> bool:
     if form := format_of(version.suffix):
         return form == "CSV"
     start = snapshot.start(16)
@@ -28,8 +28,8 @@ def is_csv(snapshot: Snapshot, version: Version) -> bool:
 
 
 def with_header(
-    snapshot: Snapshot, version: Version, earlier: bytes, options: ReadOptions, *, settled: bool
-) -> Version:
+    snapshot: FileSnapshot, version: FileVersion, earlier: bytes, options: ReadOptions, *, settled: bool
+) -> FileVersion:
     """The version with its padding, and its own header or the `earlier` one of its log."""
     with suppress(InputError):  # reading the file will say what is wrong
         padding = version.padding if version.resume else _padding(snapshot, version)
@@ -44,7 +44,7 @@ def with_header(
     return version
 
 
-def _padding(snapshot: Snapshot, version: Version) -> int:
+def _padding(snapshot: FileSnapshot, version: FileVersion) -> int:
     """A program that does not open its log for appending writes on at the old offset after truncation."""
     if format_of(version.suffix) not in ("CSV", "JSON Lines", "JSON", None) or snapshot.start(4) != bytes(4):
         return 0
@@ -54,7 +54,7 @@ def _padding(snapshot: Snapshot, version: Version) -> int:
     return offset + len(block) - len(block.lstrip(b"\0"))
 
 
-def _first_lines(snapshot: Snapshot, padding: int) -> bytes:
+def _first_lines(snapshot: FileSnapshot, padding: int) -> bytes:
     for length in SAMPLE_BYTES, limits.MIB, limits.LINE_BYTES:
         start = snapshot.decompressed.read(length, padding) if padding else snapshot.start(length)
         if len(start) < length or start.count(b"\n") > 5:
@@ -62,7 +62,7 @@ def _first_lines(snapshot: Snapshot, padding: int) -> bytes:
     return start[: start.rfind(b"\n") + 1] or start
 
 
-def _records(lines: bytes, evidence: bytes, options: ReadOptions) -> list[Record]:
+def _records(lines: bytes, evidence: bytes, options: ReadOptions) -> list[CsvRecord]:
     return sample_records(lines, options.delimiter or find_delimiter(evidence), 1)
 
 
@@ -80,5 +80,5 @@ def _lacks(header: bytes, lines: bytes, options: ReadOptions, *, settled: bool) 
     return numeric[0] or (not any(numeric) and (settled or len(numeric) > 1))
 
 
-def _has_number(record: Record) -> bool:
+def _has_number(record: CsvRecord) -> bool:
     return any(any(map(str.isdigit, cell)) and marks_of(cell.strip()) for cell in record.cells)

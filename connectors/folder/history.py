@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from driftkeel.connectors.folder.hashing import RUN, Hashes, hash_runs
 from driftkeel.connectors.folder.ledger import REWIND_SECONDS, Chunk, Ledger
-from driftkeel.connectors.folder.version import Version
+from driftkeel.connectors.folder.version import FileVersion
 
 KEPT_SECONDS = 7 * 86_400  # for which the hashes of a file's rows outlive it
 KEPT_ROWS = 20_000_000
@@ -20,15 +20,15 @@ TIDY_SECONDS = 600
 FILTER_SIZE = 2**22
 
 
-class History:
+class FileHistory:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self.versions: dict[int, Version] = {}
-        self.present: dict[int, Version] = {}
-        self.by_key: dict[str, Version] = {}  # the last to have each name
-        self.by_inode: dict[int, Version] = {}
+        self.versions: dict[int, FileVersion] = {}
+        self.present: dict[int, FileVersion] = {}
+        self.by_key: dict[str, FileVersion] = {}  # the last to have each name
+        self.by_inode: dict[int, FileVersion] = {}
         self.headers: dict[str, bytes] = {}  # by log
-        self.anchors = Anchors()
+        self.boundaries = BoundaryIndex()
         self._gone: defaultdict[str, dict[int, float]] = defaultdict(dict)  # by folder, the latest last
         self._repeaters: defaultdict[int, set[int]] = defaultdict(set)
         self._tidy_due = 0.0
@@ -39,12 +39,12 @@ class History:
         """Free until something is recorded."""
         return self.ledger.number + 1
 
-    def record(self, *versions: Version, chunk: Chunk | None = None, delivers: bool = False) -> None:
+    def record(self, *versions: FileVersion, chunk: Chunk | None = None, delivers: bool = False) -> None:
         self.ledger.record(versions, chunk, delivers=delivers)
         for version in versions:
             self._note(version)
 
-    def _note(self, version: Version) -> None:
+    def _note(self, version: FileVersion) -> None:
         had_name = (before := self.versions.get(version.id)) and self.by_key.get(before.key) is before
         if before:
             self._drop(before)
@@ -65,9 +65,9 @@ class History:
             self.headers.setdefault(version.log, version.header)
         for repeated in version.shifts:
             self._repeaters[repeated].add(version.id)
-        self.anchors.add(version)
+        self.boundaries.add(version)
 
-    def _drop(self, version: Version) -> None:
+    def _drop(self, version: FileVersion) -> None:
         del self.versions[version.id]
         self.present.pop(version.id, None)
         self._gone[dirname(version.key)].pop(version.id, None)
@@ -75,7 +75,7 @@ class History:
             del self.by_key[version.key]
         if self.by_inode.get(version.inode) is version:
             del self.by_inode[version.inode]
-        self.anchors.remove(version)
+        self.boundaries.remove(version)
 
     def last_gone(self, key: str) -> list[int]:
         """The versions that last went together from the folder of that name."""
@@ -83,7 +83,7 @@ class History:
         latest = max([*gone.values(), time.time() - REPLACED_SECONDS])
         return [number for number, ended in gone.items() if ended >= latest - TOGETHER_SECONDS]
 
-    def aligned_with(self, version: Version) -> list[tuple[Version, int]]:
+    def aligned_with(self, version: FileVersion) -> list[tuple[FileVersion, int]]:
         """The versions whose row i + shift is this one's row i, unless either has found that they part."""
         shifts = dict(version.shifts)
         for number in self._repeaters.get(version.id, set()) & self.versions.keys():
@@ -109,7 +109,7 @@ class History:
             self._drop(version)
             self._repeaters.pop(version.id, None)
 
-    def _expired(self) -> list[Version]:
+    def _expired(self) -> list[FileVersion]:
         needed = {number for new in self.present.values() if not new.finished for number in new.replaces}
         gone = [old for old in self.versions.values() if old.ended and old.id not in needed]
         gone.sort(key=lambda version: -version.ended)
@@ -122,33 +122,33 @@ class History:
         ]
 
 
-class Anchors:
+class BoundaryIndex:
     """Finds the versions whose first or last row, or run of rows, occurs among some rows."""
 
     def __init__(self) -> None:
-        self._versions: dict[int, dict[int, None]] = {}  # by anchor, the most recently recorded last
+        self._versions: dict[int, dict[int, None]] = {}  # by hash, the most recently recorded last
         self._filter = np.zeros(FILTER_SIZE, np.uint16)  # spares most rows the dictionary
 
-    def add(self, version: Version) -> None:
-        for anchor in _anchors(version):
-            if anchor not in self._versions:
-                self._filter[anchor % FILTER_SIZE] += 1
-            self._versions.setdefault(anchor, {})[version.id] = None
+    def add(self, version: FileVersion) -> None:
+        for boundary in _boundaries(version):
+            if boundary not in self._versions:
+                self._filter[boundary % FILTER_SIZE] += 1
+            self._versions.setdefault(boundary, {})[version.id] = None
 
-    def remove(self, version: Version) -> None:
-        for anchor in _anchors(version):
-            del self._versions[anchor][version.id]
-            if not self._versions[anchor]:
-                del self._versions[anchor]
-                self._filter[anchor % FILTER_SIZE] -= 1
+    def remove(self, version: FileVersion) -> None:
+        for boundary in _boundaries(version):
+            del self._versions[boundary][version.id]
+            if not self._versions[boundary]:
+                del self._versions[boundary]
+                self._filter[boundary % FILTER_SIZE] -= 1
 
     def find(self, hashes: Hashes) -> list[dict[int, None]]:
-        """For each anchor among the hashes, the versions that have it."""
+        """For each boundary among the hashes, the versions that have it."""
         likely = np.unique(hashes[self._filter[(hashes % FILTER_SIZE).view(np.int64)] > 0])
-        return [self._versions[anchor] for anchor in likely.tolist() if anchor in self._versions]
+        return [self._versions[boundary] for boundary in likely.tolist() if boundary in self._versions]
 
 
-def _anchors(version: Version) -> set[int]:
+def _boundaries(version: FileVersion) -> set[int]:
     ends = np.frombuffer(version.head + version.tail, "<u8")
     runs = hash_runs(ends, RUN)[::RUN].tolist() if version.rows >= RUN else []
     return {*ends[:1].tolist(), *ends[-1:].tolist(), *runs}

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from driftkeel.connectors.folder.hashing import NO_ROWS, ROW, Rows
-from driftkeel.connectors.folder.version import Version, as_path, suffix_of
+from driftkeel.connectors.folder.version import FileVersion, as_path, suffix_of
 from driftkeel.core.errors import InputError
 
 # A copy of the ledger resumes from any position that was current this recently, as a backup's must.
@@ -72,7 +72,7 @@ class Ledger:
         query = "SELECT max(number), file, progress FROM entries WHERE number <= ? GROUP BY file"
         for number, name, progress in self._database.execute(query, (stored,)).fetchall():
             key = name.decode(errors="surrogateescape") or single_name
-            version = Version(number, as_path(key), suffix_of(key), **msgspec.json.decode(progress))
+            version = FileVersion(number, as_path(key), suffix_of(key), **msgspec.json.decode(progress))
             self._insert(number, version, delivers=True)
             self._database.execute("REPLACE INTO upgraded VALUES (?, ?)", (version.path, version.modified))
         self._database.execute("INSERT INTO compacted VALUES (?)", (stored,))
@@ -92,16 +92,16 @@ class Ledger:
                 "Restore the stream's whole data folder from one backup."
             )
 
-    def versions(self) -> list[Version]:
+    def versions(self) -> list[FileVersion]:
         """Each in its latest state, the most recently recorded last."""
         query = "SELECT max(number) AS latest, state FROM states GROUP BY version ORDER BY latest"
-        return [msgspec.json.decode(state, type=Version) for _, state in self._database.execute(query)]
+        return [msgspec.json.decode(state, type=FileVersion) for _, state in self._database.execute(query)]
 
     def upgraded(self) -> dict[bytes, int]:
         """For each name that release 0.1 read, the time of change of what it read last."""
         return dict(self._database.execute("SELECT path, modified FROM upgraded"))
 
-    def record(self, versions: Iterable[Version], chunk: Chunk | None, *, delivers: bool) -> None:
+    def record(self, versions: Iterable[FileVersion], chunk: Chunk | None, *, delivers: bool) -> None:
         """`chunk` belongs to the last of the versions."""
         # An entry without a batch can be made again, so it need not wait for the disk.
         self._database.execute(f"PRAGMA synchronous = {'FULL' if delivers else 'NORMAL'}")
@@ -115,11 +115,11 @@ class Ledger:
                 entry = self.number, version.id, *span, *blobs
                 self._database.execute("INSERT INTO hashes VALUES (?, ?, ?, ?, ?, ?, ?)", entry)
 
-    def _insert(self, number: int, version: Version, *, delivers: bool) -> None:
+    def _insert(self, number: int, version: FileVersion, *, delivers: bool) -> None:
         entry = number, version.id, delivers, time.time(), msgspec.json.encode(version)
         self._database.execute("INSERT INTO states VALUES (?, ?, ?, ?, ?)", entry)
 
-    def rows(self, version: Version, start: int = 0, stop: int | None = None) -> Rows:
+    def rows(self, version: FileVersion, start: int = 0, stop: int | None = None) -> Rows:
         stop = version.rows if stop is None else stop
         rows = np.zeros(stop - start, ROW)
         query = "SELECT start, rows FROM hashes WHERE version = ? AND stop > ? AND start < ? ORDER BY +number"
@@ -128,13 +128,13 @@ class Ledger:
             rows[max(first - start, 0) :][: len(chunk)] = chunk
         return rows
 
-    def columns(self, version: Version) -> set[int]:
+    def columns(self, version: FileVersion) -> set[int]:
         return self._union("columns", version)
 
-    def rejects(self, version: Version) -> set[int]:
+    def rejects(self, version: FileVersion) -> set[int]:
         return self._union("rejects", version)
 
-    def _union(self, field: str, version: Version) -> set[int]:
+    def _union(self, field: str, version: FileVersion) -> set[int]:
         blobs = self._database.execute(
             f"SELECT DISTINCT {field} FROM hashes WHERE version = ?", (version.id,)
         )

@@ -51,7 +51,7 @@ class _Counts(NamedTuple):
 
 
 @dataclass
-class Hashed:
+class HashedRows:
     """A file's rows, with what is worked out from them kept for the next comparison."""
 
     rows: Rows
@@ -95,7 +95,7 @@ class Hashed:
         return differ_in_one_cell(self.rows[at], old, self.columns if len(self.columns) > 1 else ())
 
 
-class Relation(NamedTuple):
+class FileRelation(NamedTuple):
     """What names and times say of an earlier file."""
 
     replaced: bool  # it was overwritten, or has just gone
@@ -109,7 +109,7 @@ class Relation(NamedTuple):
         return EVIDENCE_BITS + 8 * math.log2(1 + self.coincidences)
 
 
-def in_order(new: Hashed, old: Hashed, relation: Relation) -> tuple[int, Codes] | None:
+def in_order(new: HashedRows, old: HashedRows, relation: FileRelation) -> tuple[int, Codes] | None:
     """The shift at which one file goes on from the other or holds it, and a verdict on each new row.
 
     Row i of the new file is then row i + shift of the old one.
@@ -129,7 +129,7 @@ def in_order(new: Hashed, old: Hashed, relation: Relation) -> tuple[int, Codes] 
     return None
 
 
-def _shifts(new: Hashed, old: Hashed) -> Iterator[int]:
+def _shifts(new: HashedRows, old: HashedRows) -> Iterator[int]:
     """Zero, then the shift on which most of the runs that occur once in each file agree."""
     yield 0
     for width in WIDTHS:
@@ -143,7 +143,7 @@ def _shifts(new: Hashed, old: Hashed) -> Iterator[int]:
             yield int(shifts[votes.argmax()])
 
 
-def _is_evident(new: Hashed, old: Hashed, relation: Relation, shift: int, equal: Mask) -> bool:
+def _is_evident(new: HashedRows, old: HashedRows, relation: FileRelation, shift: int, equal: Mask) -> bool:
     start = max(-shift, 0)
     from_start = shift == 0 and bool(equal.all())
     if from_start and relation.same_log and (len(old) <= len(new) or relation.rotated):
@@ -168,7 +168,7 @@ def _is_evident(new: Hashed, old: Hashed, relation: Relation, shift: int, equal:
     return bool(bits - len(equal) * _entropy(1 - equal.mean()) >= needed)
 
 
-def _digits(new: Hashed, old: Hashed, rows: int, *, shifted: bool) -> float:
+def _digits(new: HashedRows, old: HashedRows, rows: int, *, shifted: bool) -> float:
     """Files too small to show how seldom their rows are equal show it by long numbers."""
     if not (new.is_distinct and old.is_distinct):
         return 0
@@ -191,7 +191,7 @@ def _period(hashes: Hashes) -> int:
     return len(hashes) - int(borders[-1])
 
 
-def in_any_order(new: Hashed, old: Hashed, relation: Relation) -> Codes | None:
+def in_any_order(new: HashedRows, old: HashedRows, relation: FileRelation) -> Codes | None:
     """A verdict on each new row, if one file holds all of the other, or the new one replaces the old."""
     smaller, larger = sorted([new, old], key=len)
     if not relation.replaced and (len(smaller) < RUN or not larger.holds(smaller.runs().values).all()):
@@ -214,7 +214,7 @@ def in_any_order(new: Hashed, old: Hashed, relation: Relation) -> Codes | None:
     return verdicts
 
 
-def _pair(new: Hashed, old: Hashed) -> Ints:
+def _pair(new: HashedRows, old: HashedRows) -> Ints:
     """For the nth occurrence of each new row, the place of its nth occurrence among the old, or -1."""
     ours, theirs = new.runs(), old.runs()
     at, found = theirs.find(ours.values)
@@ -227,7 +227,7 @@ def _pair(new: Hashed, old: Hashed) -> Ints:
     return partners
 
 
-def recur(new: Hashed, old: Hashed, width: int, needed_bits: float = EVIDENCE_BITS) -> bool:
+def recur(new: HashedRows, old: HashedRows, width: int, needed_bits: float = EVIDENCE_BITS) -> bool:
     """Whether far more of the old file's unique runs recur than would in new rows of the same kind."""
     ours, theirs = new.runs(width), old.runs(width)
     unique = theirs.values[theirs.counts == 1]
@@ -245,7 +245,7 @@ def recur(new: Hashed, old: Hashed, width: int, needed_bits: float = EVIDENCE_BI
     return bits >= needed_bits
 
 
-def _corrections(new: Hashed, old: Hashed, partners: Ints) -> Ints:
+def _corrections(new: HashedRows, old: HashedRows, partners: Ints) -> Ints:
     """The unpaired rows that stand, among rows kept in order, in the place of one that they nearly equal."""
     paired, unpaired = np.flatnonzero(partners >= 0), np.flatnonzero(partners < 0)
     shifts = partners[paired] - paired

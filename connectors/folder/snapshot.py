@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from driftkeel.connectors import limits, s3
 from driftkeel.connectors.files import SIGNATURES, codec_of
-from driftkeel.connectors.folder.version import Version
+from driftkeel.connectors.folder.version import FileVersion
 from driftkeel.connectors.formats.reading import TEXT_FORMATS, Format, damaged
 from driftkeel.connectors.locations import COMPRESSED, File, format_of
 from driftkeel.connectors.ranges import FileChangedError, ReadRange, as_file
@@ -18,7 +18,7 @@ from driftkeel.connectors.ranges import FileChangedError, ReadRange, as_file
 FINGERPRINT_BYTES = 64 * 1024
 
 
-class Bytes:
+class ByteReader:
     def __init__(self, read: ReadRange, size: int) -> None:
         self._read = read
         self.size = size
@@ -33,11 +33,11 @@ class Bytes:
         ends = self.read(length, 0) + self.read(length, size - length)
         return hashlib.blake2b(ends, digest_size=16).hexdigest()
 
-    def continues(self, version: Version) -> bool:
+    def continues(self, version: FileVersion) -> bool:
         return self.size >= version.size and self.fingerprint(version.size) == version.fingerprint
 
 
-class Snapshot(Bytes):
+class FileSnapshot(ByteReader):
     """Given the `descriptor` of a local file, it reads from that and not from the path."""
 
     def __init__(self, file: File, descriptor: int | None = None) -> None:
@@ -98,16 +98,16 @@ class Snapshot(Bytes):
         return _Decompressor(self).read(length, 0) if self.codec else self.read(length, 0)
 
     @cached_property
-    def decompressed(self) -> Bytes:
+    def decompressed(self) -> ByteReader:
         """Costs a pass through a compressed file, to learn its size."""
         if not self.codec:
             return self
         source, size = _Decompressor(self), 0
         while block := source.read(limits.MIB, size):
             size += len(block)
-        return Bytes(source.read, size)
+        return ByteReader(source.read, size)
 
-    def as_version(self, version: Version) -> File:
+    def as_version(self, version: FileVersion) -> File:
         """The file for a reader: of the version's format, without its padding, and with its header."""
         text = self.decompressed if version.headless or version.padding else self
         header = version.header if version.headless else b""
@@ -145,7 +145,7 @@ class _OpenFile(File):
 class _Decompressor:
     """Reads ranges of a compressed file's text, starting over to go back."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: FileSnapshot) -> None:
         self._snapshot = snapshot
         self._restart()
 

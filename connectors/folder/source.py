@@ -14,15 +14,15 @@ from msgspec.structs import replace
 
 from driftkeel.connectors.files import read_file
 from driftkeel.connectors.folder import hashing
+from driftkeel.connectors.folder.deduplication import Deduplicator, Read, hash_stored
 from driftkeel.connectors.folder.header import is_csv, with_header
-from driftkeel.connectors.folder.history import History
+from driftkeel.connectors.folder.history import FileHistory
 from driftkeel.connectors.folder.ledger import Chunk, Ledger
-from driftkeel.connectors.folder.snapshot import Snapshot
-from driftkeel.connectors.folder.tracking import Tracker
-from driftkeel.connectors.folder.unread import Read, UnreadRows, hash_stored
-from driftkeel.connectors.folder.upgrade import Unhashed, to_rehash
-from driftkeel.connectors.folder.version import Version
-from driftkeel.connectors.folder.watch import Change, Identity, Watch
+from driftkeel.connectors.folder.scanner import ChangedFile, FolderScanner, Identity
+from driftkeel.connectors.folder.snapshot import FileSnapshot
+from driftkeel.connectors.folder.tracking import FileTracker
+from driftkeel.connectors.folder.upgrade import UnhashedFiles, to_rehash
+from driftkeel.connectors.folder.version import FileVersion
 from driftkeel.connectors.locations import File, is_rotated, original_name
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.ranges import FileChangedError
@@ -46,10 +46,10 @@ class _Wait(NamedTuple):
     holds_up_others: bool
 
 
-class _Visit:
+class _FileRead:
     """One reading of one file. `version` is as far as that has come."""
 
-    def __init__(self, change: Change, snapshot: Snapshot, version: Version) -> None:
+    def __init__(self, change: ChangedFile, snapshot: FileSnapshot, version: FileVersion) -> None:
         self.change = change
         self.snapshot = snapshot
         self.version = version
@@ -76,13 +76,13 @@ class FolderSource:
         self._hashing = hashing.hash_text(
             f"{hashing.VERSION}{options.model_dump_json(exclude_defaults=True)}"
         )
-        self._watch = Watch(settings.path, settings.settle, state)
+        self._scanner = FolderScanner(settings.path, settings.settle, state)
         self._stored: int = (position or {}).get("ledger", 0)
         with _ledger_errors():
-            self._history = History(Ledger(state, self._stored, self._watch.single_name))
-            self._unhashed = Unhashed(self._history)
-        self._tracker = Tracker(self._history)
-        self._rows = UnreadRows(self._history, corrects=labels)
+            self._history = FileHistory(Ledger(state, self._stored, self._scanner.single_name))
+            self._unhashed = UnhashedFiles(self._history)
+        self._tracker = FileTracker(self._history)
+        self._rows = Deduplicator(self._history, corrects=labels)
         self._stale = to_rehash(self._history, self._hashing)
         # A changed option may have mended what could not be read, so each start tries again.
         self._faulty = {version.id for version in self._history.versions.values() if version.fault}
@@ -98,7 +98,7 @@ class FolderSource:
         self._stored = position["ledger"]
 
     def lag(self) -> float:
-        return len(self._watch.changes)
+        return len(self._scanner.changes)
 
     def close(self) -> None:
         self._batches.close()
@@ -108,7 +108,7 @@ class FolderSource:
     def _follow(self) -> Generator[Batch | None]:
         while True:
             followed = {version.inode for version in self._history.present.values()} - {0}
-            if (present := self._watch.files(followed)) is not None:
+            if (present := self._scanner.files(followed)) is not None:
                 yield from self._read_all(present)
                 self._rows.release()
                 self._history.tidy(self._stored)
@@ -118,8 +118,10 @@ class FolderSource:
         self._tracker.update(present)
         unlisted = self._tracker.unlisted(present, SHORT_PATIENCE * self._settle)
         unread = [(version.key, held.file) for version, held in unlisted.values()]
-        self._watch.update(unread + [entry for entry in present.items() if self._is_unread(*entry)], present)
-        changes = self._watch.changes
+        self._scanner.update(
+            unread + [entry for entry in present.items() if self._is_unread(*entry)], present
+        )
+        changes = self._scanner.changes
         self._waits = {identity: wait for identity, wait in self._waits.items() if identity in changes}
         self._retries = {identity: retry for identity, retry in self._retries.items() if identity in changes}
         settling = set()  # logs whose later lines must not overtake a rotation
@@ -141,31 +143,33 @@ class FolderSource:
     def _is_unread(self, key: str, file: File) -> bool:
         version = self._history.by_key.get(key)
         if version is None or version.ended:
-            return self._watch.holds(key)
+            return self._scanner.holds(key)
         is_read = version.finished and version.describes(file)
         return not is_read or version.id in self._stale or version.id in self._faulty
 
-    def _rank(self, change: Change, unlisted: dict[int, tuple[Version, Snapshot]]) -> tuple[bool, bool]:
+    def _rank(
+        self, change: ChangedFile, unlisted: dict[int, tuple[FileVersion, FileSnapshot]]
+    ) -> tuple[bool, bool]:
         version = self._history.by_key.get(change.key)
         return not (
             version and not version.ended and version.id in self._stale
         ), change.file.inode not in unlisted
 
-    def _is_waiting(self, change: Change) -> bool:
+    def _is_waiting(self, change: ChangedFile) -> bool:
         if time.monotonic() < self._retries.get(change.identity, (0, 0))[0]:
             return True
         wait = self._waits.get(change.identity)
         return wait is not None and wait.file == change.file and change.quiet < wait.seconds
 
-    def _holds_up_others(self, change: Change) -> bool:
+    def _holds_up_others(self, change: ChangedFile) -> bool:
         wait = self._waits.get(change.identity)
         return wait is not None and wait.holds_up_others and self._is_waiting(change)
 
-    def _must_wait(self, change: Change, patience: int, *, holds_up_others: bool = False) -> bool:
+    def _must_wait(self, change: ChangedFile, patience: int, *, holds_up_others: bool = False) -> bool:
         self._waits[change.identity] = _Wait(change.file, patience * self._settle, holds_up_others)
         return self._is_waiting(change)
 
-    def _refused(self, change: Change) -> Batches:
+    def _refused(self, change: ChangedFile) -> Batches:
         """One file that may not be read is reported once and tried again, and the others go on."""
         least, most = RETRY_SECONDS
         pause = min(max(2 * self._retries.get(change.identity, (0, 0))[1], least), most)
@@ -175,139 +179,139 @@ class FolderSource:
             change, version, f"Access to {change.file.name} is denied. It is tried again."
         )
 
-    def _report(self, change: Change, version: Version, fault: str) -> Batches:
+    def _report(self, change: ChangedFile, version: FileVersion, fault: str) -> Batches:
         if version.fault != fault:
             reject = Reject(change.file.name, fault, "")
             yield self._deliver(replace(version, fault=fault), Batch(pa.table({}), [reject]))
 
-    def _open(self, change: Change, unlisted: tuple[Version, Snapshot] | None) -> Batches:
+    def _open(self, change: ChangedFile, unlisted: tuple[FileVersion, FileSnapshot] | None) -> Batches:
         self._waits.pop(change.identity, None)
         if not (change.settled or self._may_start(change) or self._is_known(change) or unlisted):
             return
-        with closing(Snapshot(change.file, unlisted and unlisted[1].descriptor)) as snapshot:
+        with closing(FileSnapshot(change.file, unlisted and unlisted[1].descriptor)) as snapshot:
             snapshot.check(appendable=True)  # which fixes its fingerprint
             known = unlisted[0] if unlisted else self._tracker.version_of(change.key, snapshot)
-            if not (known or self._watch.holds(change.key)):
+            if not (known or self._scanner.holds(change.key)):
                 return
-            visit = _Visit(change, snapshot, known or self._new_version(change.key, snapshot))
-            grows = visit.appendable and (known is not None or self._may_start(change))
+            reading = _FileRead(change, snapshot, known or self._new_version(change.key, snapshot))
+            grows = reading.appendable and (known is not None or self._may_start(change))
             if change.settled or grows or (known and known.size == snapshot.size):
-                yield from self._visit(visit)
+                yield from self._read_file(reading)
 
-    def _is_known(self, change: Change) -> bool:
+    def _is_known(self, change: ChangedFile) -> bool:
         version = self._history.by_key.get(change.key)
         return version is not None and not version.ended
 
-    def _may_start(self, change: Change) -> bool:
+    def _may_start(self, change: ChangedFile) -> bool:
         """A log never falls quiet, but its whole lines can be read. What it is rotated to need not wait."""
         is_rotation = is_rotated(change.key) and original_name(change.key) in self._history.by_key
         return change.file.is_local and (change.watched or is_rotation)
 
-    def _new_version(self, key: str, snapshot: Snapshot) -> Version:
+    def _new_version(self, key: str, snapshot: FileSnapshot) -> FileVersion:
         version = replace(self._tracker.new_version(key), hashing=self._hashing)
         return self._unhashed.recognise(version, snapshot)
 
-    def _visit(self, visit: _Visit) -> Batches:
-        change = visit.change
-        self._prepare(visit)
-        if visit.version.hashing != self._hashing:
-            yield from self._rehash(visit)
-        self._stale.discard(visit.version.id)
+    def _read_file(self, reading: _FileRead) -> Batches:
+        change = reading.change
+        self._prepare(reading)
+        if reading.version.hashing != self._hashing:
+            yield from self._rehash(reading)
+        self._stale.discard(reading.version.id)
         try:
-            if not visit.version.finished:
-                yield from self._read(visit)
+            if not reading.version.finished:
+                yield from self._read(reading)
         except InputError as error:
-            visit.check()
+            reading.check()
             if not change.settled or self._must_wait(change, SHORT_PATIENCE):
                 return
-            yield from self._report(change, visit.version, str(error))
-            visit.version = replace(visit.version, fault=str(error))
-        if visit.version.finished or (change.settled and not self._is_waiting(change)):
-            self._finish(visit)
+            yield from self._report(change, reading.version, str(error))
+            reading.version = replace(reading.version, fault=str(error))
+        if reading.version.finished or (change.settled and not self._is_waiting(change)):
+            self._finish(reading)
 
-    def _prepare(self, visit: _Visit) -> None:
-        version, snapshot, file = visit.version, visit.snapshot, visit.change.file
+    def _prepare(self, reading: _FileRead) -> None:
+        version, snapshot, file = reading.version, reading.snapshot, reading.change.file
         finished = version.finished and version.size in (0, file.size) and version.id not in self._faulty
         if not version.resume or not (version.hashing or version.header):
             earlier = b"" if version.resume else self._history.headers.get(version.log, b"")
-            version = with_header(snapshot, version, earlier, self._options, settled=visit.change.settled)
+            version = with_header(snapshot, version, earlier, self._options, settled=reading.change.settled)
         status = {"size": file.size, "modified": file.modified, "inode": file.inode}
-        visit.version = replace(version, **status, fingerprint=snapshot.own_fingerprint, finished=finished)
+        reading.version = replace(version, **status, fingerprint=snapshot.own_fingerprint, finished=finished)
 
-    def _reader(self, visit: _Visit, resume: Position, *, growing: bool = False) -> Read:
+    def _reader(self, reading: _FileRead, resume: Position, *, growing: bool = False) -> Read:
         return partial(
-            read_file, visit.snapshot.as_version(visit.version), self._options, resume, growing=growing
+            read_file, reading.snapshot.as_version(reading.version), self._options, resume, growing=growing
         )
 
-    def _rehash(self, visit: _Visit) -> Batches:
-        version, unread = visit.version, 0
+    def _rehash(self, reading: _FileRead) -> Batches:
+        version, unread = reading.version, 0
         if version.resume or version.finished:
             with suppress(InputError):
-                for batch in [] if version.finished else self._reader(visit, version.resume)():
+                for batch in [] if version.finished else self._reader(reading, version.resume)():
                     unread += batch.table.num_rows
-            for hashed, chunk in hash_stored(version, self._reader(visit, {})(), unread):
-                visit.check()
-                visit.version = replace(hashed, hashing=0)
-                self._history.record(visit.version, chunk=chunk)
+            for hashed, chunk in hash_stored(version, self._reader(reading, {})(), unread):
+                reading.check()
+                reading.version = replace(hashed, hashing=0)
+                self._history.record(reading.version, chunk=chunk)
                 yield None
-        visit.version = replace(visit.version, hashing=self._hashing)
-        self._history.record(visit.version)
+        reading.version = replace(reading.version, hashing=self._hashing)
+        self._history.record(reading.version)
 
-    def _read(self, visit: _Visit) -> Batches:
-        change = visit.change
+    def _read(self, reading: _FileRead) -> Batches:
+        change = reading.change
         is_young = time.monotonic() - change.first_seen < SHORT_PATIENCE * self._settle
-        read = self._reader(visit, visit.version.resume, growing=visit.appendable)
-        yield from self._deliver_new(visit, read, incomplete=is_young and not change.settled)
-        if visit.appendable and change.settled and (last_line := self._last_line(visit)):
-            yield from self._deliver_new(visit, lambda: last_line, cut_short=True)
-        if visit.version.replaces and time.time() - visit.version.began > REWRITE_SECONDS:
-            self._stop_comparing(visit)
+        read = self._reader(reading, reading.version.resume, growing=reading.appendable)
+        yield from self._deliver_new(reading, read, incomplete=is_young and not change.settled)
+        if reading.appendable and change.settled and (last_line := self._last_line(reading)):
+            yield from self._deliver_new(reading, lambda: last_line, cut_short=True)
+        if reading.version.replaces and time.time() - reading.version.began > REWRITE_SECONDS:
+            self._stop_comparing(reading)
 
-    def _stop_comparing(self, visit: _Visit) -> None:
+    def _stop_comparing(self, reading: _FileRead) -> None:
         """A log would otherwise be compared for ever with the one that it followed."""
-        if visit.version.rows and not self._is_waiting(visit.change):
-            visit.version = replace(visit.version, replaces=())
-            self._history.record(visit.version)
+        if reading.version.rows and not self._is_waiting(reading.change):
+            reading.version = replace(reading.version, replaces=())
+            self._history.record(reading.version)
 
-    def _deliver_new(self, visit: _Visit, read: Read, **state: bool) -> Batches:
-        for step in self._rows.steps(visit.version, read, **state):
+    def _deliver_new(self, reading: _FileRead, read: Read, **state: bool) -> Batches:
+        for step in self._rows.steps(reading.version, read, **state):
             if step:
-                visit.check()
-                visit.version = step.version
-                if visit.appendable:
-                    self._tracker.keep_open(step.version, visit.snapshot)
+                reading.check()
+                reading.version = step.version
+                if reading.appendable:
+                    self._tracker.keep_open(step.version, reading.snapshot)
                 if step.batch.table.num_rows or step.batch.rejects:
                     yield self._deliver(step.version, step.batch, step.chunk)
                     continue
                 self._history.record(step.version, chunk=step.chunk)
             yield None
 
-    def _last_line(self, visit: _Visit) -> list[Batch]:
+    def _last_line(self, reading: _FileRead) -> list[Batch]:
         """What follows the last line end, once it is safe to believe that no more of it is coming."""
-        change, version = visit.change, visit.version
+        change, version = reading.change, reading.version
         read_bytes = (
             version.resume.get("offset", 0) + version.padding - len(version.header) * version.headless
         )
-        if read_bytes == version.size or not (rest := list(self._reader(visit, version.resume)())):
+        if read_bytes == version.size or not (rest := list(self._reader(reading, version.resume)())):
             return []
-        if not visit.snapshot.is_unchanged():
+        if not reading.snapshot.is_unchanged():
             raise FileChangedError(change.file.name)
-        csv = is_csv(visit.snapshot, version)
+        csv = is_csv(reading.snapshot, version)
         if any(batch.rejects for batch in rest) or (csv and version.size % WRITE_BUFFER == 0):
             return [] if self._must_wait(change, LONG_PATIENCE) else rest
         # Only JSON shows that a record is complete. Later files wait too, so that the rows stay in order.
         return [] if csv and self._must_wait(change, SHORT_PATIENCE, holds_up_others=True) else rest
 
-    def _finish(self, visit: _Visit) -> None:
-        visit.check()
-        replaces = visit.version.replaces if visit.version.rows else ()
-        version = replace(visit.version, finished=True, replaces=replaces)
+    def _finish(self, reading: _FileRead) -> None:
+        reading.check()
+        replaces = reading.version.replaces if reading.version.rows else ()
+        version = replace(reading.version, finished=True, replaces=replaces)
         self._history.record(version)
         self._faulty.discard(version.id)
-        self._watch.changes.pop(visit.change.identity)
-        self._waits.pop(visit.change.identity, None)
+        self._scanner.changes.pop(reading.change.identity)
+        self._waits.pop(reading.change.identity, None)
 
-    def _deliver(self, version: Version, batch: Batch, chunk: Chunk | None = None) -> Batch:
+    def _deliver(self, version: FileVersion, batch: Batch, chunk: Chunk | None = None) -> Batch:
         self._history.record(version, chunk=chunk, delivers=True)
         return with_fields(batch, position={"ledger": self._history.ledger.number})
 

@@ -8,21 +8,21 @@ from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
-from driftkeel.connectors.folder.history import History
-from driftkeel.connectors.folder.snapshot import FINGERPRINT_BYTES, Snapshot
-from driftkeel.connectors.folder.version import Version, as_path, suffix_of
+from driftkeel.connectors.folder.history import FileHistory
+from driftkeel.connectors.folder.snapshot import FINGERPRINT_BYTES, FileSnapshot
+from driftkeel.connectors.folder.version import FileVersion, as_path, suffix_of
 from driftkeel.connectors.locations import File
 
 OPEN_LOGS = 32
 MOST_REPLACED = 10_000
 
 
-class Tracker:
+class FileTracker:
     """Keeps the latest logs open, so that their last lines can be read wherever they are moved."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: FileHistory) -> None:
         self._history = history
-        self._open: dict[int, Snapshot] = {}  # by version, the most recently read last
+        self._open: dict[int, FileSnapshot] = {}  # by version, the most recently read last
 
     def update(self, present: dict[str, File]) -> None:
         """Records which versions have been renamed, and then which have been overwritten or removed."""
@@ -34,7 +34,7 @@ class Tracker:
             now = time.time()
             history.record(*(replace(version, ended=now) for version in ended))
 
-    def _moved(self, present: dict[str, File]) -> Iterator[Version]:
+    def _moved(self, present: dict[str, File]) -> Iterator[FileVersion]:
         for key, file in present.items():
             version = self._history.by_inode.get(file.inode)
             if version is None or (version.key == key and self._history.by_key.get(key) is version):
@@ -45,7 +45,7 @@ class Tracker:
             if (file.modified == version.modified or file.size > version.size) and _continues(file, version):
                 yield replace(version, path=as_path(key), ended=0)
 
-    def _is_there(self, version: Version, present: dict[str, File]) -> bool:
+    def _is_there(self, version: FileVersion, present: dict[str, File]) -> bool:
         file = present.get(version.key)
         if file is None or self._history.by_key.get(version.key) is not version:
             return False
@@ -54,14 +54,14 @@ class Tracker:
             file.is_local and not is_doubtful(file, version) and _continues(file, version)
         )
 
-    def version_of(self, key: str, snapshot: Snapshot) -> Version | None:
+    def version_of(self, key: str, snapshot: FileSnapshot) -> FileVersion | None:
         """The known version that the file goes on from."""
         version = self._history.by_key.get(key)
         if version is None or is_doubtful(snapshot.file, version) or not snapshot.continues(version):
             return None
         return replace(version, ended=0)
 
-    def new_version(self, key: str) -> Version:
+    def new_version(self, key: str) -> FileVersion:
         history = self._history
         overwritten = history.by_key.get(key)
         replaced = {*history.last_gone(key), *([overwritten.id] if overwritten else [])}
@@ -71,18 +71,20 @@ class Tracker:
             replaced.update(() if old.finished else old.replaces)
         gone = (number for number in replaced if number not in history.present)
         replaces = tuple(sorted(gone)[-MOST_REPLACED:])
-        return Version(
+        return FileVersion(
             self._history.next_id(), as_path(key), suffix_of(key), began=time.time(), replaces=replaces
         )
 
-    def keep_open(self, version: Version, snapshot: Snapshot) -> None:
-        kept = Snapshot(snapshot.file, snapshot.descriptor)
+    def keep_open(self, version: FileVersion, snapshot: FileSnapshot) -> None:
+        kept = FileSnapshot(snapshot.file, snapshot.descriptor)
         self._release(version.id)
         self._open[version.id] = kept
         if len(self._open) > OPEN_LOGS:
             self._release(next(iter(self._open)))
 
-    def unlisted(self, present: dict[str, File], patience: float) -> dict[int, tuple[Version, Snapshot]]:
+    def unlisted(
+        self, present: dict[str, File], patience: float
+    ) -> dict[int, tuple[FileVersion, FileSnapshot]]:
         """By inode, the open logs that have left the location and have something unread."""
         found, inodes = {}, {file.inode for file in present.values()}
         for number, held in list(self._open.items()):
@@ -110,7 +112,7 @@ class Tracker:
             self._release(number)
 
 
-def is_doubtful(file: File, version: Version) -> bool:
+def is_doubtful(file: File, version: FileVersion) -> bool:
     """Whether it was saved again at the same size, and may have changed between its fingerprinted ends."""
     comparable = version.finished and bool(version.hashing) and not version.fault
     return (
@@ -118,7 +120,7 @@ def is_doubtful(file: File, version: Version) -> bool:
     )
 
 
-def _continues(file: File, version: Version, descriptor: int | None = None) -> bool:
-    with suppress(OSError), closing(Snapshot(file, descriptor)) as snapshot:
+def _continues(file: File, version: FileVersion, descriptor: int | None = None) -> bool:
+    with suppress(OSError), closing(FileSnapshot(file, descriptor)) as snapshot:
         return snapshot.continues(version)
     return False

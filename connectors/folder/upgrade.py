@@ -6,9 +6,9 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
-from driftkeel.connectors.folder.history import History
-from driftkeel.connectors.folder.snapshot import Snapshot
-from driftkeel.connectors.folder.version import Version, as_path
+from driftkeel.connectors.folder.history import FileHistory
+from driftkeel.connectors.folder.snapshot import FileSnapshot
+from driftkeel.connectors.folder.version import FileVersion, as_path
 from driftkeel.connectors.locations import COMPRESSED, is_rotated
 from driftkeel.core.errors import InputError
 
@@ -17,7 +17,7 @@ REHASHED_BYTES = 2**31
 DISTINCTIVE_BYTES = 256
 
 
-def to_rehash(history: History, hashing: int) -> set[int]:
+def to_rehash(history: FileHistory, hashing: int) -> set[int]:
     """The newest versions that release 0.1 read, or that were read with other options."""
     newest = sorted(history.present.values(), key=lambda version: -version.modified)[:REHASHED_FILES]
     newer_bytes = accumulate((version.size for version in newest), initial=0)
@@ -28,10 +28,10 @@ def to_rehash(history: History, hashing: int) -> set[int]:
     }
 
 
-class Unhashed:
+class UnhashedFiles:
     """Versions that are known by their bytes alone."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: FileHistory) -> None:
         self._history = history
         self._last_read = history.ledger.upgraded()
         self._by_trait: defaultdict[str | int, list[int]] = defaultdict(list)
@@ -40,7 +40,7 @@ class Unhashed:
                 self._by_trait[version.log].append(version.id)
                 self._by_trait[version.size] += [version.id] * (version.size >= DISTINCTIVE_BYTES)
 
-    def recognise(self, new: Version, snapshot: Snapshot) -> Version:
+    def recognise(self, new: FileVersion, snapshot: FileSnapshot) -> FileVersion:
         """The new version, resuming where release 0.1 stopped if that read it under another name."""
         for number in self._by_trait.get(new.log, []) + self._by_trait.get(snapshot.size, []):
             old = self._history.versions.get(number)
@@ -52,7 +52,7 @@ class Unhashed:
         return new
 
 
-def _holds(snapshot: Snapshot, old: Version) -> bool:
+def _holds(snapshot: FileSnapshot, old: FileVersion) -> bool:
     with suppress(InputError):
         return (snapshot if old.key.lower().endswith(COMPRESSED) else snapshot.decompressed).continues(old)
     return False

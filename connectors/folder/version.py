@@ -6,7 +6,7 @@ from driftkeel.connectors.locations import File, original_name
 from driftkeel.connectors.source import Position
 
 
-class Version(msgspec.Struct, frozen=True, omit_defaults=True):
+class FileVersion(msgspec.Struct, frozen=True, omit_defaults=True):
     """Bytes that are only ever added to, under whichever name, and how far they have been read.
 
     A file that is overwritten has a new version. Nothing here holds the value of a cell.

@@ -11,7 +11,7 @@ from pyarrow import csv
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats.columns import unpack
 from driftkeel.connectors.formats.dialect import (
-    Record,
+    CsvRecord,
     find_delimiter,
     quotes_are_sound,
     sample_records,
@@ -53,7 +53,7 @@ def read_csv(text: Text, options: ReadOptions, resume: Mark | None = None) -> It
 
 class _Reader:
     def __init__(
-        self, name: str, delimiter: str, header: Record, body: list[Record], options: ReadOptions
+        self, name: str, delimiter: str, header: CsvRecord, body: list[CsvRecord], options: ReadOptions
     ) -> None:
         self._name = name
         self._options = options
@@ -138,7 +138,7 @@ class _Reader:
         columns = [pa.array([row[n] or None for row in rows], pa.string()) for n in range(self._width)]
         return pa.Table.from_arrays(columns, self._fields), lines, rejects, used
 
-    def _fault(self, record: Record) -> str | None:
+    def _fault(self, record: CsvRecord) -> str | None:
         found = len(record.cells)
         if record.line == self._units_line:
             return UNITS_ROW
@@ -149,7 +149,7 @@ class _Reader:
         return None
 
 
-def _has_row_names(header: Record, body: list[Record]) -> bool:
+def _has_row_names(header: CsvRecord, body: list[CsvRecord]) -> bool:
     """R writes a quoted, distinct name before each row, and none in the header."""
     named = [
         record for record in body if len(record.cells) == len(header.cells) + 1 and record.raw[:1] == b'"'

@@ -19,7 +19,7 @@ SAMPLE_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
-class Record:
+class CsvRecord:
     line: int
     end: int  # the offset after its line end
     raw: bytes
@@ -44,7 +44,7 @@ def _patterns(delimiter: str) -> tuple[re.Pattern[bytes], re.Pattern[bytes], re.
 
 def split_records(
     data: bytes, delimiter: str, line: int, *, final: bool = True, width: int | None = None
-) -> Iterator[Record]:
+) -> Iterator[CsvRecord]:
     """The records of `data`. Unless `final`, it stops before one whose quotes may close in the next block.
 
     A stray quote costs its own line only: the lines that it would swallow are read as records.
@@ -54,7 +54,7 @@ def split_records(
     while start < len(data):
         if blank := BLANK_LINES.match(data, start):
             start = blank.end()
-            yield Record(line, start, b"", [])
+            yield CsvRecord(line, start, b"", [])
             line += count_lines(blank[0])
             continue
         raw = LINE.match(data, start)[0]  # type: ignore[index]
@@ -71,7 +71,7 @@ def split_records(
         cells = _split(raw, delimiter)
         if not raw.isascii() and raw.decode(errors="replace").encode() != raw:
             fault = NOT_UTF8
-        yield Record(line, start, raw, cells, fault)
+        yield CsvRecord(line, start, raw, cells, fault)
         line += lines
 
 
@@ -91,9 +91,9 @@ def _split(raw: bytes, delimiter: str) -> list[str]:
     ]
 
 
-def sample_records(head: bytes, delimiter: str, line: int) -> list[Record]:
+def sample_records(head: bytes, delimiter: str, line: int) -> list[CsvRecord]:
     """The first records that are not blank."""
-    sample: list[Record] = []
+    sample: list[CsvRecord] = []
     for record in islice(
         (r for r in split_records(head, delimiter, line) if not is_blank(r.cells)), SAMPLE_ROWS
     ):
@@ -113,7 +113,7 @@ def find_delimiter(head: bytes) -> str:
     return best if scores[best][0] else ","
 
 
-def _consistency(records: list[Record]) -> tuple[int, int]:
+def _consistency(records: list[CsvRecord]) -> tuple[int, int]:
     """How many records share the commonest width above one, and that width."""
     widths = Counter(len(record.cells) for record in records if len(record.cells) > 1 and not record.fault)
     width, rows = max(widths.items(), key=lambda item: item[::-1], default=(0, 0))

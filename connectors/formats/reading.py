@@ -18,7 +18,7 @@ TEXT_FORMATS = ("CSV", "JSON", "JSON Lines")
 
 
 @dataclass(frozen=True)
-class Part:
+class ReadScope:
     """Which part of a stream to read."""
 
     resume: Position = field(default_factory=dict)  # what follows the batch that had this position
@@ -29,7 +29,9 @@ class Part:
     )
 
 
-def read(stream: pa.NativeFile, form: Format, name: str, options: ReadOptions, part: Part) -> Iterator[Batch]:
+def read(
+    stream: pa.NativeFile, form: Format, name: str, options: ReadOptions, part: ReadScope
+) -> Iterator[Batch]:
     try:
         yield from _read(stream, form, name, options, part)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -43,7 +45,7 @@ def damaged(name: str, form: str, error: Exception) -> InputError:
 
 
 def _read(
-    stream: pa.NativeFile, form: Format, name: str, options: ReadOptions, part: Part
+    stream: pa.NativeFile, form: Format, name: str, options: ReadOptions, part: ReadScope
 ) -> Iterator[Batch]:
     resume, growing = part.resume, part.growing
     mark = Mark(**resume) if "offset" in resume else None
@@ -73,7 +75,7 @@ def _read(
     return _after(_typed(read_parquet(stream, part.row_group), name, options, part), resume)
 
 
-def _typed(tables: Iterable[pa.Table], name: str, options: ReadOptions, part: Part) -> Iterator[Batch]:
+def _typed(tables: Iterable[pa.Table], name: str, options: ReadOptions, part: ReadScope) -> Iterator[Batch]:
     before = 0
     for table in tables:
         rows = part.edit(table, before) if part.edit else table

@@ -49,7 +49,7 @@ def reveal(config: ClientConfig) -> dict[str, Any]:
     return {key: value.reveal() if isinstance(value, Secret) else value for key, value in config.items()}
 
 
-class Client:
+class KafkaClient:
     """One consumer follows the topic, and another looks up single messages without disturbing it."""
 
     def __init__(self, settings: KafkaSettings, group: str, timeout: float) -> None:

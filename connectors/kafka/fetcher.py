@@ -7,7 +7,7 @@ from itertools import groupby
 from confluent_kafka import KafkaError, Message
 
 from driftkeel.connectors.kafka.backlog import BATCH_MESSAGES, Backlog
-from driftkeel.connectors.kafka.client import Client, raise_unless_about_group
+from driftkeel.connectors.kafka.client import KafkaClient, raise_unless_about_group
 
 GATHER_SECONDS = 0.1
 POLL_SECONDS = 1.0
@@ -15,7 +15,7 @@ STALL_SECONDS = 10.0
 
 
 class Fetcher:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: KafkaClient) -> None:
         self.backlog = Backlog()
         self.fetched: dict[int, int] = {}  # the next offset to come from the broker
         self.out_of_range: set[int] = set()  # partitions that give nothing more until they are added again

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pyarrow as pa
 from confluent_kafka import Message
 
-from driftkeel.connectors.kafka.client import Client, reveal
+from driftkeel.connectors.kafka.client import KafkaClient, reveal
 from driftkeel.connectors.kafka.decoding import (
     Decoder,
     SchemaPendingError,
@@ -19,7 +19,7 @@ from driftkeel.connectors.kafka.decoding import (
     reject,
 )
 from driftkeel.connectors.kafka.fetcher import Fetcher
-from driftkeel.connectors.kafka.landmarks import RECREATED, Landmarks, Log
+from driftkeel.connectors.kafka.fingerprint import RECREATED, PartitionFingerprint, PartitionLog
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.registry import KafkaSettings
 from driftkeel.connectors.source import Batch, Position, Reject
@@ -33,7 +33,7 @@ SCHEMA_RETRY_SECONDS = 0.5
 
 
 class KafkaSource:
-    """Its position is the next offset of each partition, with its landmarks. Its lag is in messages."""
+    """Its position is the next offset of each partition, with its fingerprint. Its lag is in messages."""
 
     def __init__(
         self, settings: KafkaSettings, options: ReadOptions, position: Position | None, stream_name: str
@@ -43,7 +43,9 @@ class KafkaSource:
         self._group = settings.group or f"driftkeel-{stream_name}"
         stored = position if position and position.get("topic") == settings.topic else {}
         self._next = _offsets(stored)
-        self._marks = {int(number): Landmarks(*marks) for number, marks in stored.get("marks", {}).items()}
+        self._marks = {
+            int(number): PartitionFingerprint(*marks) for number, marks in stored.get("marks", {}).items()
+        }
         self._reported = self._position()
         self._gaps: list[Reject] = []
         self._committed = 0.0
@@ -59,7 +61,7 @@ class KafkaSource:
         return RegistryDecoder(reveal(self._settings.schema_registry))
 
     def _connect(self) -> None:
-        self._client = Client(self._settings, self._group, TIMEOUT)
+        self._client = KafkaClient(self._settings, self._group, TIMEOUT)
         self._fetcher = Fetcher(self._client)
         try:
             with self._client.errors_as_outages():
@@ -69,8 +71,8 @@ class KafkaSource:
             raise
         self._verified = time.monotonic()
 
-    def _log(self, number: int) -> Log:
-        return Log(self._client, number, *self._client.watermarks(number))
+    def _log(self, number: int) -> PartitionLog:
+        return PartitionLog(self._client, number, *self._client.watermarks(number))
 
     def _add_new_partitions(self) -> None:
         """Also the heartbeat: a consumer whose brokers hang would otherwise just look idle."""
@@ -88,7 +90,7 @@ class KafkaSource:
         self._mark([log for log in logs if log.number not in self._marks])
         self._fetcher.add({log.number: self._next[log.number] for log in logs}, _ends(logs))
 
-    def _locate(self, logs: list[Log]) -> list[tuple[int, str | None]]:
+    def _locate(self, logs: list[PartitionLog]) -> list[tuple[int, str | None]]:
         marks = [self._marks.get(log.number) for log in logs]
         found = self._client.probe(
             {log.number: mark.last_offset for log, mark in zip(logs, marks, strict=True) if mark}
@@ -99,20 +101,20 @@ class KafkaSource:
         ]
         if not any(reason == RECREATED for _, reason in places):
             return places
-        return [  # a partition without landmarks has gone the way of the others
+        return [  # a partition without a fingerprint has gone the way of the others
             (log.low, RECREATED) if not mark and self._next[log.number] > log.low else place
             for log, mark, place in zip(logs, marks, places, strict=True)
         ]
 
-    def _mark(self, logs: list[Log]) -> None:
-        """Gives landmarks to partitions that go on from their middle."""
+    def _mark(self, logs: list[PartitionLog]) -> None:
+        """Fingerprints the partitions that go on from their middle."""
         firsts = self._client.probe({log.number: log.low for log in logs if log.low < self._next[log.number]})
         for back in (1, 2):  # the last offset may be a transaction's marker
             unmarked = [n for n in firsts if n not in self._marks and self._next[n] >= back]
             for number, last in self._client.probe({n: self._next[n] - back for n in unmarked}).items():
                 first = firsts[number]
                 if first is not None and last is not None and (last.offset() or 0) < self._next[number]:
-                    self._marks[number] = Landmarks.of(first).with_last(last, last.timestamp()[1])
+                    self._marks[number] = PartitionFingerprint.of(first).with_last(last, last.timestamp()[1])
 
     def _note_gap(self, number: int, offset: int, reason: str) -> None:
         self._gaps.append(Reject(f"{self._settings.topic}, partition {number}, offset {offset}", reason, ""))
@@ -148,7 +150,7 @@ class KafkaSource:
         return []
 
     def _is_same_log(self, messages: list[Message], is_heartbeat: bool) -> bool:
-        """A topic that is recreated and refilled gives no error, so one partition's landmarks are checked."""
+        """A recreated and refilled topic gives no error, so one partition's fingerprint is checked."""
         is_due = self._fetcher.out_of_range or (
             messages and time.monotonic() - self._verified > VERIFY_SECONDS
         )
@@ -185,7 +187,9 @@ class KafkaSource:
         backlog = self._fetcher.backlog
         for number, (first, last, newest) in backlog.remove(messages).items():
             self._next[number] = (last.offset() or 0) + 1
-            self._marks[number] = (self._marks.get(number) or Landmarks.of(first)).with_last(last, newest)
+            self._marks[number] = (self._marks.get(number) or PartitionFingerprint.of(first)).with_last(
+                last, newest
+            )
         # Offsets that hold no message, such as a transaction's markers, are passed too.
         self._next |= {n: offset for n, offset in self._fetcher.fetched.items() if not backlog.holds(n)}
 
@@ -217,5 +221,5 @@ def _offsets(position: Position) -> dict[int, int]:
     return {int(number): offset for number, offset in position.get("offsets", {}).items()}
 
 
-def _ends(logs: list[Log]) -> dict[int, int]:
+def _ends(logs: list[PartitionLog]) -> dict[int, int]:
     return {log.number: log.high for log in logs}

@@ -36,7 +36,7 @@ INFERENCE_ID = "inferenceId"
 
 
 @dataclass(frozen=True)
-class Entry:
+class LogEntry:
     fields: Row  # which hold for each of its rows
     request: Callable[[], Any]  # gives the body, or None if there is none
     response: Callable[[], Any]
@@ -78,7 +78,7 @@ def _joined(fields: Row, features: Row, predictions: Row) -> Row:
     return row
 
 
-def find_entry(record: Mapping[Any, Any]) -> Entry | None:
+def find_entry(record: Mapping[Any, Any]) -> LogEntry | None:
     if not may_hold_entries(record):
         return None
     if isinstance(record.get("captureData") or record.get("groundTruthData"), dict):
@@ -88,7 +88,7 @@ def find_entry(record: Mapping[Any, Any]) -> Entry | None:
     return _bare_entry(record) or _table_entry(record)
 
 
-def _sagemaker_entry(record: Mapping[Any, Any]) -> Entry:
+def _sagemaker_entry(record: Mapping[Any, Any]) -> LogEntry:
     """Ground truth names a request by its `inferenceId` or else its `eventId`, and calls either `eventId`."""
     fields = {key: value for key, value in record.items() if key not in ("captureData", "eventVersion")}
     if isinstance(event := fields.get("eventMetadata"), dict):
@@ -96,33 +96,33 @@ def _sagemaker_entry(record: Mapping[Any, Any]) -> Entry:
     capture = record.get("captureData") or {}
     request, response = capture.get("endpointInput"), capture.get("endpointOutput")
     logged = response.get("data") if isinstance(response, dict) else None
-    return Entry(fields, partial(captured_body, request), partial(captured_body, response), logged)
+    return LogEntry(fields, partial(captured_body, request), partial(captured_body, response), logged)
 
 
-def _cloud_event(record: Mapping[Any, Any]) -> Entry | None:
+def _cloud_event(record: Mapping[Any, Any]) -> LogEntry | None:
     """As KServe's logger sends them, one for a request and another for its response."""
     body = record.get("data")
     with suppress(ValueError, TypeError):
         body = _body(b64decode(record["data_base64"]).decode() if record.get("data_base64") else body)
     fields = {"request_id": record.get("id"), "time": record.get("time")}
     if str(record.get("type")).endswith(".inference.response"):
-        return Entry(fields, _nothing, lambda: body, body)
+        return LogEntry(fields, _nothing, lambda: body, body)
     if str(record.get("type")).endswith(".inference.request"):
-        return Entry(fields, partial(_body, body), _nothing)
+        return LogEntry(fields, partial(_body, body), _nothing)
     return None
 
 
-def _bare_entry(record: Mapping[Any, Any]) -> Entry | None:
+def _bare_entry(record: Mapping[Any, Any]) -> LogEntry | None:
     """A request, a response, or one object that has both `inputs` and `outputs`."""
     request, response = is_request(record), is_response(record)
     if not (request or response):
         return None
     fields = {"request_id" if key == "id" else key: value for key, value in record.items() if key not in KEYS}
     outputs = {"outputs": record["outputs"]} if response else None
-    return Entry(fields, lambda: record if request else None, lambda: outputs, outputs)
+    return LogEntry(fields, lambda: record if request else None, lambda: outputs, outputs)
 
 
-def _table_entry(record: Mapping[Any, Any]) -> Entry | None:
+def _table_entry(record: Mapping[Any, Any]) -> LogEntry | None:
     """A row with the request and the response as JSON text, or as objects in a protocol's layout."""
     asked = next((key for key in REQUESTS if key in record), None)
     answered = next((key for key in RESPONSES if key in record), None)
@@ -130,7 +130,7 @@ def _table_entry(record: Mapping[Any, Any]) -> Entry | None:
     if not _is_body(request) and not (asked and request is None and _is_body(response)):
         return None
     fields = {key: value for key, value in record.items() if key not in (asked, answered)}
-    return Entry(fields, partial(_body, request), partial(_body, response), response)
+    return LogEntry(fields, partial(_body, request), partial(_body, response), response)
 
 
 def _is_body(value: object) -> bool:

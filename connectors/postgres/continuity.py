@@ -13,8 +13,8 @@ from driftkeel.connectors.postgres.catalogue import shows_xmin
 from driftkeel.connectors.postgres.fingerprint import (
     FIRST_ROWS,
     XID_RANGE,
-    Fingerprint,
-    Observation,
+    TableFingerprint,
+    TableState,
     row_digests,
 )
 from driftkeel.connectors.postgres.keyset import Key, Keyset
@@ -27,13 +27,13 @@ Verdict = Literal["same", "new", "unknown"]
 
 
 @dataclass(frozen=True)
-class Change:
+class TableChange:
     """Of a table that has rows up to `last`."""
 
     keyset: Keyset
     last: Key
-    before: Fingerprint
-    now: Observation
+    before: TableFingerprint
+    now: TableState
     reaches_last: bool  # the cursor's highest value is not below the last one read
     was_emptied: bool
 
@@ -102,7 +102,7 @@ class Change:
         return self.reaches_last if self._same("files") else self._exists(OLDER_THAN_FILE)
 
 
-def was_truncated(keyset: Keyset, file: int, now: Observation) -> bool:
+def was_truncated(keyset: Keyset, file: int, now: TableState) -> bool:
     """For a position of release 0.1.0, which noted only the table's file, and that no row now reaches."""
     if str(file) in now.files:
         return False

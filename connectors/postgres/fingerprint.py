@@ -26,7 +26,7 @@ SELECT (SELECT system_identifier FROM pg_control_system()) AS cluster,
 
 
 @dataclass(frozen=True)
-class Storage:
+class StorageDigest:
     """Each is a digest that changes when its subject does."""
 
     table: str  # the cluster and the object id: after DROP and CREATE, a restore or pg_upgrade
@@ -36,10 +36,10 @@ class Storage:
 
 
 @dataclass(frozen=True)
-class Observation:
+class TableState:
     """The table now. The numbers are transaction ids."""
 
-    storage: Storage
+    storage: StorageDigest
     files: list[str]
     created: int
     oldest: int  # all before it have ended
@@ -47,8 +47,8 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Fingerprint:
-    storage: Storage
+class TableFingerprint:
+    storage: StorageDigest
     xid: int  # rows written by earlier transactions were already in the table
     rows: tuple[str, ...] = ()  # digests of the first and the last rows read
 
@@ -58,10 +58,10 @@ class Fingerprint:
     @classmethod
     def parse(cls, text: str) -> Self:
         table, files, sequence, columns, xid, *rows = text.split()
-        return cls(Storage(table, files, sequence, columns), int(xid), tuple(rows))
+        return cls(StorageDigest(table, files, sequence, columns), int(xid), tuple(rows))
 
     @classmethod
-    def take(cls, keyset: Keyset, now: Observation, last: Key) -> Self:
+    def take(cls, keyset: Keyset, now: TableState, last: Key) -> Self:
         read = keyset.through(last)
         pages = keyset.page(read, FIRST_ROWS), keyset.page(read, LAST_ROWS, last=True)[::-1]
         return cls(now.storage, now.oldest, tuple(row for page in pages for row in row_digests(page, keyset)))
@@ -72,7 +72,7 @@ class Fingerprint:
         return replace(self, rows=(*first, *last[-LAST_ROWS:]))
 
 
-def observe(keyset: Keyset) -> Observation:
+def observe(keyset: Keyset) -> TableState:
     cursor = keyset.cursor
     query = FACTS.format(parts=parts(cursor.origin), sequence=cursor.sequence, origin=cursor.origin)
     (facts,) = keyset.database.rows(query)
@@ -83,8 +83,8 @@ def observe(keyset: Keyset) -> Observation:
         [(column.name, column.type) for column in keyset.columns],
     ]
     created = facts["next"] - (facts["next"] - facts["created"]) % XID_RANGE
-    storage = Storage(*(_digest(subject, 3) for subject in subjects))
-    return Observation(storage, facts["files"].split(), created, facts["oldest"], facts["next"])
+    storage = StorageDigest(*(_digest(subject, 3) for subject in subjects))
+    return TableState(storage, facts["files"].split(), created, facts["oldest"], facts["next"])
 
 
 def row_digests(page: pa.Table, keyset: Keyset) -> list[str]:

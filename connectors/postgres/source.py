@@ -14,10 +14,10 @@ from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.postgres.catalogue import DECIMALS, JSON, Column, find_table, is_view, read_columns
 from driftkeel.connectors.postgres.cursor import check_cursor, choose_cursor, named_cursor
 from driftkeel.connectors.postgres.database import Database
-from driftkeel.connectors.postgres.fence import Fence
-from driftkeel.connectors.postgres.fingerprint import Storage, observe
+from driftkeel.connectors.postgres.fingerprint import StorageDigest, observe
 from driftkeel.connectors.postgres.keyset import Keyset
-from driftkeel.connectors.postgres.progress import Progress
+from driftkeel.connectors.postgres.position import ReadPosition
+from driftkeel.connectors.postgres.watermark import Watermark
 from driftkeel.connectors.registry import PostgresSettings
 from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.connectors.tables import join
@@ -47,15 +47,15 @@ class PostgresSource:
         except BaseException:
             self._database.close()
             raise
-        self._storage: Storage | None = None
-        self._reset_fence()
+        self._storage: StorageDigest | None = None
+        self._reset_watermark()
         self._page_rows = FIRST_PAGE_ROWS
         self._lag, self._lag_due = 0, 0.0
 
     def _resume(self, settings: PostgresSettings, position: Position) -> None:
         table = find_table(self._database, settings.table)
         columns = read_columns(self._database, table)
-        progress = self._progress = Progress(position if position.get("table") == table else {})
+        progress = self._progress = ReadPosition(position if position.get("table") == table else {})
         self._recount_due = 0.0 if is_view(self._database, table) else math.inf
         self._reported = progress.position(table)
         cursor = choose_cursor(self._database, table, columns, settings.cursor or progress.cursor)
@@ -72,8 +72,8 @@ class PostgresSource:
             progress.verify(old, observe(old))
             progress.change_cursor(old, self._keyset)
 
-    def _reset_fence(self) -> None:
-        self._fence = Fence(self._database, self._keyset.table, self._keyset.cursor)
+    def _reset_watermark(self) -> None:
+        self._watermark = Watermark(self._database, self._keyset.table, self._keyset.cursor)
         self._bound: str | None = None  # rows up to this value of the cursor are safe to read
 
     def poll(self) -> Batch | None:
@@ -94,14 +94,14 @@ class PostgresSource:
         now = observe(keyset)
         if now.storage != self._storage:
             self._storage = now.storage
-            self._reset_fence()
+            self._reset_watermark()
         # The bound comes first, so that all rows up to it are there to be seen by the checks.
         if self._bound is None:
-            self._bound = self._fence.advance()
+            self._bound = self._watermark.advance()
             was_read = self._progress.has_read(now)
             check_cursor(self._database, keyset.table, keyset.columns, keyset.cursor, was_read=was_read)
         if not self._progress.verify(keyset, now, self._bound):
-            self._reset_fence()
+            self._reset_watermark()
         if self._bound is None:
             return None
         unread = f"{keyset.after(self._progress.last)} AND {keyset.cursor_is('<=', self._bound)}"

@@ -30,7 +30,7 @@ YEARS_1_TO_9999 = (-62_135_510_400e6, 253_402_214_400e6)
 
 
 @dataclass(frozen=True)
-class Moments:
+class ParsedTimes:
     """Microseconds on the clock as written, read with the day first and with the month first."""
 
     day_first: Floats
@@ -83,25 +83,25 @@ def _find_columns(table: pa.Table, columns: Sequence[str]) -> list[pa.Array]:
     return [array.dictionary_decode() if pa.types.is_dictionary(array.type) else array for array in arrays]
 
 
-def _read(arrays: list[pa.Array], kind: TimeNumbers | None, name: str) -> Moments:
+def _read(arrays: list[pa.Array], kind: TimeNumbers | None, name: str) -> ParsedTimes:
     if len(arrays) > 2:
         return _unambiguous(_from_parts([as_numbers(array) for array in arrays]), np.nan)
     moments = _read_column(arrays[0], kind, name)
     if len(arrays) == 1:
         return moments
     clock, offset = _read_time_of_day(arrays[1])
-    return Moments(_midnight(moments.day_first) + clock, _midnight(moments.month_first) + clock, offset)
+    return ParsedTimes(_midnight(moments.day_first) + clock, _midnight(moments.month_first) + clock, offset)
 
 
 def _midnight(local: Floats) -> Floats:
     return np.floor(local / DAY) * DAY
 
 
-def _unambiguous(local: Floats, offset: float) -> Moments:
-    return Moments(local, local, np.full(len(local), offset))
+def _unambiguous(local: Floats, offset: float) -> ParsedTimes:
+    return ParsedTimes(local, local, np.full(len(local), offset))
 
 
-def _read_column(array: pa.Array, kind: TimeNumbers | None, name: str) -> Moments:
+def _read_column(array: pa.Array, kind: TimeNumbers | None, name: str) -> ParsedTimes:
     if pa.types.is_date(array.type):
         array = array.cast(pa.timestamp("ms"))
     elif _is_iso(array):
@@ -130,19 +130,19 @@ def _is_iso(array: pa.Array) -> bool:
     return bool(first and ISO.fullmatch(first))
 
 
-def _merge(chosen: Mask, these: Moments, others: Moments) -> Moments:
-    return Moments(
+def _merge(chosen: Mask, these: ParsedTimes, others: ParsedTimes) -> ParsedTimes:
+    return ParsedTimes(
         np.where(chosen, these.day_first, others.day_first),
         np.where(chosen, these.month_first, others.month_first),
         np.where(chosen, these.offset, others.offset),
     )
 
 
-def _read_spelled(text: pa.Array) -> Moments:
+def _read_spelled(text: pa.Array) -> ParsedTimes:
     date, clock, compact, year = pc.extract_regex(pc.utf8_trim_whitespace(text), DATE_AND_CLOCK).flatten()
     day_first, month_first = _read_distinct(pc.binary_join_element_wise(date, year, ""), read_date)
     micros, offset = _read_distinct(pc.binary_join_element_wise(clock, compact, ""), read_clock)
-    return Moments(day_first * DAY + micros, month_first * DAY + micros, offset)
+    return ParsedTimes(day_first * DAY + micros, month_first * DAY + micros, offset)
 
 
 def _read_distinct(text: pa.Array, read: Callable[[str], tuple[float, float]]) -> Floats:
@@ -171,7 +171,7 @@ def _kind_of_numbers(numbers: Floats) -> TimeNumbers | None:
     return "digits" if np.isfinite(_from_digits(numbers[:1000])).mean() > 0.9 else "epoch"
 
 
-def _read_numbers(numbers: Floats, kind: TimeNumbers | None, name: str) -> Moments:
+def _read_numbers(numbers: Floats, kind: TimeNumbers | None, name: str) -> ParsedTimes:
     numbers = np.where(np.abs(numbers) < 1e20, numbers, np.nan)
     if kind is None and np.isfinite(numbers).any() and (kind := _kind_of_numbers(numbers)) is None:
         raise InputError(
@@ -206,14 +206,14 @@ def _from_parts(parts: list[Floats]) -> Floats:
     return np.where(valid & (day <= end - start), micros, np.nan)
 
 
-def _proven_order(moments: Moments) -> bool | None:
+def _proven_order(moments: ParsedTimes) -> bool | None:
     """Whether the day comes first, if some dates can be read in only one way and none in only the other."""
     by_day, by_month = np.isfinite(moments.day_first), np.isfinite(moments.month_first)
     day_first, month_first = (by_day & ~by_month).any(), (by_month & ~by_day).any()
     return None if day_first == month_first else bool(day_first)
 
 
-def _choose_order(moments: Moments, day_first: bool | None, name: str) -> Floats:
+def _choose_order(moments: ParsedTimes, day_first: bool | None, name: str) -> Floats:
     if moments.day_first is moments.month_first:
         return moments.day_first
     if day_first is None:

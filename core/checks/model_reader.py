@@ -20,7 +20,7 @@ SAMPLED_CELLS = 24_000
 
 
 @dataclass(frozen=True)
-class Versions:
+class RowVersions:
     rows: dict[str, int]  # of the commonest, the commonest first
     places: Ints  # each row's version among those; -1 if it has none, and MOST_VERSIONS if it is rarer
 
@@ -30,9 +30,9 @@ class Versions:
         return np.asarray((self.places != own) & (self.places >= 0) & (name is not None))
 
 
-def read_versions(table: pa.Table, column: str | None) -> Versions:
+def read_versions(table: pa.Table, column: str | None) -> RowVersions:
     if not (name := column and find(column, table.schema.names)):
-        return Versions({}, np.full(table.num_rows, -1))
+        return RowVersions({}, np.full(table.num_rows, -1))
     coded = as_text(table[name]).dictionary_encode()
     codes = coded.indices.fill_null(len(coded.dictionary)).to_numpy()
     counts = np.bincount(codes, minlength=len(coded.dictionary) + 1)[:-1]
@@ -40,7 +40,7 @@ def read_versions(table: pa.Table, column: str | None) -> Versions:
     places = np.append(np.full(len(counts), MOST_VERSIONS), -1)
     places[common] = np.arange(len(common))
     names = coded.dictionary.take(common).to_pylist()
-    return Versions(dict(zip(names, counts[common].tolist(), strict=True)), places[codes])
+    return RowVersions(dict(zip(names, counts[common].tolist(), strict=True)), places[codes])
 
 
 def commonest_version(table: pa.Table, column: str | None) -> str | None:
@@ -87,7 +87,7 @@ class ModelReader:
         return ModelWindow(labels, versions.rows, sample, scored), masked
 
     def score(
-        self, model: Model, outputs: dict[str, Column], target: Column, versions: Versions, codes: Codes
+        self, model: Model, outputs: dict[str, Column], target: Column, versions: RowVersions, codes: Codes
     ) -> Scored:
         prediction, labels = model.relation.read(outputs, target)
         segments = self.layout.segment_table[: model.most_segments]

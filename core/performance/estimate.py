@@ -10,7 +10,7 @@ from driftkeel.core.performance.backtest import FEWEST_TO_FIT, Trial, Trials
 from driftkeel.core.performance.estimators import ESTIMATORS, USE_PREDICTION
 from driftkeel.core.performance.integrity import examine, taken_as_sound
 from driftkeel.core.performance.intervals import Figure
-from driftkeel.core.performance.samples import Sample, tabulate, usable
+from driftkeel.core.performance.samples import WindowSample, tabulate, usable
 from driftkeel.core.performance.task import Task
 from driftkeel.core.performance.uncertainty import FEWEST_BACKTESTS, judge
 
@@ -48,8 +48,8 @@ def estimated_names(task: Task) -> list[str]:
 
 def estimate(
     task: Task,
-    labelled: Sequence[Sample],
-    unlabelled: Sequence[Sample],
+    labelled: Sequence[WindowSample],
+    unlabelled: Sequence[WindowSample],
     categorical: Mask,
     broken: Collection[int] = (),
     *,
@@ -90,7 +90,7 @@ def estimate(
     )
 
 
-def _shortfall(task: Task, past: Sequence[Sample], later: Sequence[Sample]) -> str | None:
+def _shortfall(task: Task, past: Sequence[WindowSample], later: Sequence[WindowSample]) -> str | None:
     if not later:
         return "no row with a prediction is waiting for its label"
     if len(past) < FEWEST_WINDOWS or sum(map(len, past)) < FEWEST_ROWS:

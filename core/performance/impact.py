@@ -12,7 +12,7 @@ from driftkeel.core.performance.estimate import Estimate, estimate, estimated_na
 from driftkeel.core.performance.estimators import outcomes
 from driftkeel.core.performance.intervals import Figure, Z, figures
 from driftkeel.core.performance.metrics import METRICS, measure
-from driftkeel.core.performance.samples import Sample, as_outputs, usable
+from driftkeel.core.performance.samples import WindowSample, as_outputs, usable
 from driftkeel.core.performance.summary import PerformanceSummary, total
 from driftkeel.core.performance.task import Task
 
@@ -89,8 +89,8 @@ class LossSplit:
 
 def split_loss(
     task: Task,
-    before: Sequence[Sample],
-    after: Sequence[Sample],
+    before: Sequence[WindowSample],
+    after: Sequence[WindowSample],
     categorical: Mask,
     broken: Collection[int] = (),
 ) -> LossSplit | None:
@@ -107,7 +107,7 @@ def split_loss(
     return LossSplit(task.loss, was, now, sound - was, expected.value - sound, now - expected.value, margin)
 
 
-def _loss(task: Task, samples: Sequence[Sample]) -> float:
+def _loss(task: Task, samples: Sequence[WindowSample]) -> float:
     losses = []
     for sample in samples:
         prediction = as_outputs(task, sample.prediction)

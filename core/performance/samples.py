@@ -20,7 +20,7 @@ SCREEN_ROWS = 2000  # that columns are chosen on
 
 
 @dataclass(frozen=True)
-class Sample:
+class WindowSample:
     """Some rows of one window, in their order. `features` is columns by rows, with NaN for missing."""
 
     features: Floats
@@ -31,17 +31,17 @@ class Sample:
     def __len__(self) -> int:
         return len(self.target)
 
-    def where(self, kept: Mask) -> "Sample":
+    def where(self, kept: Mask) -> "WindowSample":
         if kept.all():
             return self
         rows = self.rows * float(kept.mean())
-        return Sample(self.features[:, kept], self.prediction[kept], self.target[kept], rows)
+        return WindowSample(self.features[:, kept], self.prediction[kept], self.target[kept], rows)
 
-    def thinned(self, most: int) -> "Sample":
+    def thinned(self, most: int) -> "WindowSample":
         if len(self) <= most:
             return self
         kept = sampled_rows(len(self), most)
-        return Sample(self.features[:, kept], self.prediction[kept], self.target[kept], self.rows)
+        return WindowSample(self.features[:, kept], self.prediction[kept], self.target[kept], self.rows)
 
 
 @lru_cache(maxsize=16)
@@ -54,7 +54,7 @@ def sampled_rows(rows: int, most: int = SAMPLE_ROWS) -> Ints:
     return kept
 
 
-def usable(samples: Sequence[Sample], *, labelled: bool) -> list[Sample]:
+def usable(samples: Sequence[WindowSample], *, labelled: bool) -> list[WindowSample]:
     """The rows that have a prediction, and a label if `labelled`, in the newest windows that have any."""
     kept = (s.where(present(s.prediction) & (present(s.target) | (not labelled))) for s in samples if len(s))
     return [sample for sample in kept if len(sample)][-KEPT_WINDOWS:]
@@ -124,7 +124,9 @@ def context_codes(table: Table, codes: Codes) -> Codes:
     return table.binned(np.vstack([middle, centred - short, centred - long]))
 
 
-def tabulate(task: Task, labelled: Sequence[Sample], later: Sequence[Sample], categorical: Mask) -> Table:
+def tabulate(
+    task: Task, labelled: Sequence[WindowSample], later: Sequence[WindowSample], categorical: Mask
+) -> Table:
     most = int(MOST_ROWS * np.clip(2 / max(task.classes, 2), 1 / 8, 1))
     samples = _within(labelled, most) + _within(later, most)
     sizes = np.array([len(sample) for sample in samples])
@@ -166,7 +168,7 @@ def from_outputs(task: Task, prediction: Floats) -> Floats:
     return prediction.argmax(axis=1).astype(np.float64) if task.kind == "labels" else prediction[:, 0]
 
 
-def _within(samples: Sequence[Sample], rows: int) -> list[Sample]:
+def _within(samples: Sequence[WindowSample], rows: int) -> list[WindowSample]:
     return [sample.thinned(max(rows // len(samples), 1)) for sample in samples]
 
 
@@ -181,7 +183,7 @@ def _score(task: Task, prediction: Floats, known: int) -> Floats:
     return np.asarray(prediction @ np.linalg.eigh(centred.T @ centred)[1][:, -1])
 
 
-def _screen(labelled: Sequence[Sample], score: Floats) -> Ints:
+def _screen(labelled: Sequence[WindowSample], score: Floats) -> Ints:
     """The MOST_COLUMNS columns whose bins explain most of the score's variance, beyond chance."""
     width = len(labelled[0].features)
     if width <= MOST_COLUMNS:

@@ -8,7 +8,7 @@ from math import isclose
 import numpy as np
 
 from driftkeel.core.dataset import Dataset
-from driftkeel.core.profile.result import Outcome, Profile, Skipped, summarise
+from driftkeel.core.profile.result import Profile, ResampleResult, Skipped, summarise
 from driftkeel.core.profile.scoring import held_out_scores
 from driftkeel.core.profile.splits import FEWEST_ROWS, Resample
 from driftkeel.core.selectors.base import Selector, top
@@ -71,7 +71,7 @@ def run_profile(
     )
     size = 1 + min(data.x.nbytes // TASK_BYTES, 4)
     tasks = [resamples[start : start + size] for start in range(0, len(resamples), size)]
-    outcomes: list[list[Outcome]] = []
+    outcomes: list[list[ResampleResult]] = []
     for finished in chain.from_iterable(
         spread(partial(_run_task, partial(_select_and_score, data, rank, by_lot), fits), tasks)
     ):
@@ -81,14 +81,16 @@ def run_profile(
 
 
 def _run_task(
-    run: Callable[[list[int], Resample], list[Outcome]], fits: list[list[int]], resamples: Sequence[Resample]
-) -> list[list[Outcome]]:
+    run: Callable[[list[int], Resample], list[ResampleResult]],
+    fits: list[list[int]],
+    resamples: Sequence[Resample],
+) -> list[list[ResampleResult]]:
     return [[outcome for budgets in fits for outcome in run(budgets, resample)] for resample in resamples]
 
 
 def _select_and_score(
     data: Dataset, rank: Ranker, by_lot: bool, budgets: list[int], resample: Resample
-) -> list[Outcome]:
+) -> list[ResampleResult]:
     """With `by_lot`, ties do not go to the earlier column, which would make the first columns recur."""
     largest = max(budgets)
     weights = rank(resample.train, largest, resample.seed)
@@ -96,7 +98,7 @@ def _select_and_score(
     order = turn[top(weights[turn], largest + 1)]
     scores = held_out_scores(data, resample, order[:largest], budgets)
     return [
-        Outcome(
+        ResampleResult(
             order[:k], score, tied=k < data.width and isclose(*weights[order[k - 1 : k + 1]], rel_tol=1e-9)
         )
         for k, score in zip(budgets, scores, strict=True)

@@ -18,7 +18,7 @@ SCORE_LABELS: dict[Task, str] = {"binary": "AUC", "multiclass": "Macro AUC", "nu
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ResampleResult:
     """What one resample gave for one budget."""
 
     selection: Ints
@@ -27,7 +27,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Group:
+class CorrelatedGroup:
     """Correlated features, the most often selected first."""
 
     features: list[str]
@@ -50,7 +50,7 @@ class Profile:
     random_ratio: float
     tied: float  # the share of resamples in which features tied for the last place
     frequency: dict[str, float] = field(repr=False)  # of each feature ever selected, the highest first
-    groups: list[Group] = field(repr=False)
+    groups: list[CorrelatedGroup] = field(repr=False)
     scores: list[float] = field(repr=False)  # by resample
     selections: list[list[str]] = field(repr=False)
 
@@ -116,7 +116,7 @@ class ProfileReport:
         return [profile for profile in self.profiles if profile.k == k]
 
 
-def summarise(data: Dataset, selector: str, budgets: Sequence[Sequence[Outcome]]) -> Iterator[Profile]:
+def summarise(data: Dataset, selector: str, budgets: Sequence[Sequence[ResampleResult]]) -> Iterator[Profile]:
     """A profile for each budget's outcomes."""
     used = np.unique(np.concatenate([outcome.selection for outcomes in budgets for outcome in outcomes]))
     correlation = correlations(data, used)
@@ -133,7 +133,11 @@ def _commonest(chosen: Mask) -> Ints:
 
 
 def _profile(
-    names: Sequence[str], selector: str, outcomes: Sequence[Outcome], chosen: Mask, groups: list[list[int]]
+    names: Sequence[str],
+    selector: str,
+    outcomes: Sequence[ResampleResult],
+    chosen: Mask,
+    groups: list[list[int]],
 ) -> Profile:
     k, frequency = len(outcomes[0].selection), chosen.mean(axis=0)
     choosing = k < len(names)
@@ -159,6 +163,8 @@ def _profile(
     )
 
 
-def _group(names: Sequence[str], chosen: Mask, members: list[int]) -> Group:
+def _group(names: Sequence[str], chosen: Mask, members: list[int]) -> CorrelatedGroup:
     part = chosen[:, members]
-    return Group([names[members[slot]] for slot in _commonest(part)], float(part.any(axis=1).mean()))
+    return CorrelatedGroup(
+        [names[members[slot]] for slot in _commonest(part)], float(part.any(axis=1).mean())
+    )

@@ -29,7 +29,7 @@ CATEGORY_MISMATCH = 0.2
 
 
 @dataclass(frozen=True)
-class Metric:
+class DistanceMetric:
     """How features are compared, as learned from some rows."""
 
     scale: Floats
@@ -39,7 +39,7 @@ class Metric:
     gaps: bool
 
     @classmethod
-    def of(cls, x: Floats, categorical: Mask, discrete: Mask, rows: Ints) -> "Metric":
+    def of(cls, x: Floats, categorical: Mask, discrete: Mask, rows: Ints) -> "DistanceMetric":
         low, high, deviation = np.empty((3, len(discrete)))
         discrete = discrete.copy()
         gaps = loops.describe(x, rows, low, high, deviation, discrete)
@@ -50,7 +50,7 @@ class Metric:
         cap = np.where(categorical & mixed, CATEGORY_MISMATCH, np.where(discrete, mismatch, 1.0))
         return cls(scale, cap, ramp, discrete, gaps)
 
-    def below(self, other: "Metric") -> "Metric":
+    def below(self, other: "DistanceMetric") -> "DistanceMetric":
         """A metric whose distances exceed those of neither."""
         scale, cap = np.minimum(self.scale, other.scale), np.minimum(self.cap, other.cap)
         return replace(self, scale=scale, cap=cap, gaps=self.gaps or other.gaps)
@@ -81,8 +81,8 @@ class Relief:
         """How far apart two numeric targets must be to count as unlike."""
         return float(self.y[rows].std(ddof=1)) or 1.0 if self.numeric else 0.0
 
-    def metric(self, rows: Ints) -> Metric:
-        return Metric.of(self.x, self.categorical, self.discrete, rows)
+    def metric(self, rows: Ints) -> DistanceMetric:
+        return DistanceMetric.of(self.x, self.categorical, self.discrete, rows)
 
     def rank(self, train: Ints, k: int, seed: int) -> Floats:
         metric, scores = self.metric(train), np.zeros(len(self.discrete))
@@ -90,7 +90,7 @@ class Relief:
         loops.add_scores(self.x, train, neighbours, self._worth(train), metric.scale, metric.ramp, scores)
         return np.round(scores / len(train), 12)  # equal scores must tie
 
-    def _nearest(self, train: Ints, metric: Metric) -> Ints:
+    def _nearest(self, train: Ints, metric: DistanceMetric) -> Ints:
         found, reach = np.full((len(train), self.groups, self.neighbours), -1), self.reach(train)
         if self.shortlists is None:
             distances = metric.distances(self.x, train, train)
@@ -139,7 +139,7 @@ def _share(neighbours: int, data: Dataset, subsets: Sequence[Ints], spread: Spre
     if data.rows > MOST_ROWS:
         raise LimitError(f"relieff takes at most {MOST_ROWS:,} rows, and was given {data.rows:,}")
     x, everyone = np.ascontiguousarray(data.x), np.arange(data.rows)
-    floor = Metric.of(x, data.categorical, data.categorical, everyone)
+    floor = DistanceMetric.of(x, data.categorical, data.categorical, everyone)
     relief = Relief(x, data.y, data.task == "numeric", data.categorical, floor.discrete, neighbours)
     if max(map(len, subsets)) <= FEW_ROWS:
         return relief.rank

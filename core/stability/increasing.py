@@ -21,7 +21,7 @@ from driftkeel.core.stability.chains import (
     step_similarities,
 )
 from driftkeel.core.stability.prefixes import Blocks, prefix_weights, shuffled_orders
-from driftkeel.core.stability.trial import Score, Trial
+from driftkeel.core.stability.trial import Score, StabilityTask
 
 QUICK_WORK = 2e9  # numbers to handle for a band that nobody asked for: a few seconds
 RANK_WORK = 4  # ranking one value costs about this many
@@ -35,7 +35,7 @@ class Walk(NamedTuple):
     selections: list[list[int]]  # in the first order
 
 
-def increasing_score(trial: Trial, definition: Definition) -> Score:
+def increasing_score(trial: StabilityTask, definition: Definition) -> Score:
     chain = increasing(definition, trial.data.rows, trial.data.width)
     if definition == "feature" or len(chain) < 2:
         return _in_any_order(trial, chain)
@@ -52,7 +52,7 @@ def increasing_score(trial: Trial, definition: Definition) -> Score:
     return replace(Score.of(np.vstack([walk.steps for walk in walks])), selections=walks[0].selections)
 
 
-def _in_any_order(trial: Trial, chain: Chain) -> Score:
+def _in_any_order(trial: StabilityTask, chain: Chain) -> Score:
     if isinstance(trial.selector, Filter):
         walk = _walk(trial, chain, distinct_cuts(chain), trial.weights[None, None], first=True)
     else:
@@ -61,7 +61,7 @@ def _in_any_order(trial: Trial, chain: Chain) -> Score:
     return replace(Score.in_any_order(walk.steps[0], trial.shuffles), selections=walk.selections)
 
 
-def _walk(trial: Trial, chain: Chain, cuts: Chain, weights: Floats, first: bool) -> Walk:
+def _walk(trial: StabilityTask, chain: Chain, cuts: Chain, weights: Floats, first: bool) -> Walk:
     """`first` says that the weights begin with those of the true order, whose selections are kept."""
     selections = step_selections(chain, cuts, weights[0], trial.k) if first else []
     return Walk(step_similarities(chain, cuts, weights, trial.k, trial.similarity), selections)
@@ -73,7 +73,7 @@ def _boundaries(chain: Chain, rows: int) -> Ints:
     return np.union1d(rows * np.arange(blocks + 1) // blocks, chain.rows)
 
 
-def _shuffles(trial: Trial, chain: Chain) -> int:
+def _shuffles(trial: StabilityTask, chain: Chain) -> int:
     if trial.shuffles is not None:
         return trial.shuffles
     if not isinstance(trial.selector, Filter):
@@ -82,7 +82,7 @@ def _shuffles(trial: Trial, chain: Chain) -> int:
     return SHUFFLES if SHUFFLES * each * int(distinct_cuts(chain).widths.sum()) <= QUICK_WORK else 0
 
 
-def _add_up(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> list[Walk]:
+def _add_up(trial: StabilityTask, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> list[Walk]:
     """Reads the rows once: every table in every order is then a sum of blocks."""
     data, cuts = trial.data, distinct_cuts(chain)
     blocks = Blocks(partial(trial.tally.blocks, boundaries), trial.tally.cells, data.categorical, data.task)
@@ -96,7 +96,7 @@ def _add_up(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders
     return list(trial.spread(compare, range(0, len(orders), batch)))
 
 
-def _rerank(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> list[Walk]:
+def _rerank(trial: StabilityTask, filter: Filter, chain: Chain, boundaries: Ints, orders: Ints) -> list[Walk]:
     cuts, ranks = distinct_cuts(chain), trial.ranks
 
     def weigh(rows: Ints, ends: Ints, cut: int) -> Floats:
@@ -113,7 +113,7 @@ def _rerank(trial: Trial, filter: Filter, chain: Chain, boundaries: Ints, orders
     return [compare(order, first=not at) for at, order in enumerate(orders)]
 
 
-def _refit(trial: Trial, chain: Chain, boundaries: Ints, order: Ints) -> Walk:
+def _refit(trial: StabilityTask, chain: Chain, boundaries: Ints, order: Ints) -> Walk:
     rows, ends = _arrange(boundaries, order)
 
     def weigh(step: int) -> Floats:

@@ -10,13 +10,13 @@ from driftkeel.core.dataset import Dataset
 from driftkeel.core.report import Definition
 from driftkeel.core.selectors.variance import VARIANCE
 from driftkeel.core.similarity import ABSENT
-from driftkeel.core.stability.trial import Score, Trial
+from driftkeel.core.stability.trial import Score, StabilityTask
 
 COPIES = 10
 NOISE = 0.1
 
 
-def noisy_score(trial: Trial, definition: Definition, noise: float = NOISE) -> Score:
+def noisy_score(trial: StabilityTask, definition: Definition, noise: float = NOISE) -> Score:
     """The order of the rows plays no part, so there is no band."""
     data = trial.data
     added = 0 if definition == "record" else ceil(noise * data.width)

@@ -10,12 +10,12 @@ from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.similarity import ABSENT
 from driftkeel.core.stability.chains import RECORD_STEPS, SHUFFLES
-from driftkeel.core.stability.trial import Score, Trial
+from driftkeel.core.stability.trial import Score, StabilityTask
 
 QUICK_VALUES = 1_000_000  # a filter gets a band unasked on a table up to this size
 
 
-def partial_score(trial: Trial, definition: Definition) -> Score:
+def partial_score(trial: StabilityTask, definition: Definition) -> Score:
     rows, width = trial.data.rows, trial.data.width
     if definition != "record" and width < 2:
         return Score.of(np.zeros((1, 0)))
@@ -28,7 +28,7 @@ def partial_score(trial: Trial, definition: Definition) -> Score:
     return Score.of(np.array([_parts(trial, order, definition == "lyapunov") for order in orders]))
 
 
-def _parts(trial: Trial, rows: Ints, leave_out: bool) -> Floats:
+def _parts(trial: StabilityTask, rows: Ints, leave_out: bool) -> Floats:
     """Every pair of tables, where table i has part i of the rows and may lack part i of the features."""
     features = np.arange(trial.data.width)
     parts = min(RECORD_STEPS, len(features)) if leave_out else RECORD_STEPS
@@ -44,7 +44,7 @@ def _part(size: int, part: int, parts: int) -> slice:
     return slice(size * part // parts, size * (part + 1) // parts)
 
 
-def _leave_one_out(trial: Trial) -> Floats:
+def _leave_one_out(trial: StabilityTask) -> Floats:
     """Consecutive tables, where table i lacks feature i, as in the paper's worked example."""
     features = np.arange(trial.data.width)
     if isinstance(trial.selector, Filter):
@@ -56,7 +56,7 @@ def _leave_one_out(trial: Trial) -> Floats:
     return trial.compare(pairwise(trial.spread(weigh, range(len(features)))))
 
 
-def _leave_one_weight_out(trial: Trial, features: Ints) -> Floats:
+def _leave_one_weight_out(trial: StabilityTask, features: Ints) -> Floats:
     """A filter's other weights stay as they are, so all steps that spare the selection are alike."""
 
     def tables(step: int) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ TITLES: dict[Definition, str] = {"record": "Record", "feature": "Feature", "lyap
 
 
 @dataclass(frozen=True)
-class Step:
+class ChainStep:
     """A table of an increasing chain, against the one before."""
 
     rows: int
@@ -64,7 +64,7 @@ class StabilityReport:
     def method(self) -> str:
         return f"Selector {self.selector}, k = {self.k}, {self.variant} variant, {self.similarity} similarity"
 
-    def steps(self, definition: Definition) -> list[Step]:
+    def steps(self, definition: Definition) -> list[ChainStep]:
         """An increasing chain's tables. The other variants have no chain."""
         score, chain = self.scores[definition], increasing(definition, self.rows, self.features)
         steps, before = [], list[int]()
@@ -73,7 +73,7 @@ class StabilityReport:
                 [self.names[f] for f in a if f not in b] for a, b in ((now, before), (before, now))
             )
             similarity, before = float(score.steps[at - 1]) if at else None, now
-            steps.append(Step(int(chain.rows[at]), int(chain.widths[at]), similarity, entered, left))
+            steps.append(ChainStep(int(chain.rows[at]), int(chain.widths[at]), similarity, entered, left))
         return steps
 
     def position(self, definition: Definition) -> str:

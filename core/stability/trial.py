@@ -47,7 +47,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Trial:
+class StabilityTask:
     """`shuffles=None` draws the bands that are quick to draw. `spread` maps a function over tasks."""
 
     data: Dataset

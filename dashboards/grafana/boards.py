@@ -199,7 +199,7 @@ def _runbook() -> dashboard.Dashboard:
     return board("runbook", "runbook", entries)
 
 
-def _highest(metric: m.Metric, count: int) -> str:
+def _highest(metric: m.MetricDefinition, count: int) -> str:
     """Chosen once for the whole range: a plain topk would choose again at each step."""
     series = of_stream(metric)
     return f"{series} and topk({count}, max_over_time({series}[$__range] @ end()))"
@@ -210,7 +210,7 @@ def _recurrent(sample: str) -> str:
     return f"sort_desc(topk(15, max by (feature) ({series})))"
 
 
-def _current(title: str, metric: m.Metric, unit: str = "short") -> stat.Panel:
+def _current(title: str, metric: m.MetricDefinition, unit: str = "short") -> stat.Panel:
     return number(title, metric.help, {"__auto": of_stream(metric)}, unit)
 
 

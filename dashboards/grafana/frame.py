@@ -13,7 +13,7 @@ from driftkeel.dashboards.grafana.panels import DATASOURCE
 TAG = "driftkeel"
 
 
-def of_stream(metric: m.Metric, *matchers: str) -> str:
+def of_stream(metric: m.MetricDefinition, *matchers: str) -> str:
     """The series of the stream that the dashboard's variable names."""
     labels = ", ".join(['stream="$stream"', *matchers])
     return f"{metric}{{{labels}}}"

@@ -29,11 +29,11 @@ def model_board(page_url: str) -> dashboard.Dashboard:
     return stream_board("model", "model and labels", panels, page_url)
 
 
-def _interval(title: str, metric: m.Metric, measure: str) -> timeseries.Panel:
+def _interval(title: str, metric: m.MetricDefinition, measure: str) -> timeseries.Panel:
     edges = {"upper": "upper", "lower": "lower", "score": "value"}
     queries = {legend: of_stream(metric, measure, f'edge="{edge}"') for legend, edge in edges.items()}
     return banded(title, metric.help, queries, 12)
 
 
-def _by(title: str, metric: m.Metric, legend: str, unit: str = "none") -> timeseries.Panel:
+def _by(title: str, metric: m.MetricDefinition, legend: str, unit: str = "none") -> timeseries.Panel:
     return lines(title, metric.help, {legend: of_stream(metric)}, unit, 8)

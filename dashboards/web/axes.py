@@ -29,7 +29,7 @@ class Tick(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scale:
+class AxisScale:
     low: float
     high: float
 
@@ -39,7 +39,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Axis:
-    scale: Scale
+    scale: AxisScale
     ticks: list[Tick]
     title: str = ""
 
@@ -52,7 +52,7 @@ def _round_step(span: float, most: int) -> float:
 
 def stream_axis(report: StreamReport) -> Axis:
     """An axis over the windows seen, marked in event time if that runs forward, and otherwise in rows."""
-    scale, past = Scale(0, max(report.windows, 1)), report.timeline
+    scale, past = AxisScale(0, max(report.windows, 1)), report.timeline
     dated = {window: time for window, time in zip(past.windows, past.times, strict=True) if time is not None}
     times = list(dated.values())
     if len(times) > 1 and times == sorted(times) and times[-1] - times[0] >= 2:
@@ -64,7 +64,9 @@ def stream_axis(report: StreamReport) -> Axis:
     return Axis(scale, _ticks([(row, f"{row:,}") for row in range(0, rows + 1, step)], counted, scale), "Row")
 
 
-def _ticks(marks: Sequence[tuple[float, str]], by_window: Mapping[int, float], scale: Scale) -> list[Tick]:
+def _ticks(
+    marks: Sequence[tuple[float, str]], by_window: Mapping[int, float], scale: AxisScale
+) -> list[Tick]:
     """Places marks between the windows. Those in a gap, which holds no windows, would land on one spot."""
     ticks: list[Tick] = []
     for value, label in reversed(marks):

@@ -12,7 +12,7 @@ from driftkeel.core.model_report import Interval, PerformancePoint
 from driftkeel.core.performance.intervals import Figure, figures
 from driftkeel.core.performance.model import Model, SampledRows
 from driftkeel.core.performance.relation import Relation
-from driftkeel.core.performance.samples import KEPT_WINDOWS, Sample
+from driftkeel.core.performance.samples import KEPT_WINDOWS, WindowSample
 from driftkeel.core.performance.summary import PerformanceSummary, summarise
 from driftkeel.core.performance.task import Task, present
 from driftkeel.core.window import Moment, Window, row_range
@@ -47,21 +47,21 @@ class SampledWindow:
     labelled: float  # the share of its rows
     rows: SampledRows
 
-    def read(self, relation: Relation, inputs: list[int]) -> Sample:
+    def read(self, relation: Relation, inputs: list[int]) -> WindowSample:
         own, size = self.rows, self.rows.predictions.num_rows
         places = {column: at for at, column in enumerate(own.columns.tolist())}
         padded = np.vstack([own.features, np.full((1, size), np.nan)])
         outputs = dict(zip(own.predictions.column_names, own.predictions.columns, strict=True))
         features = padded[[places.get(column, -1) for column in inputs]]
-        return Sample(features, *relation.read(outputs, own.target[0]), self.end.row - self.start.row)
+        return WindowSample(features, *relation.read(outputs, own.target[0]), self.end.row - self.start.row)
 
 
 @dataclass(frozen=True)
 class Evidence:
     """Samples of the labelled windows and of the rows that await labels, each beside its window."""
 
-    labelled: list[tuple[SampledWindow, Sample]]
-    unlabelled: list[tuple[SampledWindow, Sample]]
+    labelled: list[tuple[SampledWindow, WindowSample]]
+    unlabelled: list[tuple[SampledWindow, WindowSample]]
     inputs: list[int]
     categorical: Mask
 
@@ -132,7 +132,7 @@ class ModelHistory:
         return (self.labelled[first:] + self.unlabelled)[-KEPT_WINDOWS:]
 
     def evidence(self, layout: Layout, relation: Relation) -> Evidence:
-        def read(windows: list[SampledWindow], labelled: bool) -> list[tuple[SampledWindow, Sample]]:
+        def read(windows: list[SampledWindow], labelled: bool) -> list[tuple[SampledWindow, WindowSample]]:
             samples = (window.read(relation, layout.model_inputs) for window in windows)
             kept = (s.where(present(s.prediction) & (present(s.target) == labelled)) for s in samples)
             return [(window, sample) for window, sample in zip(windows, kept, strict=True) if len(sample)]

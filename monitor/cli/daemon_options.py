@@ -11,8 +11,8 @@ from driftkeel.monitor.cli.startup import lean_imports
 from driftkeel.monitor.daemon.defaults import LISTEN
 
 if TYPE_CHECKING:
-    from driftkeel.monitor.cli.offline import Offline
-    from driftkeel.monitor.daemon.client import Client
+    from driftkeel.monitor.cli.offline import OfflineClient
+    from driftkeel.monitor.daemon.client import DaemonClient
 
 Url = Annotated[str, Option("--url", metavar="URL", envvar="DRIFTKEEL_URL", help="Where the daemon listens.")]
 StreamName = Annotated[str, Argument(help="The stream's name.")]
@@ -36,11 +36,11 @@ def daemon_imports() -> AbstractContextManager[None]:
     return lean_imports()
 
 
-def connect(url: str, config: Path | None) -> "Client | Offline":
+def connect(url: str, config: Path | None) -> "DaemonClient | OfflineClient":
     if config is None:
-        from driftkeel.monitor.daemon.client import Client
+        from driftkeel.monitor.daemon.client import DaemonClient
 
-        return Client(url)
-    from driftkeel.monitor.cli.offline import Offline
+        return DaemonClient(url)
+    from driftkeel.monitor.cli.offline import OfflineClient
 
-    return Offline(config)
+    return OfflineClient(config)

@@ -11,7 +11,7 @@ from driftkeel.monitor.cli.tables import COLOURS, plain, score, table
 from driftkeel.monitor.daemon.status import DaemonStatus
 
 if TYPE_CHECKING:
-    from driftkeel.monitor.daemon.demo.run import News
+    from driftkeel.monitor.daemon.demo.run import DemoEvent
 
 WELCOME = """\
 Driftkeel is watching a made-up stream of card payments and a fraud model.
@@ -63,7 +63,7 @@ def print_status(status: DaemonStatus) -> None:
         out.print("The daemon is not ready to take rows.", style="bold red")
 
 
-def print_news(news: "News", console: Console) -> None:
+def print_news(news: "DemoEvent", console: Console) -> None:
     if news.event == "started":
         console.print(WELCOME.format(url=news.text), soft_wrap=True)
         return

@@ -17,10 +17,10 @@ from driftkeel.monitor.pipeline.dropping import as_configured
 from driftkeel.monitor.receipts import Erased, Rebaselined
 from driftkeel.monitor.replay.setup import read_reference
 from driftkeel.monitor.store.export import write_tables
-from driftkeel.monitor.stream import Stream
+from driftkeel.monitor.store.stream import DurableStream
 
 
-class Offline:
+class OfflineClient:
     """It has the methods of the daemon's client."""
 
     def __init__(self, config: Path) -> None:
@@ -56,12 +56,12 @@ class Offline:
             return write_tables(opened.export(incident, start, end), sink, form)
 
     @contextmanager
-    def _open(self, stream: str) -> Iterator[Stream]:
+    def _open(self, stream: str) -> Iterator[DurableStream]:
         name = require(stream, self._config.streams, "stream", "stream")
         folder, settings = Path(self._config.data_dir, name), self._config.streams[name]
         if not folder.is_dir():
             raise InputError(f"The stream {name!r} has stored nothing yet: there is no {folder}.")
-        with closing(Stream(name, folder, settings, read_reference(None, settings))) as opened:
+        with closing(DurableStream(name, folder, settings, read_reference(None, settings))) as opened:
             for webhook in self._config.webhooks:
                 opened.events(webhook)  # so that the daemon later delivers what this command causes
             yield opened

@@ -9,9 +9,9 @@ import pyarrow as pa
 from driftkeel.connectors.files import no_usable_row, read_table
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.tables import concat
+from driftkeel.monitor.pipeline.windows.reference import in_time_order, is_arranged
 from driftkeel.monitor.replay.inputs import as_paths, to_batches
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.reference import in_time_order, is_arranged
 
 
 @dataclass(frozen=True)

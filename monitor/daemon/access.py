@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 
 from driftkeel.monitor.config import Config, is_loopback
-from driftkeel.monitor.daemon.refusal import Refusal
+from driftkeel.monitor.daemon.errors import HttpError
 
 PROBES = ("/healthz", "/readyz")
 READS = ("GET", "HEAD")
@@ -21,19 +21,19 @@ CHALLENGE = {"WWW-Authenticate": 'Basic realm="Driftkeel: any user name, and the
 
 
 @dataclass(frozen=True)
-class Access:
+class AccessPolicy:
     token: str | None = field(repr=False)
     read_token: str | None = field(repr=False)
     allowed_hosts: tuple[str, ...]
 
     @classmethod
-    def of(cls, config: Config) -> "Access":
+    def of(cls, config: Config) -> "AccessPolicy":
         return cls(*config.tokens(), tuple(host.lower() for host in config.allowed_hosts))
 
     def check(self, method: str, path: str, headers: Headers) -> None:
         """Raise a Refusal unless the request may go ahead."""
         if _from_another_site(headers) and not _follows_a_link(method, path, headers):
-            raise Refusal(403, "A page on another site may not use this daemon.")
+            raise HttpError(403, "A page on another site may not use this daemon.")
         if not (self.token or self.read_token):
             self._check_host(headers.get("host", "localhost"))
         elif path not in PROBES:
@@ -44,17 +44,17 @@ class Access:
         name = _hostname(host)
         if not (is_loopback(name) or name in self.allowed_hosts):
             message = "Use localhost or a loopback address, or list this host name under allowed_hosts."
-            raise Refusal(403, message)
+            raise HttpError(403, message)
 
     def _check_token(self, method: str, path: str, presented: bytes) -> None:
         may_write, may_read = _matches(presented, self.token), _matches(presented, self.read_token)
         if not (may_write or may_read):
             message = "Send the daemon's token as 'Authorization: Bearer TOKEN'."
-            raise Refusal(401, message, CHALLENGE)
+            raise HttpError(401, message, CHALLENGE)
         if not may_write and method not in READS:
-            raise Refusal(403, "This token may only read.")
+            raise HttpError(403, "This token may only read.")
         if not may_write and EXPORT.fullmatch(path):
-            raise Refusal(403, "This token may read pages, documents and metrics, but no rows.")
+            raise HttpError(403, "This token may read pages, documents and metrics, but no rows.")
 
 
 def _from_another_site(headers: Headers) -> bool:

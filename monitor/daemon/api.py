@@ -20,12 +20,12 @@ from driftkeel.core.names import require
 from driftkeel.dashboards.web.pages import CONTENT_SECURITY_POLICY
 from driftkeel.monitor.daemon import commands, logs, metrics, pages
 from driftkeel.monitor.daemon.daemon import Daemon
+from driftkeel.monitor.daemon.errors import HttpError, to_http_error
 from driftkeel.monitor.daemon.examples import examples
-from driftkeel.monitor.daemon.intake import Push
+from driftkeel.monitor.daemon.group_commit import PushRequest
 from driftkeel.monitor.daemon.notes import noted
-from driftkeel.monitor.daemon.refusal import Refusal, refusal_for
-from driftkeel.monitor.daemon.uploads import Body, idempotency_key, upload
-from driftkeel.monitor.daemon.worker import Worker
+from driftkeel.monitor.daemon.uploads import BodyReader, idempotency_key, upload
+from driftkeel.monitor.daemon.worker import StreamWorker
 
 SETTLE_SECONDS = 2
 ARGUMENT_BYTES = 8 * MIB
@@ -63,49 +63,51 @@ def application(daemon: Daemon) -> ASGIApp:
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = app  # makes the router raise its 404 and 405, which then get a body like all others
-        headers, body = Headers(scope=scope), Body(receive)
+        headers, body = Headers(scope=scope), BodyReader(receive)
         try:
             daemon.access.check(scope["method"], scope["path"], headers)
             await router(scope, body.receive, send)
         except Exception as error:
-            refusal = _explain(error)
+            http_error = _explain(error)
             if headers.get("connection", "").lower() == "close":
                 await body.discard()
-            await _refuse(refusal, Request(scope))(scope, receive, send)
+            await _refuse(http_error, Request(scope))(scope, receive, send)
 
     return app
 
 
-def _refuse(refusal: Refusal, request: Request) -> Response:
+def _refuse(http_error: HttpError, request: Request) -> Response:
     if pages.is_for_a_person(request):
-        return HTMLResponse(pages.refused(refusal, request), refusal.status, {**PAGE, **refusal.headers})
-    return _json({"error": str(refusal)}, refusal.status, refusal.headers)
+        return HTMLResponse(
+            pages.refused(http_error, request), http_error.status, {**PAGE, **http_error.headers}
+        )
+    return _json({"error": str(http_error)}, http_error.status, http_error.headers)
 
 
-def _explain(error: Exception) -> Refusal:
+def _explain(error: Exception) -> HttpError:
     if isinstance(error, HTTPException):
-        return Refusal(
+        return HttpError(
             error.status_code, f"{error.detail}. Streams are under /v1/streams.", error.headers or {}
         )
     if isinstance(error, ClientDisconnect):
-        return Refusal(400, "The request was cut short.")
-    if (refusal := refusal_for(error)).status == 500:
+        return HttpError(400, "The request was cut short.")
+    if (http_error := to_http_error(error)).status == 500:
         logs.error("request failed", error)
-    return refusal
+    return http_error
 
 
 def _json(document: object, status: int = 200, headers: Mapping[str, str] = {}) -> Response:
     return Response(msgspec.json.encode(document), status, {**PRIVATE, **headers}, "application/json")
 
 
-def _worker(daemon: Daemon, request: Request) -> Worker:
+def _worker(daemon: Daemon, request: Request) -> StreamWorker:
     workers, unopened = daemon.workers, daemon.unopened
     try:
         name = require(request.path_params["stream"][:100], [*workers, *unopened], "stream", "stream")
     except InputError as error:
-        raise Refusal(404, str(error)) from None
+        raise HttpError(404, str(error)) from None
     if name not in workers:
-        raise Refusal(503, f"The stream cannot be opened: {unopened[name]}", {"Retry-After": "30"})
+        raise HttpError(503, f"The stream cannot be opened: {unopened[name]}", {"Retry-After": "30"})
     return workers[name]
 
 
@@ -116,16 +118,18 @@ async def _push(daemon: Daemon, request: Request, role: metrics.SourceRole) -> R
         key = idempotency_key(headers)
         async with upload(request, worker.name, daemon.queue, daemon.config.limits) as body:
             await worker.wait_for_room()
-            push = Push(role, body, headers.get("content-type", ""), headers.get("content-encoding"), key)
-            receipt = await worker.intake.submit(push)
+            push = PushRequest(
+                role, body, headers.get("content-type", ""), headers.get("content-encoding"), key
+            )
+            receipt = await worker.committer.submit(push)
         if receipt["rejected_rows"] and not receipt["rows"]:
             status = 422
             receipt["error"] = "No row could be used. `driftkeel quarantine` shows them, and why."
         return _json(receipt, status)
     except Exception as error:
-        refusal = _explain(error)
-        status = refusal.status
-        raise refusal from None
+        http_error = _explain(error)
+        status = http_error.status
+        raise http_error from None
     finally:
         daemon.metrics.request_answered(worker.name, status, time.monotonic() - started)
 
@@ -193,7 +197,7 @@ def _query(request: Request, *allowed: str) -> dict[str, str]:
     return _only(dict(request.query_params), allowed)
 
 
-async def _arguments(daemon: Daemon, request: Request, worker: Worker, *allowed: str) -> dict[str, Any]:
+async def _arguments(daemon: Daemon, request: Request, worker: StreamWorker, *allowed: str) -> dict[str, Any]:
     """From the query string, and from the body if that is a JSON object."""
     async with upload(request, worker.name, daemon.queue, daemon.config.limits) as body:
         check_bytes(len(body), ARGUMENT_BYTES, "The request")

@@ -26,7 +26,7 @@ Answer = TypeVar("Answer")
 TIMEOUT_SECONDS = 60
 
 
-class Client:
+class DaemonClient:
     """The token comes from the environment, because a command line is visible to other users."""
 
     def __init__(self, url: str) -> None:

@@ -9,11 +9,11 @@ from typing import IO
 from driftkeel.connectors import payloads
 from driftkeel.connectors.limits import MIB
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.daemon.worker import Worker
+from driftkeel.monitor.daemon.worker import StreamWorker
 from driftkeel.monitor.export_files import MEDIA_TYPES
 from driftkeel.monitor.receipts import Rebaselined
 from driftkeel.monitor.store.export import write_tables
-from driftkeel.monitor.stream import Stream
+from driftkeel.monitor.store.stream import DurableStream
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class Export:
 
 
 def rebaseline(
-    body: bytes, content_type: str, encoding: str | None, start: str | None, stream: Stream
+    body: bytes, content_type: str, encoding: str | None, start: str | None, stream: DurableStream
 ) -> Rebaselined:
     reference = payloads.decode(body, content_type, stream.settings, encoding).table if body else None
     return Rebaselined(stream.rebaseline(reference, start))
 
 
-def export(worker: Worker, asked: Mapping[str, str]) -> Export:
+def export(worker: StreamWorker, asked: Mapping[str, str]) -> Export:
     form = next((each for each in MEDIA_TYPES if each == asked.get("format", "parquet")), None)
     if form is None:
         raise InputError(f"format: choose from {', '.join(MEDIA_TYPES)}.")

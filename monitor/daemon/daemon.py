@@ -12,15 +12,15 @@ from driftkeel.core.report import DEFINITIONS, StreamReport
 from driftkeel.dashboards.wording import still_open
 from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon import logs
-from driftkeel.monitor.daemon.access import Access
+from driftkeel.monitor.daemon.access import AccessPolicy
 from driftkeel.monitor.daemon.health import start_thread
 from driftkeel.monitor.daemon.jobs import Jobs
 from driftkeel.monitor.daemon.metrics import Metrics
 from driftkeel.monitor.daemon.preflight import check_stream, preflight, under
 from driftkeel.monitor.daemon.status import DaemonStatus, StreamStatus
-from driftkeel.monitor.daemon.uploads import Queue
-from driftkeel.monitor.daemon.webhooks import enrol
-from driftkeel.monitor.daemon.worker import SourceFactory, Worker
+from driftkeel.monitor.daemon.uploads import UploadQueue
+from driftkeel.monitor.daemon.webhooks import register_webhooks
+from driftkeel.monitor.daemon.worker import SourceFactory, StreamWorker
 from driftkeel.monitor.store.lock import lock_folder
 
 NEEDS_RESTART = ("data_dir", "listen")
@@ -33,10 +33,10 @@ class Daemon:
     def __init__(self, config: Config, sources: Mapping[str, SourceFactory]) -> None:
         self.config, self._sources = config, sources
         self._folder_lock = lock_folder(Path(config.data_dir))
-        self.access = Access.of(config)
+        self.access = AccessPolicy.of(config)
         self.metrics = Metrics()
-        self.queue = Queue()
-        self.workers: dict[str, Worker] = {}
+        self.queue = UploadQueue()
+        self.workers: dict[str, StreamWorker] = {}
         self.unopened: dict[str, str] = {}  # why each stream that cannot be opened cannot
         self._next_try, self._stopped = 0.0, False
         self.jobs = Jobs(lambda: self.workers.values())
@@ -111,7 +111,7 @@ class Daemon:
             if not worker.stopping.is_set():
                 self._publish(worker)
 
-    def _publish(self, worker: Worker) -> None:
+    def _publish(self, worker: StreamWorker) -> None:
         if (report := worker.stream.report()) is not self._published.get(worker.name):
             self._published[worker.name] = report
             self.metrics.publish(report)
@@ -126,7 +126,7 @@ class Daemon:
         failing = [name for name in self.unopened if config.streams.get(name) == self.config.streams[name]]
         wanted = [name for name in config.streams if name not in failing]
         preflight(config, wanted)
-        access = Access.of(config)
+        access = AccessPolicy.of(config)
         changed = [name for name in wanted if not self._runs_as(name, config)]
         ending = [name for name in self.workers if name in changed or name not in config.streams]
         _stop_all(self.workers[name] for name in ending)
@@ -156,7 +156,7 @@ class Daemon:
 
     def _open_each(
         self, config: Config, names: Iterable[str]
-    ) -> tuple[dict[str, Worker], dict[str, Exception]]:
+    ) -> tuple[dict[str, StreamWorker], dict[str, Exception]]:
         """The streams that open, and the errors of the others."""
         opened, errors = {}, {}
         for name in names:
@@ -164,18 +164,18 @@ class Daemon:
             try:
                 check_stream(config, name)
                 with under(f"streams.{name}"):
-                    opened[name] = Worker(name, folder, config.streams[name], limit, self.metrics)
+                    opened[name] = StreamWorker(name, folder, config.streams[name], limit, self.metrics)
             except Exception as error:
                 errors[name] = error
         return opened, errors
 
-    def _run(self, config: Config, opened: dict[str, Worker], errors: dict[str, Exception]) -> None:
+    def _run(self, config: Config, opened: dict[str, StreamWorker], errors: dict[str, Exception]) -> None:
         self._published = {}
         for name in self.unopened.keys() - errors.keys():
             self.metrics.forget(name)
         for name, worker in opened.items():
             self._publish(worker)
-            enrol(config, worker)
+            register_webhooks(config, worker)
             worker.start(self._sources.get(name))
         self.workers = {
             name: opened.get(name) or self.workers[name] for name in config.streams if name not in errors
@@ -195,18 +195,18 @@ class Daemon:
         self._next_try = time.monotonic() + RETRY_SECONDS
 
 
-def _stop_all(workers: Iterable[Worker]) -> None:
+def _stop_all(workers: Iterable[StreamWorker]) -> None:
     for thread in [start_thread("stop", worker.stop) for worker in workers]:
         thread.join()
 
 
-def problems(worker: Worker) -> dict[str, str]:
+def problems(worker: StreamWorker) -> dict[str, str]:
     stream = worker.stream
     found = {"storage": stream.fault, "damage": " ".join(stream.damaged[:3])}
     return worker.health.problems | {part: problem for part, problem in found.items() if problem}
 
 
-def _status(worker: Worker) -> StreamStatus:
+def _status(worker: StreamWorker) -> StreamStatus:
     stream, report = worker.stream, worker.stream.report()
     return StreamStatus(
         name=worker.name,

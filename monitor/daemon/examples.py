@@ -14,7 +14,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.names import find
 from driftkeel.dashboards.wording import segment_words
-from driftkeel.monitor.daemon.worker import Worker
+from driftkeel.monitor.daemon.worker import StreamWorker
 
 ROWS, COLUMNS, CHARACTERS = 10, 12, 200
 MOST_SEARCHED = 200_000  # rows
@@ -27,7 +27,7 @@ class Examples:
     rows: list[list[str | None]]
 
 
-def examples(worker: Worker, incident_id: int) -> Examples:
+def examples(worker: StreamWorker, incident_id: int) -> Examples:
     with worker.borrow() as stream:
         incident = next((each for each in stream.report().incidents if each.id == incident_id), None)
         if incident is None:

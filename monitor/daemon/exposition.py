@@ -4,12 +4,12 @@ and escapes every name and label again each time."""
 from collections.abc import Iterable
 from functools import lru_cache
 
-from driftkeel.dashboards.catalogue import Metric
+from driftkeel.dashboards.catalogue import MetricDefinition
 
 REMEMBERED_SERIES = 2**16
 
 
-def header(metric: Metric) -> str:
+def header(metric: MetricDefinition) -> str:
     return f"# HELP {metric.name} {_escaped(metric.help)}\n# TYPE {metric.name} {metric.kind}\n"
 
 

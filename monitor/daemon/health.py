@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.backoff import Backoff
+from driftkeel.monitor.daemon.errors import HttpError
 from driftkeel.monitor.daemon.metrics import Metrics
-from driftkeel.monitor.daemon.refusal import Refusal
 
 
 def start_thread(name: str, work: Callable[[], object]) -> threading.Thread:
@@ -17,7 +17,7 @@ def start_thread(name: str, work: Callable[[], object]) -> threading.Thread:
     return thread
 
 
-class Health:
+class StreamHealth:
     """Each part of a stream (its storage, a source, a job, a webhook) reports here from its own thread."""
 
     def __init__(self, stream: str, metrics: Metrics) -> None:
@@ -63,7 +63,7 @@ class Health:
         self.metrics.job_started(self.stream, job)
         failure = _attempt(work)
         del self.running[job]
-        if self._retired or isinstance(failure, Refusal):  # the stream was stopped under the job
+        if self._retired or isinstance(failure, HttpError):  # the stream was stopped under the job
             return 0
         self.metrics.job_finished(self.stream, job, time.monotonic() - started, ok=failure is None)
         if failure:

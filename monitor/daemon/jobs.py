@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 
 from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon.health import start_thread
-from driftkeel.monitor.daemon.profiler import Profiler, outdated
+from driftkeel.monitor.daemon.profile_process import ProfileProcess, outdated
 from driftkeel.monitor.daemon.scheduler import Scheduler
 from driftkeel.monitor.daemon.webhooks import WebhookSender
-from driftkeel.monitor.daemon.worker import Worker, within
+from driftkeel.monitor.daemon.worker import StreamWorker, within
 from driftkeel.monitor.selection.stream_profile import profile_samples
 
 REST_FACTOR = 4  # a job rests this many times as long as it ran, up to LONGEST_REST seconds
@@ -20,7 +20,7 @@ LONGEST_REST = 5
 
 
 @dataclass
-class Record:
+class JobState:
     """How a job last went for one stream. The last three fields are as at the start of its last success."""
 
     running: bool = False
@@ -35,17 +35,17 @@ class Record:
 class Job:
     name: str
     seconds: float
-    run: Callable[[Worker], object]
-    due: Callable[[Worker, Record], bool] = lambda worker, record: True
-    shares: Profiler | None = None  # its streams then take turns
+    run: Callable[[StreamWorker], object]
+    due: Callable[[StreamWorker, JobState], bool] = lambda worker, record: True
+    shares: ProfileProcess | None = None  # its streams then take turns
 
 
 class Jobs:
-    def __init__(self, workers: Callable[[], Iterable[Worker]]) -> None:
+    def __init__(self, workers: Callable[[], Iterable[StreamWorker]]) -> None:
         self._workers = workers
-        self._records: WeakKeyDictionary[Worker, dict[str, Record]] = WeakKeyDictionary()
+        self._records: WeakKeyDictionary[StreamWorker, dict[str, JobState]] = WeakKeyDictionary()
         self._lock = threading.RLock()
-        self._profiler = Profiler()
+        self._profiler = ProfileProcess()
         self._sender: WebhookSender | None = None
         self.scheduler = Scheduler()
 
@@ -76,7 +76,7 @@ class Jobs:
         self.scheduler.stop()
         self._profiler.close()
 
-    async def settle(self, worker: Worker, seconds: float) -> bool:
+    async def settle(self, worker: StreamWorker, seconds: float) -> bool:
         """Bring the stabilities up to what is stored now, ahead of schedule. True if nothing is then left."""
         wanted, record = worker.changes, self._record(worker, self._stability)
 
@@ -89,7 +89,7 @@ class Jobs:
         await within(seconds, settled)
         return record.analysed >= worker.changes and not worker.stream.backlog
 
-    def _start_afresh(self, worker: Worker, scheduled: set[str]) -> None:
+    def _start_afresh(self, worker: StreamWorker, scheduled: set[str]) -> None:
         """A reload may have mended a failing job, or removed it."""
         with self._lock:
             for name, record in self._records.get(worker, {}).items():
@@ -110,18 +110,18 @@ class Jobs:
         for worker in due:
             self._launch(worker, job)
 
-    def _record(self, worker: Worker, job: Job) -> Record:
+    def _record(self, worker: StreamWorker, job: Job) -> JobState:
         with self._lock:
-            return self._records.setdefault(worker, {}).setdefault(job.name, Record())
+            return self._records.setdefault(worker, {}).setdefault(job.name, JobState())
 
-    def _launch(self, worker: Worker, job: Job) -> None:
+    def _launch(self, worker: StreamWorker, job: Job) -> None:
         with self._lock:
             record = self._record(worker, job)
             if not (record.running or worker.stopping.is_set()):
                 start_thread(job.name, partial(self._run, worker, job, record))
                 record.running = True
 
-    def _run(self, worker: Worker, job: Job, record: Record) -> None:
+    def _run(self, worker: StreamWorker, job: Job, record: JobState) -> None:
         record.started = time.monotonic()
         seen = worker.passes, worker.analysed, worker.stream.report().windows
         retry = worker.health.run(job.name, partial(job.run, worker))
@@ -132,7 +132,7 @@ class Jobs:
             record.not_before = now + max(retry, min(REST_FACTOR * (now - record.started), LONGEST_REST))
             record.running = False
 
-    def _profile(self, seconds: float, worker: Worker) -> None:
+    def _profile(self, seconds: float, worker: StreamWorker) -> None:
         with worker.borrow() as stream:
             samples, windows = stream.samples(), stream.report().windows
         try:
@@ -145,34 +145,34 @@ class Jobs:
                 stream.store_profiles(profiles)
 
 
-def _has_news(worker: Worker, record: Record) -> bool:
+def _has_news(worker: StreamWorker, record: JobState) -> bool:
     return worker.passes > record.passes
 
 
-def _profile_due(seconds: float, worker: Worker, record: Record) -> bool:
+def _profile_due(seconds: float, worker: StreamWorker, record: JobState) -> bool:
     """At the interval if there are new windows, and sooner if they have outdated the profile."""
     report = worker.stream.report()
     waited = time.monotonic() - record.started >= seconds
     return report.windows > record.windows and (waited or outdated(report, record.windows))
 
 
-def _recompute(worker: Worker) -> None:
+def _recompute(worker: StreamWorker) -> None:
     with worker.borrow() as stream:
         stream.recompute()
 
 
-def _close_idle(worker: Worker) -> None:
+def _close_idle(worker: StreamWorker) -> None:
     with worker.borrow() as stream:
         stream.close_idle()
         if stream.backlog:
             worker.changed()
 
 
-def _probe(worker: Worker) -> None:
+def _probe(worker: StreamWorker) -> None:
     with worker.borrow() as stream:
         stream.probe()
 
 
-def _maintain(worker: Worker) -> None:
+def _maintain(worker: StreamWorker) -> None:
     with worker.borrow() as stream:
         stream.maintain()

@@ -25,7 +25,7 @@ class Metrics:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._streams: dict[str, StreamSeries] = {}
-        self._instruments: dict[m.Metric, Counter | Gauge | Histogram] = {}
+        self._instruments: dict[m.MetricDefinition, Counter | Gauge | Histogram] = {}
         self._process = ProcessCollector(namespace=m.PREFIX, registry=None)
         self._series(m.BUILD, __version__).set(1)
         self.sample_process()
@@ -118,11 +118,11 @@ class Metrics:
         else:
             self._series(m.SOURCE_LAG, stream, source).set(lag)
 
-    def _series(self, metric: m.Metric, *labels: str) -> Any:
+    def _series(self, metric: m.MetricDefinition, *labels: str) -> Any:
         instrument = self._instrument(metric)
         return instrument.labels(*labels) if labels else instrument
 
-    def _instrument(self, metric: m.Metric) -> Counter | Gauge | Histogram:
+    def _instrument(self, metric: m.MetricDefinition) -> Counter | Gauge | Histogram:
         """Made on first use, because an instrument without labels exports 0 from the start."""
         with self._lock:
             if metric not in self._instruments:
@@ -130,7 +130,7 @@ class Metrics:
             return self._instruments[metric]
 
 
-def _new_instrument(metric: m.Metric) -> Counter | Gauge | Histogram:
+def _new_instrument(metric: m.MetricDefinition) -> Counter | Gauge | Histogram:
     if metric.kind == "histogram":
         return Histogram(metric.name, metric.help, metric.labels, registry=None, buckets=BUCKETS)
     kind = Counter if metric.kind == "counter" else Gauge

@@ -10,7 +10,7 @@ from driftkeel.dashboards.wording import still_open
 
 MAX_NAME = 200  # characters
 
-Reading = tuple[m.Metric, tuple[str, ...], float | None]  # the labels are those after `stream`
+Reading = tuple[m.MetricDefinition, tuple[str, ...], float | None]  # the labels are those after `stream`
 
 
 def model_readings(report: StreamReport) -> Iterator[Reading]:
@@ -68,7 +68,7 @@ def _estimated(estimate: PerformanceEstimate) -> Iterator[Reading]:
         yield m.ESTIMATE_ERROR, (long_name(name),), fmean(errors) if errors else None
 
 
-def _with_edges(metric: m.Metric, figures: dict[str, Interval]) -> Iterator[Reading]:
+def _with_edges(metric: m.MetricDefinition, figures: dict[str, Interval]) -> Iterator[Reading]:
     for name, figure in figures.items():
         for edge, value in (("value", figure.value), ("lower", figure.low), ("upper", figure.high)):
             yield metric, (long_name(name), edge), value

@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from driftkeel.core.errors import InputError
 from driftkeel.core.report import MutedPeriod, Note
-from driftkeel.monitor.stream import Stream
+from driftkeel.monitor.store.stream import DurableStream
 
 Result = TypeVar("Result")
 
@@ -14,14 +14,14 @@ LONGEST = 1000  # characters
 
 
 def noted(
-    action: Literal["accept", "mute", "rebaseline"], text: object, work: Callable[[Stream], Result]
-) -> Callable[[Stream], Result]:
+    action: Literal["accept", "mute", "rebaseline"], text: object, work: Callable[[DurableStream], Result]
+) -> Callable[[DurableStream], Result]:
     """`work`, and then its note if there is one. A bad note is refused before anything is done."""
     if not isinstance(text, str | None) or len(text or "") > LONGEST:
         raise InputError(f"note: it should be text of at most {LONGEST:,} characters.")
     words = (text or "").strip()
 
-    def run(stream: Stream) -> Result:
+    def run(stream: DurableStream) -> Result:
         was_open = {each.id for each in stream.report().incidents if each.state == "open"}
         result, report = work(stream), stream.report()
         closed = [each.id for each in report.incidents if each.id in was_open and each.state == "accepted"]

@@ -17,13 +17,13 @@ from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.metrics import Metrics, SourceRole
 from driftkeel.monitor.daemon.preflight import preflight, under
-from driftkeel.monitor.daemon.webhooks import WebhookSender, enrol
-from driftkeel.monitor.daemon.worker import Worker
+from driftkeel.monitor.daemon.webhooks import WebhookSender, register_webhooks
+from driftkeel.monitor.daemon.worker import StreamWorker
 from driftkeel.monitor.export_files import replacing
+from driftkeel.monitor.pipeline.windows.ending import NEARLY_OVER, elapsed
 from driftkeel.monitor.replay import gate
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.lock import lock_folder
-from driftkeel.monitor.windows.ending import NEARLY_OVER, elapsed
 
 PATIENCE_SECONDS = (
     10  # for a source that has more and gives nothing, beyond the time that files take to settle
@@ -33,23 +33,23 @@ DELIVERY_ATTEMPTS = 3
 
 
 @dataclass
-class Outcome:
+class OnceResult:
     errors: list[str] = field(default_factory=list)  # what could not be read, stored or delivered
     failures: list[str] = field(default_factory=list)  # why `fail_on` is met
 
 
-def serve_once(config: Config, fail_on: Severity | None, metrics_file: Path | None) -> Outcome:
+def serve_once(config: Config, fail_on: Severity | None, metrics_file: Path | None) -> OnceResult:
     """A stream that fails does not hold up the others. What is left undone is taken up by the next run."""
     preflight(config)
     logs.configure(config.log_level)
-    metrics, sender, outcome = Metrics(), WebhookSender(config), Outcome()
+    metrics, sender, outcome = Metrics(), WebhookSender(config), OnceResult()
     with ExitStack() as stack:
         stack.enter_context(lock_folder(Path(config.data_dir)))
         file = stack.enter_context(replacing(metrics_file or Path(config.data_dir, "metrics.prom")))
         for name, settings in config.streams.items():
             try:
                 with under(f"streams.{name}"):
-                    worker = Worker(
+                    worker = StreamWorker(
                         name, Path(config.data_dir, name), settings, config.limits.backlog_rows, metrics
                     )
             except OSError as error:
@@ -57,18 +57,18 @@ def serve_once(config: Config, fail_on: Severity | None, metrics_file: Path | No
                 outcome.errors.append(f"{name}: open: {logs.describe(error)}")
                 continue
             with closing(worker.stream):
-                failures = _Run(config, worker, sender, fail_on).run()
+                failures = _StreamPass(config, worker, sender, fail_on).run()
             outcome.errors += [f"{name}: {part}: {why}" for part, why in worker.health.problems.items()]
             outcome.failures += [f"{name}: {reason}" for reason in failures]
         file.write(metrics.exposition())
     return outcome
 
 
-class _Run:
+class _StreamPass:
     """Of one stream."""
 
     def __init__(
-        self, config: Config, worker: Worker, sender: WebhookSender, fail_on: Severity | None
+        self, config: Config, worker: StreamWorker, sender: WebhookSender, fail_on: Severity | None
     ) -> None:
         self._config, self._worker, self._sender, self._fail_on = config, worker, sender, fail_on
         self._stream, self._health = worker.stream, worker.health
@@ -76,7 +76,7 @@ class _Run:
         self._failures: list[str] = []
 
     def run(self) -> list[str]:
-        enrol(self._config, self._worker)
+        register_webhooks(self._config, self._worker)
         self._health.metrics.publish(self._before)
         self._health.run("analysis", self._read_and_judge)
         self._health.run("maintenance", self._stream.maintain)

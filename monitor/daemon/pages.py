@@ -5,8 +5,8 @@ from starlette.requests import Request
 from driftkeel.dashboards.web import pages
 from driftkeel.dashboards.web.view import View
 from driftkeel.monitor.daemon.daemon import Daemon, problems
-from driftkeel.monitor.daemon.refusal import Refusal
-from driftkeel.monitor.daemon.worker import Worker
+from driftkeel.monitor.daemon.errors import HttpError
+from driftkeel.monitor.daemon.worker import StreamWorker
 
 
 def overview(daemon: Daemon, request: Request) -> str:
@@ -14,7 +14,7 @@ def overview(daemon: Daemon, request: Request) -> str:
     return pages.render_overview(views, daemon.unopened, "bare" in request.query_params)
 
 
-def stream(daemon: Daemon, worker: Worker, request: Request) -> str:
+def stream(daemon: Daemon, worker: StreamWorker, request: Request) -> str:
     view, asked = _view(daemon, worker, request), request.query_params
     if "column" in asked:
         return pages.render_column(view, asked["column"])
@@ -34,11 +34,11 @@ def is_for_a_person(request: Request) -> bool:
     )
 
 
-def refused(refusal: Refusal, request: Request) -> str:
+def refused(http_error: HttpError, request: Request) -> str:
     home = "../" * (request.scope["path"].count("/") - 1) or "./"
-    return pages.render_refusal(refusal.status, str(refusal), home)
+    return pages.render_refusal(http_error.status, str(http_error), home)
 
 
-def _view(daemon: Daemon, worker: Worker, request: Request) -> View:
+def _view(daemon: Daemon, worker: StreamWorker, request: Request) -> View:
     url = daemon.config.public_url or f"http://{request.headers.get('host', daemon.config.listen)}"
     return View(worker.stream.report(), worker.stream.history(), url.rstrip("/"), problems(worker))

@@ -18,9 +18,9 @@ from driftkeel.core.errors import InputError
 from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.api import application
-from driftkeel.monitor.daemon.connection import Connection
 from driftkeel.monitor.daemon.daemon import Daemon
 from driftkeel.monitor.daemon.health import start_thread
+from driftkeel.monitor.daemon.http_protocol import HttpProtocol
 from driftkeel.monitor.daemon.preflight import preflight
 from driftkeel.monitor.daemon.worker import SourceFactory
 from driftkeel.monitor.store.catalogue import FILE_NAME
@@ -117,7 +117,7 @@ def _listen(config: Config) -> socket.socket:
 def _http_server(daemon: Daemon) -> uvicorn.Server:
     settings = uvicorn.Config(
         application(daemon),
-        http=Connection,
+        http=HttpProtocol,
         ws="none",
         lifespan="off",
         log_config=None,

@@ -6,21 +6,21 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from driftkeel.connectors.source import Batch, Source
-from driftkeel.monitor.daemon.health import Health
+from driftkeel.monitor.daemon.health import StreamHealth
 from driftkeel.monitor.daemon.metrics import SourceRole
 
 PAUSE_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class SourceRunner:
+class SourcePoller:
     """`open` starts from the stored position, so starting again after a failure repeats and skips nothing."""
 
     role: SourceRole
     open: Callable[[], Source | None]
     store: Callable[[Batch], object]
     has_room: Callable[[], bool]
-    health: Health
+    health: StreamHealth
     stopping: threading.Event
 
     @property

@@ -13,14 +13,14 @@ from starlette.types import Message, Receive
 from driftkeel.connectors.limits import BODY_BYTES, MIB, check_bytes
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.config import Limits
-from driftkeel.monitor.daemon.refusal import Refusal, overloaded
+from driftkeel.monitor.daemon.errors import HttpError, overloaded
 
 KEY_LENGTH = 256
 DISCARD_SECONDS = 5
 
 
 @dataclass
-class Queue:
+class UploadQueue:
     """What is being received or waits to be stored, by stream. Only the event loop touches it."""
 
     requests: Counter[str] = field(default_factory=Counter)
@@ -38,7 +38,7 @@ class Queue:
         self.size += size
 
 
-class Body:
+class BodyReader:
     """Follows how much of a request's body has been read."""
 
     def __init__(self, receive: Receive) -> None:
@@ -65,7 +65,7 @@ def idempotency_key(headers: Headers) -> str | None:
 
 
 @asynccontextmanager
-async def upload(request: Request, stream: str, queue: Queue, limits: Limits) -> AsyncIterator[bytes]:
+async def upload(request: Request, stream: str, queue: UploadQueue, limits: Limits) -> AsyncIterator[bytes]:
     """The body, which counts against the queue from its first byte until the block ends."""
     announced = int(request.headers.get("content-length", 0))
     check_bytes(announced, BODY_BYTES, "The request")
@@ -97,4 +97,4 @@ async def _deadline(seconds: float) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         message = f"The body did not arrive within {seconds:g} seconds."
-        raise Refusal(408, message, {"Connection": "close"}) from None
+        raise HttpError(408, message, {"Connection": "close"}) from None

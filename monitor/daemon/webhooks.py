@@ -16,9 +16,9 @@ from driftkeel.core.incident import Incident, is_at_least
 from driftkeel.monitor.config import Config, Webhook
 from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.backoff import retry_after
-from driftkeel.monitor.daemon.messages import FORMATS, shortened
-from driftkeel.monitor.daemon.worker import Worker
-from driftkeel.monitor.store.outbox import Event
+from driftkeel.monitor.daemon.webhook_payloads import FORMATS, shortened
+from driftkeel.monitor.daemon.worker import StreamWorker
+from driftkeel.monitor.store.outbox import OutboxEvent
 
 TIMEOUT_SECONDS = 10
 # These may be about the message itself: its size, or a column's name that a firewall dislikes.
@@ -26,7 +26,7 @@ REFUSALS = (400, 413, 422)
 REFUSALS_BEFORE_SHORTENING = 5
 
 
-def enrol(config: Config, worker: Worker) -> None:
+def register_webhooks(config: Config, worker: StreamWorker) -> None:
     """Give each new webhook its place in the outbox now, so that an early crash loses no event."""
     with suppress(OSError):  # the disk is full, and the first delivery will do it
         for name in config.webhooks:
@@ -47,7 +47,7 @@ class WebhookSender:
         with self._lock:
             self._replaced = True
 
-    def deliver(self, name: str, worker: Worker) -> None:
+    def deliver(self, name: str, worker: StreamWorker) -> None:
         """Send what webhook `name` has not had yet. Raises at the first failure, to be called again later."""
         webhook = self._webhooks[name]
         while events := self._waiting(name, worker):
@@ -57,7 +57,7 @@ class WebhookSender:
             with worker.borrow() as stream:
                 stream.mark_delivered(name, event.id)
 
-    def _waiting(self, name: str, worker: Worker) -> list[Event]:
+    def _waiting(self, name: str, worker: StreamWorker) -> list[OutboxEvent]:
         with worker.borrow() as stream:
             events = stream.events(name)
             pending = self._pending.setdefault(worker.name, {})
@@ -67,7 +67,7 @@ class WebhookSender:
                     worker.health.metrics.set_webhook_pending(worker.name, sum(pending.values()))
         return events
 
-    def _send(self, name: str, worker: Worker, event: Event) -> None:
+    def _send(self, name: str, worker: StreamWorker, event: OutboxEvent) -> None:
         """No event is dropped. One that keeps being refused is also offered without its details."""
         status = self._call(name, worker, event, event.incident)
         self._refusals[name, worker.name] += status in REFUSALS
@@ -79,7 +79,7 @@ class WebhookSender:
             raise ConnectionError(f"The webhook answered with status {status}.")
         del self._refusals[name, worker.name]
 
-    def _call(self, name: str, worker: Worker, event: Event, incident: Incident) -> int:
+    def _call(self, name: str, worker: StreamWorker, event: OutboxEvent, incident: Incident) -> int:
         if (seconds := self._not_before.get(name, -math.inf) - time.monotonic()) > 0:
             raise ConnectionError(f"The webhook asked not to be called for another {seconds:.0f} s.")
         webhook, identity, status = self._webhooks[name], f"{worker.name}-{event.id}", 0

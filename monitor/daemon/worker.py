@@ -11,18 +11,18 @@ from typing import TypeVar
 
 from driftkeel.connectors.registry import open_source
 from driftkeel.connectors.source import Batch, Position, Source
-from driftkeel.monitor.daemon.health import Health, start_thread
-from driftkeel.monitor.daemon.intake import Intake
+from driftkeel.monitor.daemon.column_names import ColumnNameCheck
+from driftkeel.monitor.daemon.errors import overloaded, unavailable
+from driftkeel.monitor.daemon.group_commit import GroupCommitter
+from driftkeel.monitor.daemon.health import StreamHealth, start_thread
 from driftkeel.monitor.daemon.metrics import Metrics, SourceRole
-from driftkeel.monitor.daemon.refusal import overloaded, unavailable
-from driftkeel.monitor.daemon.sources import SourceRunner
-from driftkeel.monitor.daemon.spelling import SpellingCheck
-from driftkeel.monitor.daemon.turns import Turns
+from driftkeel.monitor.daemon.semaphore import ExpiringSemaphore
+from driftkeel.monitor.daemon.sources import SourcePoller
 from driftkeel.monitor.pipeline.baselines import fingerprint
 from driftkeel.monitor.replay.setup import read_reference
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.store.intake import Item, Receipt
-from driftkeel.monitor.stream import Stream
+from driftkeel.monitor.store.journal_writer import Item, Receipt
+from driftkeel.monitor.store.stream import DurableStream
 
 SourceFactory = Callable[[Position | None], Source]
 Result = TypeVar("Result")
@@ -31,7 +31,7 @@ GATHER_SECONDS = 0.05  # between passes of analysis, so that a flood of small re
 ROOM_SECONDS = 5
 POLL_SECONDS = 0.005
 
-_analysing = Turns(places=2, seconds=2)
+_analysing = ExpiringSemaphore(places=2, seconds=2)
 
 
 async def within(seconds: float, condition: Callable[[], bool]) -> bool:
@@ -43,7 +43,7 @@ async def within(seconds: float, condition: Callable[[], bool]) -> bool:
     return met
 
 
-class Worker:
+class StreamWorker:
     """Opens the stream. `start` then begins to analyse it and to read its sources."""
 
     def __init__(
@@ -52,9 +52,9 @@ class Worker:
         self.name, self.settings, self.backlog_limit = name, settings, backlog_limit
         reference = read_reference(None, settings)
         self._reference = fingerprint(reference)
-        self.stream = Stream(name, folder, settings, reference)
-        self.health = Health(name, metrics)
-        self.intake = Intake(self.stream, settings, self._commit)
+        self.stream = DurableStream(name, folder, settings, reference)
+        self.health = StreamHealth(name, metrics)
+        self.committer = GroupCommitter(self.stream, settings, self._commit)
         self.stopping = threading.Event()
         self.changes = 1  # counts what gave analysis something to do; the first is the opening
         self.analysed = 0  # how many of those it has caught up with
@@ -64,7 +64,7 @@ class Worker:
         self._more = False
         self._wake = threading.Event()
         self._threads: list[threading.Thread] = []
-        self._spelling = SpellingCheck(settings, self.health)
+        self._name_check = ColumnNameCheck(settings, self.health)
         self._commands = ThreadPoolExecutor(1)
 
     def start(self, source: SourceFactory | None) -> None:
@@ -73,14 +73,14 @@ class Worker:
         for role in ("rows", "labels"):
             opener = partial(self.open_source, role, source if role == "rows" else None)
             store = partial(self.store, role)
-            runner = SourceRunner(role, opener, store, self._has_room, self.health, self.stopping)
+            runner = SourcePoller(role, opener, store, self._has_room, self.health, self.stopping)
             self._threads.append(start_thread(role, runner.run))
 
     def stop(self) -> None:
         """Store what was received, let work in progress end, and close the stream."""
         self.stopping.set()
         self._wake.set()
-        self.intake.close()
+        self.committer.close()
         for thread in self._threads:
             thread.join()
         with self._lock:
@@ -89,7 +89,7 @@ class Worker:
         self.stream.close()
 
     @contextmanager
-    def borrow(self) -> Iterator[Stream]:
+    def borrow(self) -> Iterator[DurableStream]:
         """The stream, which stays open until the block ends. For threads other than the worker's own."""
         with self._lock:
             if self.stopping.is_set():
@@ -107,7 +107,7 @@ class Worker:
             self.changes += 1
         self._wake.set()
 
-    async def command(self, work: Callable[[Stream], Result]) -> Result:
+    async def command(self, work: Callable[[DurableStream], Result]) -> Result:
         """Change the stream. Commands are carried out one at a time, in the order of their arrival."""
         return await asyncio.wrap_future(self._commands.submit(self._command, work))
 
@@ -119,7 +119,7 @@ class Worker:
         if not await within(ROOM_SECONDS, self._has_room):
             raise overloaded("Analysis is too far behind the rows already stored.")
 
-    def _command(self, work: Callable[[Stream], Result]) -> Result:
+    def _command(self, work: Callable[[DurableStream], Result]) -> Result:
         try:
             with self.borrow() as stream:
                 return work(stream)
@@ -133,7 +133,7 @@ class Worker:
         receipts = (self.stream.append if role == "rows" else self.stream.append_labels)(items)
         self.changed()
         if role == "rows":
-            self._spelling.see(items[0][0].table)
+            self._name_check.see(items[0][0].table)
         return receipts
 
     def store(self, role: SourceRole, batch: Batch) -> None:

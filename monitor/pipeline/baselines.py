@@ -22,7 +22,7 @@ MOST_STRETCHES, MOST_POINTS, MOST_CHANGES = 120, 400, 1000  # kept of earlier ba
 
 
 @dataclass(frozen=True)
-class Progress:
+class StreamProgress:
     """The rows and windows that a stream has been through, and its event time by then."""
 
     row: int = 0

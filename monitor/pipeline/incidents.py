@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident, State
-from driftkeel.monitor.pipeline.baselines import Progress
+from driftkeel.monitor.pipeline.baselines import StreamProgress
 
 
 def in_stream(incident: Incident, number: int, offset: int) -> Incident:
@@ -20,7 +20,7 @@ def in_stream(incident: Incident, number: int, offset: int) -> Incident:
     )
 
 
-def closed(incident: Incident, state: State, now: Progress) -> Incident:
+def closed(incident: Incident, state: State, now: StreamProgress) -> Incident:
     row = max(now.row, incident.opened_at_row)
     return replace(
         incident, state=state, closed_at_row=row, closed_at_window=now.window, closed_at_time=now.time

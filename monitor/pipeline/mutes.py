@@ -14,9 +14,9 @@ from driftkeel.core.incident import KINDS
 from driftkeel.core.names import require
 from driftkeel.core.report import MutedPeriod, StreamReport
 from driftkeel.core.window import Window
-from driftkeel.monitor.pipeline.baselines import Progress
+from driftkeel.monitor.pipeline.baselines import StreamProgress
 from driftkeel.monitor.pipeline.holidays import Holidays
-from driftkeel.monitor.pipeline.moments import Moment, Period, to_epoch, to_seconds
+from driftkeel.monitor.pipeline.time_arguments import Moment, Period, to_epoch, to_seconds
 from driftkeel.monitor.settings import StreamSettings
 
 
@@ -41,7 +41,7 @@ class Mutes:
         column: str | None,
         until: Moment | None,
         duration: Period | None,
-        now: Progress,
+        now: StreamProgress,
         columns: Collection[str],
     ) -> MutedPeriod:
         """Mute the rows after `now`, ending any earlier mute of that column. A zero duration only ends it."""
@@ -106,7 +106,7 @@ class Mutes:
                     reasons["distribution"] = "; ".join(filter(None, [reasons.get("distribution"), muted]))
         return replace(report, mutes=periods, cannot_judge=reasons)
 
-    def _until(self, period: MutedPeriod, now: Progress) -> Mute:
+    def _until(self, period: MutedPeriod, now: StreamProgress) -> Mute:
         """Whichever clock has yet to reach the time ends the mute, so one on replayed history works too."""
         until = period.until or 0
         ahead = bool(self._settings.time) and (now.time is None or now.time < until)

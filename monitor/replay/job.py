@@ -17,20 +17,20 @@ from driftkeel.core.report import RecurrenceProfile
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.cluster import in_background
+from driftkeel.monitor.pipeline.memory import MemoryStream
+from driftkeel.monitor.pipeline.windows.windower import Windower
 from driftkeel.monitor.replay.gate import too_few
 from driftkeel.monitor.replay.judging import HERE, judge
-from driftkeel.monitor.replay.memory import MemoryStream
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.windower import Windower
 
 if TYPE_CHECKING:
     from driftkeel.monitor.replay.remote import Index
-    from driftkeel.monitor.stream import Stream
+    from driftkeel.monitor.store.stream import DurableStream
 
 
 @dataclass
-class Job:
+class ReplayJob:
     name: str
     settings: StreamSettings
     reference: pa.Table | None
@@ -85,7 +85,7 @@ class Job:
             report = replace(report, incidents=incidents, unjudged=report.unjudged or unjudged)
             return ReplayResult(report, self.settings, stored.rejects, history=stored.history())
 
-    def _profiles(self, stream: "Analysis | Stream") -> list[RecurrenceProfile]:
+    def _profiles(self, stream: "Analysis | DurableStream") -> list[RecurrenceProfile]:
         if not self.profile:
             return []
         from driftkeel.monitor.selection.stream_profile import profile_samples

@@ -103,7 +103,7 @@ def _read(path: Path) -> Iterator[Timed]:
     path.unlink()
 
 
-class _Run:
+class _SortedRun:
     """The next rows of a sorted run: at least a block of them, unless it ends."""
 
     def __init__(self, blocks: Iterator[Timed]) -> None:
@@ -127,7 +127,7 @@ class _Run:
 
 
 def _merge(sources: Iterable[Iterator[Timed]]) -> Iterator[Timed]:
-    runs = [_Run(blocks) for blocks in sources]
+    runs = [_SortedRun(blocks) for blocks in sources]
     while horizons := [
         (time, number) for number, run in enumerate(runs) if (time := run.horizon()) is not None
     ]:

@@ -23,10 +23,10 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
 from driftkeel.monitor.cluster import map_ahead
 from driftkeel.monitor.pipeline.dropping import drop_columns
+from driftkeel.monitor.pipeline.windows.windower import RowQueue, window_table
 from driftkeel.monitor.replay.inputs import times_of
 from driftkeel.monitor.replay.judging import Route
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.windower import RowQueue, window_table
 
 AHEAD = 16
 STRETCH_CELLS = 24_000_000
@@ -44,7 +44,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Plan:
+class WindowPlan:
     """A window with an empty table, its rows' numbers in the input, and the pieces that have them."""
 
     window: Window
@@ -80,7 +80,9 @@ class Index:
         self._pieces: list[Piece] = []
         self._starts: Ints = np.empty(0, np.int64)
         self.names: dict[str, None] = {}
-        self.route = Route[Plan](partial(_load, settings), partial(_summarise, settings), lambda _: AHEAD)
+        self.route = Route[WindowPlan](
+            partial(_load, settings), partial(_summarise, settings), lambda _: AHEAD
+        )
 
     def __iter__(self) -> Iterator[Batch]:
         self._pieces, row = [], 0
@@ -98,9 +100,9 @@ class Index:
                     )
                 yield Batch(pa.table(columns), found.rejects)
 
-    def stretches(self, sealed: Iterable[list[Window]]) -> Iterator[list[Plan]]:
+    def stretches(self, sealed: Iterable[list[Window]]) -> Iterator[list[WindowPlan]]:
         """Each task's windows. One ends with a file if it can: entering midway may decode rows twice."""
-        stretch: list[Plan] = []
+        stretch: list[WindowPlan] = []
         cells = 0
         for plan in (self._plan(window) for windows in sealed for window in windows):
             if cells >= STRETCH_CELLS or (
@@ -113,27 +115,27 @@ class Index:
         if stretch:
             yield stretch
 
-    def _plan(self, window: Window) -> Plan:
+    def _plan(self, window: Window) -> WindowPlan:
         if len(self._starts) != len(self._pieces):
             self._starts = np.array([piece.first_row for piece in self._pieces])
         rows = window.table[ROW].to_numpy()
         numbers = np.unique(np.searchsorted(self._starts, rows, "right") - 1).tolist()
         bare = replace(window, table=pa.table({}))
         compact = slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
-        return Plan(bare, len(rows), compact, {number: self._pieces[number] for number in numbers})
+        return WindowPlan(bare, len(rows), compact, {number: self._pieces[number] for number in numbers})
 
 
-def _file(plan: Plan) -> File:
+def _file(plan: WindowPlan) -> File:
     return next(iter(plan.pieces.values())).file
 
 
 def _summarise(
-    settings: StreamSettings, summariser: Summariser, plans: Sequence[Plan]
+    settings: StreamSettings, summariser: Summariser, plans: Sequence[WindowPlan]
 ) -> list[WindowSummary]:
     return list(map(summariser, _load(settings, plans)))
 
 
-def _load(settings: StreamSettings, plans: Sequence[Plan]) -> Iterator[Window]:
+def _load(settings: StreamSettings, plans: Sequence[WindowPlan]) -> Iterator[Window]:
     """The planned windows with their rows. Only those rows are held, however far apart they lie."""
     wanted = np.concatenate([np.r_[plan.rows] for plan in plans])
     ascending = np.sort(wanted)

@@ -15,7 +15,7 @@ from driftkeel.monitor.cluster import executor
 from driftkeel.monitor.inputs import with_target
 from driftkeel.monitor.progress import Progress, no_progress
 from driftkeel.monitor.replay.inputs import Feed, Files, as_paths, open_input, settle_times
-from driftkeel.monitor.replay.job import Job
+from driftkeel.monitor.replay.job import ReplayJob
 from driftkeel.monitor.replay.ordering import OutOfOrderError, check_order, sort_by_time
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.replay.setup import (
@@ -74,7 +74,7 @@ def replay(
         feed.require(next(iter(source)).table.column_names)
     chosen = settle_times(source, chosen)
     with executor(cluster) as pool:
-        job = Job(name, chosen, training, profile, pool, folder, flush)
+        job = ReplayJob(name, chosen, training, profile, pool, folder, flush)
         if cluster and isinstance(source, Files):
             from driftkeel.monitor.replay.remote import Index
 
@@ -87,7 +87,7 @@ def replay(
     return result
 
 
-def _in_order(job: Job, feed: Feed) -> ReplayResult:
+def _in_order(job: ReplayJob, feed: Feed) -> ReplayResult:
     """Most inputs are in order, so the sort is paid for only once a row shows that it is needed."""
     with suppress(OutOfOrderError):
         return job.run(check_order(feed, job.feed_settings))

@@ -11,15 +11,15 @@ from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
 from driftkeel.core.stream_history import StreamHistory
-from driftkeel.monitor.pipeline.moments import Moment, Period
+from driftkeel.monitor.pipeline.memory import REJECTS_KEPT
+from driftkeel.monitor.pipeline.time_arguments import Moment, Period
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.replay.gate import too_few
-from driftkeel.monitor.replay.memory import REJECTS_KEPT
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.catalogue import Catalogue
-from driftkeel.monitor.store.intake import Receipt
+from driftkeel.monitor.store.journal_writer import Receipt
 from driftkeel.monitor.store.quarantine import read_quarantine
-from driftkeel.monitor.stream import Stream
+from driftkeel.monitor.store.stream import DurableStream
 
 
 class StoredStream:
@@ -27,7 +27,7 @@ class StoredStream:
 
     def __init__(self, name: str, folder: Path, settings: StreamSettings, reference: pa.Table | None) -> None:
         self._folder = folder
-        self.stream = Stream(name, folder, settings, reference)
+        self.stream = DurableStream(name, folder, settings, reference)
         self.stream.drain()
 
     @property

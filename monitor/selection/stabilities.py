@@ -18,7 +18,7 @@ from driftkeel.core.stability.increasing import increasing_score
 from driftkeel.core.stability.noisy import NOISE, noisy_score
 from driftkeel.core.stability.partial import partial_score
 from driftkeel.core.stability.report import StabilityReport, Variant
-from driftkeel.core.stability.trial import Score, Trial
+from driftkeel.core.stability.trial import Score, StabilityTask
 from driftkeel.monitor.cluster import cores, executor, map_ahead
 from driftkeel.monitor.progress import Progress, no_progress
 from driftkeel.monitor.selection.table import (
@@ -120,7 +120,7 @@ def stability(
     k = options.k or default_k(dataset.width)
     with executor() as pool:
         work = _Work(pool, progress)
-        trial = Trial(dataset, chosen, k, measure, options.seed, options.shuffles, work.spread)
+        trial = StabilityTask(dataset, chosen, k, measure, options.seed, options.shuffles, work.spread)
         weights = trial.weights
         scores = work.score(trial, options)
     return StabilityResult(
@@ -150,9 +150,9 @@ class _Work:
     progress: Progress
     stage: int = 0
 
-    def score(self, trial: Trial, options: StabilitySettings) -> dict[Definition, Score]:
+    def score(self, trial: StabilityTask, options: StabilitySettings) -> dict[Definition, Score]:
         noisy = partial(noisy_score, noise=options.noise)
-        variants: dict[Variant, Callable[[Trial, Definition], Score]]
+        variants: dict[Variant, Callable[[StabilityTask, Definition], Score]]
         variants = {"increasing": increasing_score, "partial": partial_score, "noisy": noisy}
         scores = {}
         for definition in DEFINITIONS:
@@ -170,7 +170,9 @@ class _Work:
         self.progress(int(STAGE * (self.stage + share)), STAGE * len(DEFINITIONS))
 
 
-def _caveats(trial: Trial, options: StabilitySettings, scores: dict[Definition, Score]) -> Iterator[str]:
+def _caveats(
+    trial: StabilityTask, options: StabilitySettings, scores: dict[Definition, Score]
+) -> Iterator[str]:
     if trial.k >= trial.data.width:
         yield f"With k = {trial.k}, every feature is always selected, so the scores say nothing of the data."
     elif trial.weights.min() == trial.weights.max():

@@ -25,7 +25,7 @@ WINDOWS, STAGING, REBUILDING, DAMAGED, UNKNOWN = "windows", "staging", "rebuildi
 REFERENCES = "references"
 
 
-class File(NamedTuple):
+class WindowFile(NamedTuple):
     first_window: int
     last_window: int
     row_count: int
@@ -40,10 +40,10 @@ class File(NamedTuple):
         return f"{self.first_window:09d}{last}.parquet"
 
 
-def list_files(catalogue: Catalogue, start: int = 0, limit: int = -1) -> list[File]:
+def list_files(catalogue: Catalogue, start: int = 0, limit: int = -1) -> list[WindowFile]:
     """The files that begin at window `start` or later, in order."""
     query = "SELECT * FROM files WHERE first_window >= ? ORDER BY first_window LIMIT ?"
-    return [File(*row) for row in catalogue.run(query, start, limit)]
+    return [WindowFile(*row) for row in catalogue.run(query, start, limit)]
 
 
 class Archive:
@@ -53,7 +53,7 @@ class Archive:
         self.folder = catalogue.folder
         self.catalogue = catalogue
         self.schema = CommonSchema(self.folder / WINDOWS, self.folder / STAGING)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         # Two, because late labels have the analysis read at two places in the stream.
         self._read = lru_cache(2)(self._read_windows)
         self._unfinished = True
@@ -64,9 +64,9 @@ class Archive:
         self.damaged = self._list_damaged()
 
     @contextmanager
-    def change(self, runs: Sequence[Sequence[Window]] = (), age: float = 0) -> Iterator[list[File]]:
+    def change(self, runs: Sequence[Sequence[Window]] = (), age: float = 0) -> Iterator[list[WindowFile]]:
         """A transaction that adds a file for each run of windows. `remove` and `move` belong inside one."""
-        with self._turn:
+        with self._lock:
             self._finish()
             self._unfinished = True
             files = self._stage(runs, age)
@@ -78,7 +78,7 @@ class Archive:
                     self.move(f"{STAGING}/{file.name}", f"{WINDOWS}/{file.name}")
             self._finish()
 
-    def rewrite(self, file: File, windows: Sequence[Window]) -> None:
+    def rewrite(self, file: WindowFile, windows: Sequence[Window]) -> None:
         """Put a file with fewer rows or columns in the place of `file`."""
         with self.change():
             pass  # or after a crash, the last change's renames might take up the new file too early
@@ -86,18 +86,20 @@ class Archive:
             self.catalogue.run("DELETE FROM files WHERE first_window = ?", file.first_window)
             self.catalogue.count("erased_rows", file.row_count - new.row_count)
 
-    def remove(self, file: File, keep_as: str | None = None) -> None:
+    def remove(self, file: WindowFile, keep_as: str | None = None) -> None:
         self.catalogue.run("DELETE FROM files WHERE first_window = ?", file.first_window)
         self.move(f"{WINDOWS}/{file.name}", keep_as)
 
     def move(self, source: str, target: str | None) -> None:
         self.catalogue.run("INSERT INTO moves (source, target) VALUES (?, ?)", source, target)
 
-    def file_from(self, number: int) -> File | None:
+    def file_from(self, number: int) -> WindowFile | None:
         """The file that has window `number`, or else the next file."""
         query = "SELECT * FROM files WHERE first_window <= ? ORDER BY first_window DESC LIMIT 1"
         found = [
-            file for row in self.catalogue.run(query, number) if number <= (file := File(*row)).last_window
+            file
+            for row in self.catalogue.run(query, number)
+            if number <= (file := WindowFile(*row)).last_window
         ]
         return next(iter(found or list_files(self.catalogue, number, 1)), None)
 
@@ -108,29 +110,29 @@ class Archive:
             return None
         return windows[number - file.first_window]
 
-    def read(self, file: File) -> list[Window]:
+    def read(self, file: WindowFile) -> list[Window]:
         """The file's windows, or none if it is damaged."""
-        with self._turn:
+        with self._lock:
             self._finish()
             try:
                 return self._read(file)
             except DamageError as error:
-                self._condemn(file, error)
+                self._mark_damaged(file, error)
                 return []
 
-    def check(self, file: File) -> None:
+    def check(self, file: WindowFile) -> None:
         """Notice damage, and notice a good copy that was put back."""
         self._finish()
         try:
             read_file(self.folder / WINDOWS / file.name, file.checksum)
         except DamageError as error:
-            self._condemn(file, error)
+            self._mark_damaged(file, error)
         else:
             if file.damaged:
                 (self.folder / DAMAGED / file.name).unlink(missing_ok=True)
                 self._mark(file, damaged=False)
 
-    def take_stock(self) -> None:
+    def reconcile(self) -> None:
         """Compare the names and sizes under windows/ with the catalogue."""
         self._finish()
         found = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder / WINDOWS)}
@@ -157,7 +159,7 @@ class Archive:
         elif not (self.folder / DAMAGED / path.name).exists():
             self.keep_damaged(path.name, b"", error)
 
-    def _stage(self, runs: Sequence[Sequence[Window]], age: float) -> list[File]:
+    def _stage(self, runs: Sequence[Sequence[Window]], age: float) -> list[WindowFile]:
         files = [self._write(run, age) for run in runs]
         for file in files:
             sync(self.folder / STAGING / file.name)
@@ -184,24 +186,24 @@ class Archive:
             path.unlink()
         self._unfinished = False
 
-    def _write(self, run: Sequence[Window], age: float) -> File:
+    def _write(self, run: Sequence[Window], age: float) -> WindowFile:
         data = encode_parquet(table := file_table(run))
         self.schema.include(table)
         rows = sum(window.table.num_rows for window in run)
-        file = File(run[0].number, run[-1].number, rows, data.size, zlib.crc32(data), age)
+        file = WindowFile(run[0].number, run[-1].number, rows, data.size, zlib.crc32(data), age)
         (self.folder / STAGING / file.name).write_bytes(data)
         return file
 
-    def _read_windows(self, file: File) -> list[Window]:
+    def _read_windows(self, file: WindowFile) -> list[Window]:
         return decode_windows(read_file(self.folder / WINDOWS / file.name, file.checksum))
 
-    def _condemn(self, file: File, error: DamageError) -> None:
+    def _mark_damaged(self, file: WindowFile, error: DamageError) -> None:
         path = self.folder / WINDOWS / file.name
         if path.exists() or not file.damaged:
             self.set_aside_damaged(path, error)
             self._mark(file, damaged=True)
 
-    def _mark(self, file: File, damaged: bool) -> None:
+    def _mark(self, file: WindowFile, damaged: bool) -> None:
         self.catalogue.run("UPDATE files SET damaged = ? WHERE first_window = ?", damaged, file.first_window)
         self.damaged = self._list_damaged()
 

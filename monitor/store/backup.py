@@ -18,7 +18,7 @@ from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue, connect_read
 from driftkeel.monitor.store.disk import read_file, sync
 from driftkeel.monitor.store.errors import DamageError, StorageError
 from driftkeel.monitor.store.rebuilds import POSITION_LOST
-from driftkeel.monitor.store.sealer import OldFile
+from driftkeel.monitor.store.window_writer import QueuedFile
 
 ATTEMPTS = 20
 SQLITE_SIDE_FILES = ("-wal", "-shm", "-journal")
@@ -37,7 +37,7 @@ def back_up(folders: Sequence[Path], target: Path, progress: Progress = no_progr
     names = [folder.resolve().name for folder in folders]
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=target) as draft:
         for folder, name in zip(folders, names, strict=True):
-            _Copy(folder, Path(draft, name)).make(progress)
+            _FolderCopy(folder, Path(draft, name)).make(progress)
         for path in Path(draft).rglob("*"):
             sync(path)
         copies = [Path(draft, name).rename(target / name) for name in names]
@@ -45,7 +45,7 @@ def back_up(folders: Sequence[Path], target: Path, progress: Progress = no_progr
     return copies
 
 
-class _Copy:
+class _FolderCopy:
     """The catalogue's snapshot says which files belong to the copy.
 
     If one has been merged, rewritten or deleted before it is read, a new snapshot is taken. The files that
@@ -59,7 +59,7 @@ class _Copy:
     def make(self, progress: Progress) -> None:
         (self._target / WINDOWS).mkdir(parents=True)
         shutil.copymode(self._source, self._target)
-        missing: set[OldFile] = set()
+        missing: set[QueuedFile] = set()
         for _ in range(ATTEMPTS):
             wanted = self._snapshot()
             missing, before = self._copy_files(wanted, progress), missing
@@ -74,7 +74,7 @@ class _Copy:
         for name in f"{WINDOWS}/{common_schema.NAME}", POSITION_LOST:
             self._copy(self._source / name)
 
-    def _snapshot(self) -> list[OldFile]:
+    def _snapshot(self) -> list[QueuedFile]:
         """Checkpoints must be no newer than the catalogue, and a source's own files no older."""
         self._copy_folder(checkpoints.FOLDER)
         _copy_database(self._source / FILE_NAME, self._target / FILE_NAME)
@@ -86,13 +86,13 @@ class _Copy:
             queued = catalogue.run("SELECT data FROM journal WHERE kind = 'file'")
             files = [file for file in list_files(catalogue) if not file.damaged]
             baseline = catalogue.get("baseline", Baseline)
-        wanted = [OldFile(f"{WINDOWS}/{file.name}", file.checksum) for file in files]
-        wanted += [msgspec.json.decode(data, type=OldFile) for (data,) in queued]
+        wanted = [QueuedFile(f"{WINDOWS}/{file.name}", file.checksum) for file in files]
+        wanted += [msgspec.json.decode(data, type=QueuedFile) for (data,) in queued]
         if baseline and baseline.reference:
-            wanted.append(OldFile(f"{REFERENCES}/{baseline.reference}.arrow", None))
+            wanted.append(QueuedFile(f"{REFERENCES}/{baseline.reference}.arrow", None))
         return wanted
 
-    def _copy_files(self, wanted: list[OldFile], progress: Progress) -> set[OldFile]:
+    def _copy_files(self, wanted: list[QueuedFile], progress: Progress) -> set[QueuedFile]:
         """Returns those that were not found. The newest go first, since merging takes them soonest."""
         missing = set()
         for done, file in enumerate(reversed(wanted), 1):
@@ -102,7 +102,7 @@ class _Copy:
             progress(done, len(wanted))
         return missing
 
-    def _copy_checked(self, file: OldFile) -> bool:
+    def _copy_checked(self, file: QueuedFile) -> bool:
         """A file that is committed may still be where it was before its rename."""
         name = Path(file.path).name
         for place in f"{STAGING}/{name}", f"{WINDOWS}/{name.partition('-')[2]}", file.path:

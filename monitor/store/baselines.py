@@ -24,7 +24,7 @@ def has_expired(catalogue: Catalogue, baseline: Baseline) -> bool:
     return catalogue.counters["expired_windows"] > baseline.start.window
 
 
-class Baselines:
+class BaselineStore:
     """Used by one thread at a time."""
 
     def __init__(self, archive: Archive, settings: StreamSettings, configured: pa.Table | None) -> None:

@@ -40,7 +40,7 @@ class Catalogue:
 
     def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         self.folder = folder
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         with self._using():
             self._db = (
                 connect_read_only(folder / FILE_NAME)
@@ -139,7 +139,7 @@ class Catalogue:
     @contextmanager
     def _using(self) -> Iterator[None]:
         try:
-            with self._turn:
+            with self._lock:
                 yield
         except sqlite3.Error as error:
             remedy = REMEDIES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "")

@@ -21,16 +21,16 @@ from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_text, re
 from driftkeel.monitor.pipeline.rare_columns import RARE
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.settings import StreamSettings, is_within
+from driftkeel.monitor.store.analysis_runner import AnalysisRunner
 from driftkeel.monitor.store.archive import DAMAGED, REFERENCES, UNKNOWN, Archive, list_files
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.disk import decode_table, encode_table, read_file, replace_file
 from driftkeel.monitor.store.errors import DamageError, log
-from driftkeel.monitor.store.labels import Labels
+from driftkeel.monitor.store.labels import LabelStore
 from driftkeel.monitor.store.parquet import decode_windows, encode_windows
 from driftkeel.monitor.store.redaction import phrases, redact_log
 from driftkeel.monitor.store.row_ids import as_json
-from driftkeel.monitor.store.runner import Runner
-from driftkeel.monitor.store.sealer import Sealer
+from driftkeel.monitor.store.window_writer import WindowWriter
 
 MOST_IDS = 100_000
 
@@ -54,9 +54,11 @@ def canonical_ids(ids: Iterable[object]) -> list[str]:
 class Eraser:
     """Call its methods once the journal has been taken up."""
 
-    def __init__(self, archive: Archive, settings: StreamSettings, sealer: Sealer, runner: Runner) -> None:
+    def __init__(
+        self, archive: Archive, settings: StreamSettings, window_writer: WindowWriter, runner: AnalysisRunner
+    ) -> None:
         self._archive, self._catalogue, self._settings = archive, archive.catalogue, settings
-        self._sealer, self._runner = sealer, runner
+        self._window_writer, self._runner = window_writer, runner
 
     def erase(self, ids: list[str]) -> Erased:
         catalogue, wanted, before = self._catalogue, pa.array(ids), self._catalogue.counters["erased_rows"]
@@ -71,9 +73,9 @@ class Eraser:
         if values or catalogue.counters["expired_windows"]:
             self._forget(values)
         with catalogue.transaction():
-            labels = Labels(catalogue, self._settings).erase(ids)
+            labels = LabelStore(catalogue, self._settings).erase(ids)
             rejected = _erase_rejects(catalogue, self._settings.id or "", ids)
-        self._sealer.remove(chosen)
+        self._window_writer.remove(chosen)
         self._rewrite(lambda table: table.filter(~chosen(table)))
         if unread := self._unreadable():
             raise InputError(
@@ -102,7 +104,7 @@ class Eraser:
             texts = catalogue.run("SELECT text, number FROM quarantine")
             rows = ((drop_from_text(text, drop), number) for text, number in texts)
             catalogue.run_many("UPDATE quarantine SET text = ? WHERE number = ?", rows)
-        self._sealer.remove(
+        self._window_writer.remove(
             lambda table: np.zeros(len(table), np.bool_)
         )  # it holds them without those columns
         self._rewrite(lambda table: drop_columns(table, drop))
@@ -134,7 +136,7 @@ class Eraser:
     def _tables(self) -> Iterator[pa.Table]:
         for file in list_files(self._catalogue):
             yield from (window.table for window in self._archive.read(file))
-        yield from self._sealer.open_tables()
+        yield from self._window_writer.open_tables()
         yield from (table for _, table in self._references())
 
     def _references(self) -> Iterator[tuple[Path, pa.Table]]:

@@ -19,15 +19,15 @@ from driftkeel.core.incident import Incident
 from driftkeel.core.window import Window
 from driftkeel.monitor.export_files import Format
 from driftkeel.monitor.pipeline.dropping import as_configured
-from driftkeel.monitor.pipeline.moments import Moment, to_event_time
+from driftkeel.monitor.pipeline.time_arguments import Moment, to_event_time
+from driftkeel.monitor.pipeline.windows.row_times import RowTimes
+from driftkeel.monitor.pipeline.windows.windower import window_table
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.archive import Archive
 from driftkeel.monitor.store.disk import decode_table, encode_table
-from driftkeel.monitor.store.labels import Labels
-from driftkeel.monitor.store.sealer import Sealer
+from driftkeel.monitor.store.labels import LabelStore
 from driftkeel.monitor.store.steps import last_window_within
-from driftkeel.monitor.windows.row_times import RowTimes
-from driftkeel.monitor.windows.windower import window_table
+from driftkeel.monitor.store.window_writer import WindowWriter
 
 GROUP_BYTES = 16 * 2**20
 # What a spreadsheet would run, also after blanks. A signed number is not among that.
@@ -36,7 +36,7 @@ NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 
 
 @dataclass(frozen=True)
-class Selection:
+class ExportRange:
     """A range of row numbers and one of event times. Neither includes its end."""
 
     rows: tuple[float, float] = (0, math.inf)
@@ -56,17 +56,19 @@ class RowReader:
     """Reads a selection a file at a time. Windows may be sealed, merged or deleted between two reads."""
 
     def __init__(
-        self, archive: Archive, settings: StreamSettings, sealer: Sealer, selection: Selection
+        self, archive: Archive, settings: StreamSettings, window_writer: WindowWriter, selection: ExportRange
     ) -> None:
         catalogue = archive.catalogue
         self._archive, self._settings, self._selection = archive, settings, selection
         self._labels, self._times = (
-            Labels(catalogue, settings),
+            LabelStore(catalogue, settings),
             RowTimes(settings, catalogue.get("proven", dict)),
         )
         before = last_window_within(catalogue, int(selection.rows[0]))
-        self._next, self._end = before.window + 1 if before else 0, sealer.windows
-        self._open: Window | None = Window(self._end, sealer.sealed_rows, window_table(sealer.open_tables()))
+        self._next, self._end = before.window + 1 if before else 0, window_writer.windows
+        self._open: Window | None = Window(
+            self._end, window_writer.sealed_rows, window_table(window_writer.open_tables())
+        )
 
     def read(self) -> list[pa.Table] | None:
         """None at the end. The last rows are those that were in no window yet."""
@@ -97,7 +99,7 @@ def select(
     incident_id: int | None,
     start: Moment | int | None,
     end: Moment | int | None,
-) -> Selection:
+) -> ExportRange:
     """An incident's rows are those from its onset to its end. Without event time, bounds are row numbers."""
     if incident_id is not None:
         if start is not None or end is not None:
@@ -105,14 +107,14 @@ def select(
         incident = next((each for each in incidents if each.id == incident_id), None)
         if incident is None:
             raise InputError(f"Incident {incident_id} does not exist.")
-        return Selection((incident.onset_row, incident.closed_at_row or math.inf))
+        return ExportRange((incident.onset_row, incident.closed_at_row or math.inf))
     if start is None and end is None:
-        return Selection()
+        return ExportRange()
     first = -math.inf if start is None else _bound(start, settings, "from")
     last = math.inf if end is None else _bound(end, settings, "to")
     if first >= last:
         raise InputError("`from` must come before `to`.")
-    return Selection(times=(first, last)) if settings.time else Selection((max(first, 0), last))
+    return ExportRange(times=(first, last)) if settings.time else ExportRange((max(first, 0), last))
 
 
 def write_tables(tables: Iterable[pa.Table], sink: IO[bytes], form: Format) -> int:

@@ -11,14 +11,14 @@ from driftkeel.monitor.store.errors import StorageError, log
 LEAST_PROBE, LARGEST_PROBE = 2**18, 2**24
 
 
-class Health:
+class WriteHealth:
     def __init__(self, folder: Path) -> None:
         self.fault: str | None = None
         self._folder = folder
         self._wanted_bytes = 0
 
     @contextmanager
-    def watching(self, size: Callable[[], int] = int) -> Iterator[None]:
+    def recording_faults(self, size: Callable[[], int] = int) -> Iterator[None]:
         """Turn any failure of the disk into a StorageError, and remember it with the `size` of the write."""
         try:
             yield

@@ -12,7 +12,7 @@ from itertools import count
 import msgspec
 
 from driftkeel.core.incident import Incident, Severity, State, is_at_least
-from driftkeel.monitor.pipeline.baselines import Progress
+from driftkeel.monitor.pipeline.baselines import StreamProgress
 from driftkeel.monitor.pipeline.incidents import closed, in_stream
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.errors import log
@@ -22,7 +22,7 @@ GRACE_WINDOWS = 16  # for a new analysis to agree that a resolved incident is ov
 
 
 @dataclass(frozen=True)
-class Link:
+class AnalysisLink:
     """Which of an analysis's incidents an entry follows."""
 
     id: int
@@ -36,22 +36,26 @@ class Link:
 
 
 @dataclass(frozen=True)
-class Entry:
+class LoggedIncident:
     incident: Incident
     noticed_at: float
-    link: Link | None = None
+    link: AnalysisLink | None = None
 
 
-def read_entries(catalogue: Catalogue) -> list[Entry]:
+def read_entries(catalogue: Catalogue) -> list[LoggedIncident]:
     link = "link" if catalogue.format > 1 else "NULL"
     rows = catalogue.run(f"SELECT incident, noticed_at, {link} FROM incidents ORDER BY id")
     return [
-        Entry(msgspec.msgpack.decode(data, type=Incident), at, link and msgspec.json.decode(link, type=Link))
+        LoggedIncident(
+            msgspec.msgpack.decode(data, type=Incident),
+            at,
+            link and msgspec.json.decode(link, type=AnalysisLink),
+        )
         for data, at, link in rows
     ]
 
 
-def write_entries(catalogue: Catalogue, entries: Iterable[Entry]) -> None:
+def write_entries(catalogue: Catalogue, entries: Iterable[LoggedIncident]) -> None:
     encode = msgspec.msgpack.encode
     catalogue.run_many(
         "REPLACE INTO incidents VALUES (?, ?, ?, ?)",
@@ -104,7 +108,7 @@ class IncidentLog:
             self._rebuilding, self._step = None, 0
         return ended
 
-    def record(self, step: int, found: Sequence[Incident], now: Progress, offset: int) -> list[int]:
+    def record(self, step: int, found: Sequence[Incident], now: StreamProgress, offset: int) -> list[int]:
         """Take the incidents of an analysis that has taken `step`, and that began after `offset` windows.
 
         Returns the ids of those that it is to accept, because they were accepted before it found them.
@@ -134,7 +138,7 @@ class IncidentLog:
         """The analysis's id for an open incident, unless it has not found that one again."""
         return next((own for own, number in self._followed.items() if number == incident_id), None)
 
-    def close(self, incident_id: int, state: State, now: Progress) -> None:
+    def close(self, incident_id: int, state: State, now: StreamProgress) -> None:
         incident = self.entries[incident_id].incident
         self._update(closed(incident, state, now))
 
@@ -151,7 +155,7 @@ class IncidentLog:
                 self._catalogue.put(name, None)
         self._step, self._unsaved, self._events, self._rebaselined = step, set(), [], False
 
-    def _pair(self, found: Sequence[Incident], now: Progress) -> None:
+    def _pair(self, found: Sequence[Incident], now: StreamProgress) -> None:
         """Pair each open entry with the incident that is most like it. One that has none stays open."""
         pairs = [
             (likeness, -entry.incident.id, -each.id, entry, each)
@@ -169,28 +173,30 @@ class IncidentLog:
             if self._rebaselined or (incident.features and not self._is_watched(incident.features[0])):
                 self.close(incident.id, "accepted", now)
             elif not (entry.link and entry.link.missed_at_row):
-                self._put(replace(entry, link=Link(0, 0, incident.severity, now.row)))
+                self._put(replace(entry, link=AnalysisLink(0, 0, incident.severity, now.row)))
                 log.warning(
                     "%s: incident %d was not found again. It stays open until it is accepted",
                     self._catalogue.folder,
                     incident.id,
                 )
 
-    def _unfollowed(self) -> list[Entry]:
+    def _unfollowed(self) -> list[LoggedIncident]:
         followed = set(self._followed.values())
         return [
             e for number, e in self.entries.items() if e.incident.state == "open" and number not in followed
         ]
 
-    def _link(self, entry: Entry, found: Incident) -> None:
+    def _link(self, entry: LoggedIncident, found: Incident) -> None:
         logged, link = entry.incident, entry.link
         if not (link and link.leads_to(found) and (link.carried_at or _outline(logged) == _outline(found))):
             same = link is not None and link.carried_at is None and _outline(logged) == _outline(found)
             gravest = found.severity if is_at_least(found.severity, logged.severity) else logged.severity
-            self._put(replace(entry, link=Link(found.id, found.opened_at_row, None if same else gravest)))
+            self._put(
+                replace(entry, link=AnalysisLink(found.id, found.opened_at_row, None if same else gravest))
+            )
         self._followed[found.id] = logged.id
 
-    def _follow(self, found: Incident, now: Progress, offset: int) -> None:
+    def _follow(self, found: Incident, now: StreamProgress, offset: int) -> None:
         entry = self.entries[self._followed[found.id]]
         logged, carried_at = entry.incident, entry.link.carried_at if entry.link else None
         if carried_at is None:
@@ -198,13 +204,13 @@ class IncidentLog:
         elif found.state != "open":
             self.close(logged.id, found.state, now)
         elif not is_at_least(carried_at, found.severity):
-            self._put(replace(entry, link=Link(found.id, found.opened_at_row, found.severity)))
+            self._put(replace(entry, link=AnalysisLink(found.id, found.opened_at_row, found.severity)))
             self._update(replace(logged, severity=found.severity, impact=found.impact))
         if found.state != "open":
             del self._followed[found.id]
             self._past.add(found.id)
 
-    def _admit(self, new: Incident, found: Sequence[Incident], now: Progress, offset: int) -> bool:
+    def _admit(self, new: Incident, found: Sequence[Incident], now: StreamProgress, offset: int) -> bool:
         """Give an incident the next id, unless the log has its fault already. True if that was accepted."""
         carried = [entry for entry in self._unfollowed() if _same_fault(entry, new)]
         earlier = [
@@ -228,7 +234,7 @@ class IncidentLog:
         else:
             number = max(self.entries, default=0) + 1
             incident = in_stream(new, number, offset)
-            self._put(Entry(incident, time.time(), Link(new.id, new.opened_at_row)))
+            self._put(LoggedIncident(incident, time.time(), AnalysisLink(new.id, new.opened_at_row)))
             self._events += [(change, incident) for change in _changes(None, incident)]
             self._followed[new.id] = number
         self._follow(new, now, offset)
@@ -240,7 +246,7 @@ class IncidentLog:
             self._events += [(change, incident) for change in _changes(entry.incident, incident)]
             self._put(replace(entry, incident=incident))
 
-    def _put(self, entry: Entry) -> None:
+    def _put(self, entry: LoggedIncident) -> None:
         self.entries[entry.incident.id] = entry
         self._unsaved.add(entry.incident.id)
 
@@ -249,7 +255,7 @@ def _outline(incident: Incident) -> tuple[object, ...]:
     return incident.kind, incident.features[:1], incident.severity, incident.onset_row, incident.opened_at_row
 
 
-def _same_fault(entry: Entry, found: Incident) -> bool:
+def _same_fault(entry: LoggedIncident, found: Incident) -> bool:
     """They share a column, and `found` began before the entry was last confirmed, or opened in it."""
     logged, missed_at = entry.incident, entry.link.missed_at_row if entry.link else None
     related = subject(logged) == subject(found) or not {*logged.features}.isdisjoint(found.features)
@@ -257,7 +263,7 @@ def _same_fault(entry: Entry, found: Incident) -> bool:
     return related and (began_by_then or found.opened_at_row <= (logged.closed_at_row or -1))
 
 
-def _likeness(entry: Entry, found: Incident) -> tuple[bool, ...]:
+def _likeness(entry: LoggedIncident, found: Incident) -> tuple[bool, ...]:
     """How well `found` stands for an open entry, the weightiest reason first. All false if it does not."""
     logged, is_open = entry.incident, found.state == "open"
     about, same_fault = subject(logged) == subject(found), _same_fault(entry, found)

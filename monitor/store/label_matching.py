@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from driftkeel.monitor.store.catalogue import Catalogue
-from driftkeel.monitor.store.row_ids import RowIds, as_json
+from driftkeel.monitor.store.row_ids import RowIdIndex, as_json
 
 NEWEST_LABEL = "SELECT number FROM labels WHERE id = j.value ORDER BY use DESC, number DESC"
 LABELLED_USE = "coalesce((SELECT max(use) FROM labels WHERE id = j.value), 0)"
@@ -27,10 +27,10 @@ class _Label(NamedTuple):
     time: float | None
 
 
-class Matching:
+class LabelMatcher:
     """Of one batch, inside a transaction."""
 
-    def __init__(self, catalogue: Catalogue, row_ids: RowIds, first_waiting: int) -> None:
+    def __init__(self, catalogue: Catalogue, row_ids: RowIdIndex, first_waiting: int) -> None:
         self._catalogue, self._row_ids, self._first_waiting = catalogue, row_ids, first_waiting
         self.labelled = Counter[int]()  # by window, the rows that got their first label
         self._counts = Counter[str]()

@@ -14,7 +14,7 @@ WAIT_WINDOWS, WAIT_SECONDS = 1000, 30 * DAY  # without `label_wait`, both must p
 TRACKED_WINDOWS = 100  # past their wait, they still count towards the coverage and the slowest label
 
 
-class Coverage(NamedTuple):
+class LabelCoverage(NamedTuple):
     window: int
     time: float  # on the label clock
     rows: int
@@ -22,7 +22,7 @@ class Coverage(NamedTuple):
     awaited: int  # rows with an id and no label
 
 
-class Waits:
+class LabelWaits:
     """Its methods that write are called inside a transaction, and log steps."""
 
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
@@ -37,7 +37,7 @@ class Waits:
         self._catalogue.put("label clock", clock)
         return clock.elapsed
 
-    def begin(self, own: Coverage, rows_sealed: int) -> None:
+    def begin(self, own: LabelCoverage, rows_sealed: int) -> None:
         """Have a sealed window judged: whole if its labels are in, and otherwise without them."""
         self._catalogue.run("INSERT INTO coverage VALUES (?, ?, ?, ?, ?, 1, NULL)", *own)
         self._release(own, rows_sealed, before=own.window)
@@ -46,7 +46,7 @@ class Waits:
             self._end(own)
         log_step(self._catalogue, "window" if whole else "pending", rows_sealed, own.window)
 
-    def add(self, labelled: Mapping[int, int], newest: Coverage, rows_sealed: int) -> None:
+    def add(self, labelled: Mapping[int, int], newest: LabelCoverage, rows_sealed: int) -> None:
         """Count these rows of each window as labelled, and release the windows that then have enough."""
         self._catalogue.run_many(
             "UPDATE coverage SET labelled = labelled + min(?2, awaited), awaited = max(awaited - ?2, 0), "
@@ -62,18 +62,18 @@ class Waits:
         share: float | None = self._catalogue.value(query)
         return share
 
-    def first_waiting(self) -> Coverage | None:
+    def first_waiting(self) -> LabelCoverage | None:
         return self._one("WHERE waiting = 1 ORDER BY window_number")
 
-    def newest(self) -> Coverage | None:
+    def newest(self) -> LabelCoverage | None:
         return self._one("ORDER BY window_number DESC")
 
-    def _release(self, newest: Coverage, rows_sealed: int, before: int) -> None:
+    def _release(self, newest: LabelCoverage, rows_sealed: int, before: int) -> None:
         while (first := self.first_waiting()) and first.window < before and self._has_enough(first, newest):
             self._end(first)
             log_step(self._catalogue, "release", rows_sealed, first.window)
 
-    def _has_enough(self, own: Coverage, newest: Coverage) -> bool:
+    def _has_enough(self, own: LabelCoverage, newest: LabelCoverage) -> bool:
         if not own.awaited or self._has_waited(own, newest):
             return True
         if self._settings.label_default is not None:
@@ -91,7 +91,7 @@ class Waits:
         share = "1.0 * sum(labelled) / sum(labelled + awaited)"
         return self._catalogue.value(f"SELECT {share} FROM coverage WHERE waiting = 0 AND labelled") or 1.0
 
-    def _has_waited(self, own: Coverage, newest: Coverage) -> bool:
+    def _has_waited(self, own: LabelCoverage, newest: LabelCoverage) -> bool:
         wait, windows, seconds = self._settings.label_wait, newest.window - own.window, newest.time - own.time
         if isinstance(wait, timedelta):
             return seconds >= wait.total_seconds()
@@ -100,11 +100,11 @@ class Waits:
         long = windows >= WAIT_WINDOWS and seconds >= WAIT_SECONDS
         return long and windows >= 2 * (recent_delay(self._catalogue) or 0)
 
-    def _end(self, own: Coverage) -> None:
+    def _end(self, own: LabelCoverage) -> None:
         self._catalogue.run("UPDATE coverage SET waiting = 0 WHERE window_number = ?", own.window)
         self._catalogue.run("DELETE FROM coverage WHERE window_number <= ?", own.window - TRACKED_WINDOWS)
 
-    def _one(self, choice: str) -> Coverage | None:
+    def _one(self, choice: str) -> LabelCoverage | None:
         columns = "window_number, end_time, row_count, labelled, awaited"
         rows = self._catalogue.run(f"SELECT {columns} FROM coverage {choice} LIMIT 1")
-        return Coverage(*rows[0]) if rows else None
+        return LabelCoverage(*rows[0]) if rows else None

@@ -15,10 +15,10 @@ from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.label_feed import note_arrival
-from driftkeel.monitor.store.label_matching import LabelBatch, Matching
+from driftkeel.monitor.store.label_matching import LabelBatch, LabelMatcher
 from driftkeel.monitor.store.label_revisions import revise_if_due
-from driftkeel.monitor.store.label_waits import Coverage, Waits
-from driftkeel.monitor.store.row_ids import RowIds, Rows, as_json, text_column
+from driftkeel.monitor.store.label_waits import LabelCoverage, LabelWaits
+from driftkeel.monitor.store.row_ids import RowIdIndex, UnlabelledRows, as_json, text_column
 from driftkeel.monitor.store.steps import log_step
 
 # The label of the row `r`, among the first ?1 batches: the latest with its time, or else for its use.
@@ -26,12 +26,12 @@ LATEST = "(SELECT l.value FROM labels l WHERE l.id = r.id AND {} AND batch <= ?1
 LABEL = f"coalesce({LATEST.format('l.time = r.time')}, {LATEST.format('l.use = r.use')})"
 
 
-class Labels:
+class LabelStore:
     """Its methods that write are called inside a transaction; `admit` and `receive` in order of arrival."""
 
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
         self._catalogue, self._settings = catalogue, settings
-        self._row_ids, self.waits = RowIds(catalogue, settings), Waits(catalogue, settings)
+        self._row_ids, self.waits = RowIdIndex(catalogue, settings), LabelWaits(catalogue, settings)
 
     def admit(self, window: Window, age: float) -> None:
         """Index a sealed window's rows, and have it judged."""
@@ -46,13 +46,13 @@ class Labels:
         labelled = len(table) - text_column(table, settings.target, settings).null_count + early
         time = self.waits.clock(window.end, age)
         self.waits.begin(
-            Coverage(window.number, time, len(table), labelled, len(rows.ids) - early), rows_sealed
+            LabelCoverage(window.number, time, len(table), labelled, len(rows.ids) - early), rows_sealed
         )
 
     def receive(self, batch: LabelBatch, rows_sealed: int, age: float) -> None:
         newest, first = self.waits.newest(), self.waits.first_waiting()
         first_waiting = first.window if first else newest.window + 1 if newest else 0
-        matching = Matching(self._catalogue, self._row_ids, first_waiting)
+        matching = LabelMatcher(self._catalogue, self._row_ids, first_waiting)
         matching.store(batch, rows_sealed, age)
         if newest is not None:
             note_arrival(self._catalogue, newest.window, matching.labelled)
@@ -107,7 +107,7 @@ class Labels:
             note_arrival(catalogue, window.number, {window.number: early})
         return int(early)
 
-    def _values(self, window: Window, rows: Rows, batches: int) -> Sequence[str | None]:
+    def _values(self, window: Window, rows: UnlabelledRows, batches: int) -> Sequence[str | None]:
         own = self._row_ids.of_window(window)
         found = self._catalogue.run(f"SELECT id, {LABEL} FROM row_ids r WHERE {own} ORDER BY row", batches)
         if [key for key, _ in found] == rows.ids:

@@ -9,29 +9,29 @@ import msgspec
 from driftkeel.core.incident import Incident
 from driftkeel.monitor.pipeline.baselines import Baseline
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive, list_files
 from driftkeel.monitor.store.catalogue import FORMAT, Catalogue, read_sql
 from driftkeel.monitor.store.checkpoints import readable_checkpoints
 from driftkeel.monitor.store.errors import log
 from driftkeel.monitor.store.incidents import read_entries, write_entries
-from driftkeel.monitor.store.label_waits import Waits
-from driftkeel.monitor.store.row_ids import RowIds
+from driftkeel.monitor.store.label_waits import LabelWaits
+from driftkeel.monitor.store.retention_clock import RetentionClock
+from driftkeel.monitor.store.row_ids import RowIdIndex
 from driftkeel.monitor.store.steps import last_step
 
 
-class _Basis(msgspec.Struct):
+class _Format1Settings(msgspec.Struct):
     generation: str
     reference: str | None
     settings: dict[str, Any]
 
 
-class _Casebook(msgspec.Struct):
+class _Format1Incidents(msgspec.Struct):
     incidents: list[Incident]
 
 
-class _State(msgspec.Struct):
-    casebook: _Casebook
+class _Format1State(msgspec.Struct):
+    casebook: _Format1Incidents
 
 
 def migrate(archive: Archive) -> None:
@@ -50,21 +50,25 @@ def migrate(archive: Archive) -> None:
 def _from_format_1(catalogue: Catalogue) -> None:
     catalogue.run("ALTER TABLE incidents ADD COLUMN link BLOB")
     catalogue.run("CREATE TABLE summaries (only INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL)")
-    if basis := catalogue.get("basis", _Basis):
+    if basis := catalogue.get("basis", _Format1Settings):
         catalogue.put("baseline", Baseline(basis.reference))
         catalogue.put("configured reference", basis.reference)
         if catalogue.get("rebuilding", str) is None:
-            _take_latest_words(catalogue, basis.generation)
+            _take_latest_text(catalogue, basis.generation)
 
 
 def _number_labels(archive: Archive) -> None:
     """Format 1 kept one label for each id, and indexed only the rows that still lacked theirs."""
-    catalogue, age = archive.catalogue, Age(archive.catalogue)()
+    catalogue, age = archive.catalogue, RetentionClock(archive.catalogue)()
     catalogue.run("DROP TABLE awaited")
     catalogue.run("ALTER TABLE labels RENAME TO old_labels")
     for statement in read_sql("labels").split(";"):
         catalogue.run(statement)
-    if (basis := catalogue.get("basis", _Basis)) and basis.settings["id"] and basis.settings["target"]:
+    if (
+        (basis := catalogue.get("basis", _Format1Settings))
+        and basis.settings["id"]
+        and basis.settings["target"]
+    ):
         kept = {name: value for name, value in basis.settings.items() if name in StreamSettings.model_fields}
         _index_rows(archive, StreamSettings(**kept), age)
     matched = "EXISTS (SELECT 1 FROM row_ids r WHERE r.id = old_labels.id)"
@@ -77,7 +81,7 @@ def _number_labels(archive: Archive) -> None:
 
 def _index_rows(archive: Archive, settings: StreamSettings, age: float) -> None:
     catalogue = archive.catalogue
-    row_ids, waits = RowIds(catalogue, settings), Waits(catalogue, settings)
+    row_ids, waits = RowIdIndex(catalogue, settings), LabelWaits(catalogue, settings)
     for window in (window for file in list_files(catalogue) for window in archive.read(file)):
         rows = row_ids.unlabelled(window.table, window.first_row)
         row_ids.add(window.number, rows, [0] * len(rows.ids))
@@ -87,12 +91,12 @@ def _index_rows(archive: Archive, settings: StreamSettings, age: float) -> None:
         )
 
 
-def _take_latest_words(catalogue: Catalogue, generation: str) -> None:
+def _take_latest_text(catalogue: Catalogue, generation: str) -> None:
     """Format 1 logged an incident when its state or severity changed, and showed the checkpoint's words."""
     for checkpoint in readable_checkpoints(catalogue.folder):
         if checkpoint.generation == generation and checkpoint.step <= last_step(catalogue):
             with suppress(msgspec.DecodeError):
-                state = msgspec.msgpack.decode(checkpoint.analysis, type=_State)
+                state = msgspec.msgpack.decode(checkpoint.analysis, type=_Format1State)
                 shown = {_status(incident): incident for incident in state.casebook.incidents}
                 entries = read_entries(catalogue)
                 write_entries(

@@ -15,7 +15,7 @@ EVENTS_PER_READ = 100
 
 
 @dataclass(frozen=True)
-class Event:
+class OutboxEvent:
     id: int
     change: Change
     incident: Incident
@@ -27,10 +27,11 @@ def add_events(catalogue: Catalogue, events: Iterable[tuple[Change, Incident]]) 
     catalogue.run_many("INSERT INTO events VALUES (NULL, ?, ?)", rows)
 
 
-def read_events(catalogue: Catalogue, after: int = 0, limit: int = -1) -> list[Event]:
+def read_events(catalogue: Catalogue, after: int = 0, limit: int = -1) -> list[OutboxEvent]:
     rows = catalogue.run("SELECT * FROM events WHERE id > ? ORDER BY id LIMIT ?", after, limit)
     return [
-        Event(number, change, msgspec.msgpack.decode(data, type=Incident)) for number, change, data in rows
+        OutboxEvent(number, change, msgspec.msgpack.decode(data, type=Incident))
+        for number, change, data in rows
     ]
 
 
@@ -44,7 +45,7 @@ class Outbox:
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._last_before_opening = catalogue, last_event(catalogue)
 
-    def events(self, consumer: str) -> list[Event]:
+    def events(self, consumer: str) -> list[OutboxEvent]:
         delivered = self._catalogue.value("SELECT delivered FROM consumers WHERE name = ?", consumer)
         if delivered is None:
             self.mark_delivered(consumer, delivered := self._last_before_opening)

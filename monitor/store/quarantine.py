@@ -10,7 +10,7 @@ from driftkeel.monitor.store.catalogue import Catalogue
 
 
 @dataclass(frozen=True)
-class Quarantined:
+class QuarantinedRow:
     received: str
     origin: str
     reason: str
@@ -29,10 +29,10 @@ def quarantine(catalogue: Catalogue, rejects: Sequence[Reject], age: float) -> N
     catalogue.count("rejected_rows", len(rejects))
 
 
-def read_quarantine(catalogue: Catalogue, limit: int | None) -> list[Quarantined]:
+def read_quarantine(catalogue: Catalogue, limit: int | None) -> list[QuarantinedRow]:
     """The latest `limit` entries, oldest first."""
     query = "SELECT received, origin, reason, text FROM quarantine ORDER BY number DESC LIMIT ?"
-    return [Quarantined(*row) for row in reversed(catalogue.run(query, -1 if limit is None else limit))]
+    return [QuarantinedRow(*row) for row in reversed(catalogue.run(query, -1 if limit is None else limit))]
 
 
 def count_reasons(catalogue: Catalogue) -> dict[str, int]:

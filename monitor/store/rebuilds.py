@@ -16,20 +16,20 @@ from driftkeel.connectors.tables import concat
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 from driftkeel.monitor.pipeline.mutes import Mute, without_windows
+from driftkeel.monitor.pipeline.windows.row_times import RowTimes
+from driftkeel.monitor.pipeline.windows.windower import Windower
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.archive import REBUILDING, WINDOWS, Archive, list_files
 from driftkeel.monitor.store.baselines import has_expired, stored_baseline
 from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue
+from driftkeel.monitor.store.catalogue_backup import restore
 from driftkeel.monitor.store.checkpoints import write_summaries
 from driftkeel.monitor.store.disk import decode_table, read_file, sync
 from driftkeel.monitor.store.errors import DamageError, log
-from driftkeel.monitor.store.log_copy import restore
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.row_ids import proven_spelling
-from driftkeel.monitor.store.sealer import OldFile
-from driftkeel.monitor.windows.row_times import RowTimes
-from driftkeel.monitor.windows.windower import Windower
+from driftkeel.monitor.store.window_writer import QueuedFile
 
 POSITION_LOST = "position-lost"  # while this file is there, the source of rows is not opened
 TIMING = {"time", "timezone", "day_first", "time_numbers"}
@@ -165,7 +165,7 @@ def _begin(archive: Archive, new: StoredSettings, settings: StreamSettings) -> N
         catalogue.put("dropped", () if orphans else settings.drop)
         if orphans:
             restore(catalogue)
-            _queue(catalogue, new, _adopt(catalogue, archive, new, orphans, settings))
+            _queue(catalogue, new, _import_orphans(catalogue, archive, new, orphans, settings))
 
 
 def _make_room(archive: Archive) -> None:
@@ -193,7 +193,7 @@ def _unseal(catalogue: Catalogue, archive: Archive, new: StoredSettings) -> list
             catalogue.count("rows", -file.row_count)
         else:
             entries.append(
-                journal.Entry("file", file.row_count, msgspec.json.encode(OldFile(kept, file.checksum)))
+                journal.Entry("file", file.row_count, msgspec.json.encode(QueuedFile(kept, file.checksum)))
             )
         rows += file.row_count
         while accepts and accepts[0][0] <= rows:
@@ -236,7 +236,7 @@ def _orphans(archive: Archive) -> list[_Orphan]:
     return found
 
 
-def _adopt(
+def _import_orphans(
     catalogue: Catalogue,
     archive: Archive,
     new: StoredSettings,
@@ -257,5 +257,5 @@ def _adopt(
         archive.move(f"{WINDOWS}/{orphan.name}", kept)
         catalogue.count("rows", orphan.rows)
         catalogue.run_many("REPLACE INTO column_names VALUES (?)", zip(orphan.columns))
-        entries.append(journal.Entry("file", orphan.rows, msgspec.json.encode(OldFile(kept, None))))
+        entries.append(journal.Entry("file", orphan.rows, msgspec.json.encode(QueuedFile(kept, None))))
     return entries

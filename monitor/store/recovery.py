@@ -21,7 +21,7 @@ from driftkeel.monitor.store.steps import last_step, last_window_within, step_of
 
 
 @dataclass
-class Run:
+class AnalysisRun:
     """An analysis, and how far through the steps it is. The fields are as in a checkpoint."""
 
     analysis: Analysis
@@ -64,7 +64,7 @@ class Recovery:
         }
         return dict.fromkeys(checkpoint_paths(self._catalogue.folder), 0) | steps
 
-    def start(self, reference: Callable[[bool], Sequence[Window]]) -> Run:
+    def start(self, reference: Callable[[bool], Sequence[Window]]) -> AnalysisRun:
         """`reference` is told whether the baseline is relearnt from only some of the windows."""
         if run := self._resume():
             return run
@@ -76,7 +76,7 @@ class Recovery:
                     return self._relearn(checkpoint, reference(True))
         return self._begin(reference(False))
 
-    def _resume(self) -> Run | None:
+    def _resume(self) -> AnalysisRun | None:
         for path, saved in sorted(self._files.items(), key=lambda pair: -pair[1].step):
             if saved.detector != detector_of(self._settings):
                 continue
@@ -84,7 +84,7 @@ class Recovery:
                 analysis = Analysis.load(self._settings, saved.analysis)
                 # Decoding passes over an unknown field, and takes a default for an absent one.
                 if _field_names(analysis.dump()) == _field_names(saved.analysis):
-                    return Run(
+                    return AnalysisRun(
                         analysis, saved.step, saved.rows, saved.skipped, saved.offset, saved.first, saved.time
                     )
             saved.detector = "unreadable"
@@ -95,7 +95,7 @@ class Recovery:
         found = [*self._files.values(), *filter(None, [self.summaries])]
         return sorted(found, key=lambda checkpoint: (checkpoint.detector == "unreadable", -checkpoint.step))
 
-    def _relearn(self, saved: Checkpoint, reference: Sequence[Window]) -> Run:
+    def _relearn(self, saved: Checkpoint, reference: Sequence[Window]) -> AnalysisRun:
         """Keep the summaries, and go over the windows that are left."""
         first = max(self._catalogue.counters["expired_windows"], saved.offset)
         skipped = [number for number in saved.skipped if number < first]
@@ -103,18 +103,20 @@ class Recovery:
             self._settings, saved.analysis, first - saved.offset - len(skipped), reference
         )
         step = min((step_of(self._catalogue, first) or saved.step + 1) - 1, saved.step)
-        return Run(analysis, step, saved.rows, skipped, saved.offset, first, saved.time, counted=saved.step)
+        return AnalysisRun(
+            analysis, step, saved.rows, skipped, saved.offset, first, saved.time, counted=saved.step
+        )
 
-    def _begin(self, reference: Sequence[Window]) -> Run:
+    def _begin(self, reference: Sequence[Window]) -> AnalysisRun:
         analysis = Analysis(self._settings)
         if reference:
             analysis.learn_reference(reference)
         if before := last_window_within(self._catalogue, self._baseline.start.row):
             offset = before.window + 1
-            return Run(
+            return AnalysisRun(
                 analysis, before.number, before.rows_sealed, [], offset, offset, self._baseline.start.time
             )
-        return Run(analysis)
+        return AnalysisRun(analysis)
 
     def _read(self, path: Path) -> Checkpoint | None:
         if not path.exists():

@@ -18,16 +18,16 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.names import find
 from driftkeel.core.window import Window
 from driftkeel.monitor.pipeline.dropping import without_codes
+from driftkeel.monitor.pipeline.windows.row_times import RowTimes
+from driftkeel.monitor.pipeline.windows.windower import WindowerState
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.catalogue import Catalogue
-from driftkeel.monitor.windows.row_times import RowTimes
-from driftkeel.monitor.windows.windower import WindowerState
 
 REQUEST_SECONDS = 1  # rows this close are one use, even if a label came between them
 SESSION_SECONDS = 6 * 3600  # rows further apart never are
 
 
-class Rows(NamedTuple):
+class UnlabelledRows(NamedTuple):
     """Rows that have an id and no label of their own."""
 
     numbers: list[int]
@@ -56,15 +56,15 @@ def read_times(table: pa.Table, settings: StreamSettings, proven: dict[str, Any]
     return [None] * len(table)
 
 
-class RowIds:
+class RowIdIndex:
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
         self._catalogue, self._settings = catalogue, settings
         self._open: dict[int, tuple[pa.Table, pa.Array]] = {}  # by the table's identity
 
-    def unlabelled(self, table: pa.Table, first_row: int) -> Rows:
+    def unlabelled(self, table: pa.Table, first_row: int) -> UnlabelledRows:
         return self._rows(table, first_row, self._unlabelled_ids(table))
 
-    def among_open(self, tables: Sequence[pa.Table], first_row: int, wanted: pa.Array) -> Rows:
+    def among_open(self, tables: Sequence[pa.Table], first_row: int, wanted: pa.Array) -> UnlabelledRows:
         """The unlabelled rows with these ids. A table's ids are read once, for as long as it stays open."""
         known = self._open
         self._open = {
@@ -79,13 +79,13 @@ class RowIds:
                 ids += found.ids
                 times += found.times
             first_row += len(table)
-        return Rows(numbers, ids, times)
+        return UnlabelledRows(numbers, ids, times)
 
-    def add(self, window: int, rows: Rows, uses: Sequence[int]) -> None:
+    def add(self, window: int, rows: UnlabelledRows, uses: Sequence[int]) -> None:
         entries = zip(*rows, uses, strict=True)
         self._catalogue.run_many(f"INSERT INTO row_ids VALUES (?, {window}, ?, ?, ?)", entries)
 
-    def uses(self, rows: Rows) -> list[int]:
+    def uses(self, rows: UnlabelledRows) -> list[int]:
         """Of rows that follow those in the index."""
         newest = "SELECT row FROM row_ids WHERE id = j.value ORDER BY use DESC, row DESC"
         query = f"SELECT r.id, row, time, use FROM json_each(?) j CROSS JOIN row_ids r ON row = ({newest})"
@@ -115,16 +115,16 @@ class RowIds:
             return pa.nulls(len(table), pa.string())
         return pc.if_else(lacking, text_column(table, self._settings.id, self._settings), None)
 
-    def _rows(self, table: pa.Table, first_row: int, ids: pa.Array) -> Rows:
+    def _rows(self, table: pa.Table, first_row: int, ids: pa.Array) -> UnlabelledRows:
         chosen, settings = ids.is_valid(), self._settings
         if not chosen.true_count:
-            return Rows([], [], [])
+            return UnlabelledRows([], [], [])
         clock = table.select([name for each in settings.time if (name := find(each, table.column_names))])
         numbers = (first_row + pc.indices_nonzero(chosen).to_numpy()).tolist()
         times: Sequence[float | None] = [None] * len(numbers)
         if clock.num_columns:
             times = read_times(clock.filter(chosen), settings, proven_spelling(self._catalogue))
-        return Rows(numbers, ids.drop_null().to_pylist(), times)
+        return UnlabelledRows(numbers, ids.drop_null().to_pylist(), times)
 
     def _begins_use(self, key: str, number: int, time: float | None, before: list[Any]) -> bool:
         last_number, last_time, use = before

@@ -9,7 +9,7 @@ from driftkeel.monitor.store.catalogue import Catalogue
 Kind = Literal["window", "pending", "release", "revise", "accept", "rebuilt"]
 
 
-class Step(NamedTuple):
+class AnalysisStep(NamedTuple):
     number: int
     kind: Kind
     window: int
@@ -27,9 +27,9 @@ def log_step(
     )
 
 
-def read_steps(catalogue: Catalogue, after: int, limit: int) -> list[Step]:
+def read_steps(catalogue: Catalogue, after: int, limit: int) -> list[AnalysisStep]:
     query = "SELECT * FROM steps WHERE number > ? ORDER BY number LIMIT ?"
-    return [Step(*row) for row in catalogue.run(query, after, limit)]
+    return [AnalysisStep(*row) for row in catalogue.run(query, after, limit)]
 
 
 def last_step(catalogue: Catalogue) -> int:
@@ -42,10 +42,10 @@ def step_of(catalogue: Catalogue, window: int) -> int | None:
     return number
 
 
-def last_window_within(catalogue: Catalogue, rows: int) -> Step | None:
+def last_window_within(catalogue: Catalogue, rows: int) -> AnalysisStep | None:
     """The step of the last window that has only the stream's first `rows` rows."""
     query = (
         "SELECT * FROM steps WHERE kind IN ('window', 'pending') AND rows_sealed <= ? ORDER BY number DESC"
     )
     found = catalogue.run(f"{query} LIMIT 1", rows) if rows else []
-    return Step(*found[0]) if found else None
+    return AnalysisStep(*found[0]) if found else None

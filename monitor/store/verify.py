@@ -8,7 +8,15 @@ from pathlib import Path
 import msgspec
 
 from driftkeel.monitor.progress import Progress, no_progress
-from driftkeel.monitor.store.archive import DAMAGED, REFERENCES, STAGING, UNKNOWN, WINDOWS, File, list_files
+from driftkeel.monitor.store.archive import (
+    DAMAGED,
+    REFERENCES,
+    STAGING,
+    UNKNOWN,
+    WINDOWS,
+    WindowFile,
+    list_files,
+)
 from driftkeel.monitor.store.catalogue import FILE_NAME, Catalogue
 from driftkeel.monitor.store.checkpoints import checkpoint_paths, read_checkpoint
 from driftkeel.monitor.store.disk import read_file, strip_checksum
@@ -19,7 +27,7 @@ RESTORE = f"Copy it from a backup into {WINDOWS}/"
 
 
 @dataclass
-class Verdict:
+class VerifyResult:
     stream: str
     format: int | None = None
     rows: int = 0
@@ -34,55 +42,53 @@ class Verdict:
     notes: list[str] = field(default_factory=list)
 
 
-def verify(folder: Path, progress: Progress = no_progress) -> Verdict:
-    verdict = Verdict(folder.resolve().name)
+def verify(folder: Path, progress: Progress = no_progress) -> VerifyResult:
+    result = VerifyResult(folder.resolve().name)
     if not (folder / FILE_NAME).exists():
-        verdict.problems.append(
+        result.problems.append(
             f"{FILE_NAME} is missing. Restore it, or the next start rebuilds it from the windows."
         )
-        return verdict
+        return result
     try:
         with closing(Catalogue(folder, read_only=True)) as catalogue:
             if catalogue.format:
-                files = _check_catalogue(catalogue, verdict)
-                _check_files(catalogue, files, verdict, progress)
-                verdict.problems += _check_saved_states(catalogue)
+                files = _check_catalogue(catalogue, result)
+                _check_files(catalogue, files, result, progress)
+                result.problems += _check_saved_states(catalogue)
     except StorageError as error:
-        verdict.problems.append(f"{error}.")
-    return verdict
+        result.problems.append(f"{error}.")
+    return result
 
 
-def _check_catalogue(catalogue: Catalogue, verdict: Verdict) -> list[File]:
+def _check_catalogue(catalogue: Catalogue, result: VerifyResult) -> list[WindowFile]:
     with catalogue.snapshot():
         faults = [fault for (fault,) in catalogue.run("PRAGMA integrity_check(3)") if fault != "ok"]
-        verdict.problems += [f"{FILE_NAME} is damaged: {fault}" for fault in faults]
+        result.problems += [f"{FILE_NAME} is damaged: {fault}" for fault in faults]
         files, counters = list_files(catalogue), catalogue.counters
         unsealed = 0
         for table, kinds in ("open_rows", "1"), ("journal", "kind IN ('rows', 'file')"):
             unsealed += catalogue.value(f"SELECT coalesce(sum(row_count), 0) FROM {table} WHERE {kinds}")
-        verdict.problems += _check_unsealed(catalogue)
-        verdict.problems += _check_incidents(catalogue, verdict)
-    verdict.format = catalogue.format
-    verdict.rows, verdict.rejected_rows = counters["rows"], counters["rejected_rows"]
-    verdict.files, verdict.bytes = len(files), sum(file.bytes for file in files)
-    verdict.expired_windows = counters["expired_windows"]
-    verdict.windows = verdict.expired_windows + sum(
-        file.last_window - file.first_window + 1 for file in files
-    )
-    verdict.erased_rows = counters["erased_rows"]
-    held = unsealed + counters["expired_rows"] + verdict.erased_rows + sum(file.row_count for file in files)
-    if held != verdict.rows:
-        verdict.problems.append(f"{verdict.rows:,} rows were acknowledged, and {held:,} are accounted for.")
+        result.problems += _check_unsealed(catalogue)
+        result.problems += _check_incidents(catalogue, result)
+    result.format = catalogue.format
+    result.rows, result.rejected_rows = counters["rows"], counters["rejected_rows"]
+    result.files, result.bytes = len(files), sum(file.bytes for file in files)
+    result.expired_windows = counters["expired_windows"]
+    result.windows = result.expired_windows + sum(file.last_window - file.first_window + 1 for file in files)
+    result.erased_rows = counters["erased_rows"]
+    held = unsealed + counters["expired_rows"] + result.erased_rows + sum(file.row_count for file in files)
+    if held != result.rows:
+        result.problems.append(f"{result.rows:,} rows were acknowledged, and {held:,} are accounted for.")
     return files
 
 
-def _check_incidents(catalogue: Catalogue, verdict: Verdict) -> Iterator[str]:
+def _check_incidents(catalogue: Catalogue, result: VerifyResult) -> Iterator[str]:
     try:
         ids = [entry.incident.id for entry in read_entries(catalogue)]
     except msgspec.DecodeError as error:
         yield f"The incident log is damaged: {error}. Restore a backup."
         return
-    verdict.incidents = len(ids)
+    result.incidents = len(ids)
     if lost := sorted(set(range(1, max(ids, default=0))) - set(ids)):
         yield f"Incident {lost[0]} is missing from the incident log. Restore a backup."
 
@@ -96,14 +102,16 @@ def _check_unsealed(catalogue: Catalogue) -> Iterator[str]:
                 yield f"A batch of {rows:,} rows that is in no window yet is damaged: {error}."
 
 
-def _check_files(catalogue: Catalogue, files: list[File], verdict: Verdict, progress: Progress) -> None:
+def _check_files(
+    catalogue: Catalogue, files: list[WindowFile], result: VerifyResult, progress: Progress
+) -> None:
     folder = catalogue.folder
     for done, file in enumerate(files, 1):
         error = _damage(folder, file)
         if error and file.damaged:
-            verdict.notes.append(f"{WINDOWS}/{file.name} is lost, with its {file.row_count:,} rows.")
+            result.notes.append(f"{WINDOWS}/{file.name} is lost, with its {file.row_count:,} rows.")
         elif error and file in list_files(catalogue, file.first_window, 1):  # not just merged or expired
-            verdict.problems.append(f"{WINDOWS}/{file.name} is damaged: {error}. {RESTORE}.")
+            result.problems.append(f"{WINDOWS}/{file.name} is damaged: {error}. {RESTORE}.")
         progress(done, len(files))
     present = sorted((folder / WINDOWS).glob("*.parquet"))
     with catalogue.snapshot():
@@ -111,16 +119,16 @@ def _check_files(catalogue: Catalogue, files: list[File], verdict: Verdict, prog
         known |= {source for (source,) in catalogue.run("SELECT source FROM moves")}
     for path in present:
         if f"{WINDOWS}/{path.name}" not in known and path.exists():
-            verdict.problems.append(
+            result.problems.append(
                 f"{WINDOWS}/{path.name} is not catalogued. A start moves it to {UNKNOWN}/."
             )
     for path in sorted((folder / DAMAGED).glob("*")):
-        verdict.problems.append(
+        result.problems.append(
             f"{DAMAGED}/{path.name} was found damaged. {RESTORE}, or delete it to accept the loss."
         )
 
 
-def _damage(folder: Path, file: File) -> DamageError | None:
+def _damage(folder: Path, file: WindowFile) -> DamageError | None:
     with suppress(DamageError):  # committed, and about to be renamed
         read_file(folder / STAGING / file.name, file.checksum)
         return None

@@ -7,14 +7,14 @@ import pandas as pd
 
 from driftkeel.dashboards.figures.style import embed, to_bytes
 from driftkeel.dashboards.web.pages import render
-from driftkeel.monitor.studies.findings import Findings
-from driftkeel.monitor.studies.run import Outcome
+from driftkeel.monitor.studies.findings import StudyResult
+from driftkeel.monitor.studies.run import FinishedStudy
 from driftkeel.monitor.studies.verdicts import judge_papers
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def write_findings(findings: Findings, folder: Path) -> None:
+def write_findings(findings: StudyResult, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     frames = {sheet.name: sheet.frame for sheet in findings.sheets}
     if findings.comparisons:
@@ -32,7 +32,7 @@ def _inert(cell: object) -> object:
 
 
 def write_page(
-    path: Path, outcomes: Sequence[Outcome], skipped: Mapping[str, str], *, quick: bool, seed: int
+    path: Path, outcomes: Sequence[FinishedStudy], skipped: Mapping[str, str], *, quick: bool, seed: int
 ) -> None:
     helpers = {"embed": embed, "cell": _cell, "numeric": pd.api.types.is_numeric_dtype}
     verdicts = list(judge_papers(outcomes, quick))

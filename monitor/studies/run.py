@@ -13,7 +13,7 @@ import msgspec
 from driftkeel import __version__
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.progress import Progress
-from driftkeel.monitor.studies.findings import Findings
+from driftkeel.monitor.studies.findings import StudyResult
 
 Task = TypeVar("Task")
 
@@ -23,7 +23,7 @@ class NoDataError(InputError):
 
 
 @dataclass(frozen=True)
-class Run:
+class StudyContext:
     quick: bool
     data: Path | None
     seed: int
@@ -65,14 +65,14 @@ def _load(paths: Sequence[Path]) -> dict[Path, Any]:
 class Study:
     title: str
     paper: str
-    conduct: Callable[[Run], Findings]
+    conduct: Callable[[StudyContext], StudyResult]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FinishedStudy:
     name: str
     study: Study
-    findings: Findings
+    findings: StudyResult
     seconds: float
 
     def count(self, agrees: bool | None) -> int:

@@ -17,19 +17,19 @@ from threadpoolctl import threadpool_limits
 from driftkeel.core.errors import InputError, MissingExtraError
 from driftkeel.monitor.cluster import cores, executor
 from driftkeel.monitor.progress import Progress
-from driftkeel.monitor.studies.findings import Findings
+from driftkeel.monitor.studies.findings import StudyResult
 from driftkeel.monitor.studies.output import write_findings, write_page
 from driftkeel.monitor.studies.registry import GROUPS, get_study, resolve
-from driftkeel.monitor.studies.run import NoDataError, Outcome, Run
+from driftkeel.monitor.studies.run import FinishedStudy, NoDataError, StudyContext
 
 ProgressBar = Callable[[str], AbstractContextManager[Progress]]
 
 
 @dataclass(frozen=True)
-class Results:
+class StudyReport:
     page: Path
     quick: bool
-    outcomes: list[Outcome] = field(default_factory=list)
+    outcomes: list[FinishedStudy] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)  # why each study could not run
 
 
@@ -43,7 +43,7 @@ def run_studies(
     fresh: bool,
     cluster: str | None,
     progress: ProgressBar,
-) -> Results:
+) -> StudyReport:
     """Run a study, a paper's studies or all. In a group, one that has no data is skipped."""
     name = resolve(name)
     if data is not None and not data.is_dir():
@@ -51,7 +51,7 @@ def run_studies(
     # A quick run must not overwrite the results of a full one.
     folder = out / "quick" if quick else out
     folder.mkdir(parents=True, exist_ok=True)
-    results = Results(folder / f"{name}.html", quick)
+    results = StudyReport(folder / f"{name}.html", quick)
     with executor(cluster) if cluster or quick else _processes() as pool:
         for member in GROUPS[name]:
             study, saved, started = get_study(member), folder / member / ".tasks", perf_counter()
@@ -59,7 +59,9 @@ def run_studies(
                 shutil.rmtree(saved)
             try:
                 with progress(member) as advance:
-                    findings: Findings = study.conduct(Run(quick, data, seed, pool, saved, advance))
+                    findings: StudyResult = study.conduct(
+                        StudyContext(quick, data, seed, pool, saved, advance)
+                    )
             except (NoDataError, MissingExtraError) as error:
                 if member == name:
                     raise
@@ -67,7 +69,7 @@ def run_studies(
                 continue
             findings = findings.unjudged() if quick else findings
             write_findings(findings, folder / member)
-            results.outcomes.append(Outcome(member, study, findings, perf_counter() - started))
+            results.outcomes.append(FinishedStudy(member, study, findings, perf_counter() - started))
     write_page(results.page, results.outcomes, results.skipped, quick=quick, seed=seed)
     return results
 

@@ -4,29 +4,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from driftkeel.monitor.studies.registry import PAPERS
-from driftkeel.monitor.studies.run import Outcome
+from driftkeel.monitor.studies.run import FinishedStudy
 
 MOST, FEW = 0.8, 0.2  # shares of a study's comparisons that agree
 QUICK = "No verdict: a quick run has too little data for one. Run it without --quick."
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PaperVerdict:
     paper: str
     summary: str
     conclusions: dict[str, str]  # by study
 
 
-def judge_papers(outcomes: Sequence[Outcome], quick: bool) -> Iterator[Verdict]:
+def judge_papers(outcomes: Sequence[FinishedStudy], quick: bool) -> Iterator[PaperVerdict]:
     for names in PAPERS.values():
         if own := [outcome for outcome in outcomes if outcome.name in names]:
             conclusions = {each.name: each.findings.conclusion for each in own if each.findings.conclusion}
             judged = [each for each in own if each.count(True) + each.count(False)]
             absent = [name for name in names if name not in [each.name for each in judged]]
-            yield Verdict(own[0].study.paper, QUICK if quick else _summary(judged, absent), conclusions)
+            yield PaperVerdict(own[0].study.paper, QUICK if quick else _summary(judged, absent), conclusions)
 
 
-def _summary(outcomes: Sequence[Outcome], absent: Sequence[str]) -> str:
+def _summary(outcomes: Sequence[FinishedStudy], absent: Sequence[str]) -> str:
     """Each study counts once, however many values it compares."""
     shares = [each.count(True) / (each.count(True) + each.count(False)) for each in outcomes]
     if not shares:

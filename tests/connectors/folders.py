@@ -63,8 +63,8 @@ def tick():
 
 
 def hurry(monkeypatch):
-    monkeypatch.setattr("driftkeel.connectors.folder.watch.INTERVAL", 0)
-    monkeypatch.setattr("driftkeel.connectors.folder.watch.SCAN_SHARE", 1e9)
+    monkeypatch.setattr("driftkeel.connectors.folder.scanner.INTERVAL", 0)
+    monkeypatch.setattr("driftkeel.connectors.folder.scanner.SCAN_SHARE", 1e9)
     monkeypatch.setattr("driftkeel.connectors.s3.SECONDS_PER_PAGE", 0)
 
 

@@ -7,8 +7,8 @@ from contextlib import closing
 import pyarrow as pa
 import pytest
 
+from driftkeel.connectors.folder.deduplication import CORRECTION
 from driftkeel.connectors.folder.hashing import column_key, differ_in_one_cell, hash_rows
-from driftkeel.connectors.folder.unread import CORRECTION
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.registry import FolderSettings
 from tests.connectors.folders import FORMATS, append, compress, drain, encode, hurry, orders, save
@@ -166,7 +166,7 @@ def test_an_overwritten_partition_gives_only_its_new_rows(folder, reader, read, 
 
 
 def test_a_partition_too_large_to_keep_in_memory_is_recognised_by_a_sample(folder, reader, read, monkeypatch):
-    monkeypatch.setattr("driftkeel.connectors.folder.pools.SAMPLE_ROWS", 500)
+    monkeypatch.setattr("driftkeel.connectors.folder.replaced_rows.SAMPLE_ROWS", 500)
     for run, (parts, count) in enumerate([(20, 4000), (3, 4500)]):
         shutil.rmtree(folder.inbox / "day=1", ignore_errors=True)
         rows = shuffled(orders(0, count))
@@ -223,7 +223,7 @@ def test_a_changed_option_does_not_make_old_rows_new(folder, read):
 @pytest.mark.parametrize("arrange", [list, shuffled])
 def test_a_file_too_large_to_hold_is_compared_across_crashes(folder, reader, read, monkeypatch, arrange):
     monkeypatch.setattr("driftkeel.connectors.formats.parquet.BATCH_ROWS", 40)
-    monkeypatch.setattr("driftkeel.connectors.folder.unread.LOOK_AHEAD_BYTES", 1000)
+    monkeypatch.setattr("driftkeel.connectors.folder.deduplication.LOOK_AHEAD_BYTES", 1000)
     save(folder.inbox / "a.parquet", orders(0, 400))
     read()
     save(folder.inbox / "a.parquet", arrange(orders(100, 600)))

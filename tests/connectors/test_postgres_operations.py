@@ -282,7 +282,7 @@ def test_a_view_waits_for_writers_of_the_table_beneath(rig, reader):
 
 @pytest.mark.parametrize("counted", [8, 1000])
 def test_rows_that_appear_late_in_a_view_are_an_error(rig, reader, monkeypatch, counted):
-    monkeypatch.setattr("driftkeel.connectors.postgres.progress.COUNTED_ROWS", counted)
+    monkeypatch.setattr("driftkeel.connectors.postgres.position.COUNTED_ROWS", counted)
     settings = view(rig, "SELECT * FROM TABLE_NAME WHERE note IS NULL")
     rig.execute(insert(0, 10))
     reader.open(settings).read(10)

@@ -19,8 +19,8 @@ def command(config: Annotated[Path, Argument(help="The config file.")], json: Js
     preflight(loaded)
     for name, stream in loaded.streams.items():
         if stream.reference:
+            from driftkeel.monitor.pipeline.windows.reference import reference_windows
             from driftkeel.monitor.replay.setup import read_reference
-            from driftkeel.monitor.windows.reference import reference_windows
 
             with under(f"streams.{name}"):
                 reference_windows(read_reference(None, stream), stream)

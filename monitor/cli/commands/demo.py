@@ -17,12 +17,12 @@ def command(listen: Listen = None, data_dir: DataDir = None, json: Json = False)
     with daemon_imports():
         from driftkeel.monitor.cli.daemon_tables import print_news
         from driftkeel.monitor.cli.output import err, out, print_json
-        from driftkeel.monitor.daemon.demo.run import News, run_demo
+        from driftkeel.monitor.daemon.demo.run import DemoEvent, run_demo
         from driftkeel.monitor.daemon.server import exit_now
 
-    story: list[News] = []
+    story: list[DemoEvent] = []
 
-    def tell(news: News) -> None:
+    def tell(news: DemoEvent) -> None:
         story.append(news)
         print_news(news, err if json else out)
 

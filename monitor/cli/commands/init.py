@@ -44,7 +44,7 @@ def command(
     """
     with lean_imports():
         from driftkeel.monitor.cli.tables import print_columns
-        from driftkeel.monitor.replay.drafting import draft_config
+        from driftkeel.monitor.replay.config_draft import draft_config
 
     if config.exists():
         raise InputError(f"{config} exists already. Choose another name with --out.")

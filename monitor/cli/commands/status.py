@@ -18,9 +18,9 @@ def command(
     from driftkeel.monitor.cli.daemon_tables import print_status
     from driftkeel.monitor.cli.output import print_json
     from driftkeel.monitor.cli.tables import print_report
-    from driftkeel.monitor.daemon.client import Client
+    from driftkeel.monitor.daemon.client import DaemonClient
 
     if stream is None:
-        (print_json if json else print_status)(Client(url).status())
+        (print_json if json else print_status)(DaemonClient(url).status())
     else:
-        (print_json if json else print_report)(Client(url).report(stream))
+        (print_json if json else print_report)(DaemonClient(url).report(stream))

@@ -9,8 +9,8 @@ from driftkeel.monitor.cli import options, output
 from driftkeel.monitor.studies.registry import PAPERS
 
 if TYPE_CHECKING:
-    from driftkeel.monitor.studies.runner import Results
-    from driftkeel.monitor.studies.verdicts import Verdict
+    from driftkeel.monitor.studies.runner import StudyReport
+    from driftkeel.monitor.studies.verdicts import PaperVerdict
 
 CHOICES = "; ".join(f"{paper}, or one of its {', '.join(names)}" for paper, names in PAPERS.items())
 VERDICTS = {True: ("agrees", "green"), False: ("differs", "yellow"), None: ("not settled", "dim")}
@@ -68,7 +68,7 @@ def command(
         _print(results, verdicts)
 
 
-def _print(results: "Results", verdicts: list["Verdict"]) -> None:
+def _print(results: "StudyReport", verdicts: list["PaperVerdict"]) -> None:
     from driftkeel.monitor.cli.tables import plain, table
 
     comparisons = [row for outcome in results.outcomes for row in outcome.findings.comparisons]

@@ -22,13 +22,13 @@ SETTINGS = {
 
 
 @dataclass(frozen=True)
-class News:
+class DemoEvent:
     event: str  # started, watching, fault, fixed, or what became of an incident
     text: str
     incident: Incident | None = None
 
 
-def run_demo(listen: str, folder: Path, tell: Callable[[News], None]) -> bool:
+def run_demo(listen: str, folder: Path, tell: Callable[[DemoEvent], None]) -> bool:
     settings = {
         "data_dir": str(folder),
         "listen": listen,
@@ -36,39 +36,39 @@ def run_demo(listen: str, folder: Path, tell: Callable[[News], None]) -> bool:
         "schedule": {"profile": 120},
         "streams": {STREAM: SETTINGS},
     }
-    narrator = _Narrator()
+    reporter = _DemoReporter()
 
     def narrate(daemon: Daemon) -> None:
-        for news in narrator.news(daemon):
+        for news in reporter.news(daemon):
             tell(news)
 
     return serve(lambda: build_config(settings, Path.cwd()), {STREAM: PaymentsSource}, narrate, reloads=False)
 
 
-class _Narrator:
+class _DemoReporter:
     def __init__(self) -> None:
         self._started = self._watching = False
         self._fault: Fault | None = None
         self._told: dict[int, tuple[str, str]] = {}
 
-    def news(self, daemon: Daemon) -> Iterator[News]:
+    def news(self, daemon: Daemon) -> Iterator[DemoEvent]:
         report = daemon.workers[STREAM].stream.report()
         if not self._started:
             self._started = True
-            yield News("started", f"http://{daemon.config.listen.replace('0.0.0.0', '127.0.0.1')}")
+            yield DemoEvent("started", f"http://{daemon.config.listen.replace('0.0.0.0', '127.0.0.1')}")
         if report.state == "watching" and not self._watching:
             self._watching = True
-            yield News("watching", "Driftkeel has learned what is normal, and is watching.")
+            yield DemoEvent("watching", "Driftkeel has learned what is normal, and is watching.")
         if self._watching and (fault := fault_in(report.windows - 1)) != self._fault:
             if self._fault:
-                yield News("fixed", f"{self._fault.column} is as it was again.")
+                yield DemoEvent("fixed", f"{self._fault.column} is as it was again.")
             if fault:
-                yield News("fault", fault.story)
+                yield DemoEvent("fault", fault.story)
             self._fault = fault
         for incident in report.incidents:
             before, now = self._told.get(incident.id), (incident.state, incident.severity)
             self._told[incident.id] = now
             if incident.state == "open" and now != before:
-                yield News("escalated" if before else "opened", incident.summary, incident)
+                yield DemoEvent("escalated" if before else "opened", incident.summary, incident)
             elif before and now != before:
-                yield News(incident.state, incident.summary, incident)
+                yield DemoEvent(incident.state, incident.summary, incident)

@@ -13,11 +13,11 @@ from driftkeel.core.stability.departure import departure
 from driftkeel.core.stability.increasing import increasing_score
 from driftkeel.core.stability.streaming import read_stability
 from driftkeel.dashboards.figures.lyapunov import roc_panels
-from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, shown
+from driftkeel.monitor.studies.findings import PaperComparison, ResultFigure, ResultTable, StudyResult, shown
 from driftkeel.monitor.studies.lyapunov import PAPER, generators
-from driftkeel.monitor.studies.lyapunov.properties import BATCH, DATA_SETS, QUICK_DATA_SETS, Batch, K
+from driftkeel.monitor.studies.lyapunov.properties import BATCH, DATA_SETS, QUICK_DATA_SETS, ExperimentTask, K
 from driftkeel.monitor.studies.lyapunov.scoring import jaccard_trial, three_scores
-from driftkeel.monitor.studies.run import Run, Study
+from driftkeel.monitor.studies.run import Study, StudyContext
 
 SELECTORS = ("variance", "pearson", "contingency")
 DRIFTS, CONTROL = ("shifted drift", "moving drift"), "no drift"
@@ -38,7 +38,7 @@ NOTES = [
 ]
 
 
-def detect_batch(batch: Batch) -> list[dict[str, object]]:
+def detect_batch(batch: ExperimentTask) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     for index in batch.indices:
         data = generators.generate(batch.experiment, batch.seed, index)
@@ -70,10 +70,12 @@ def _calibrated(data: Dataset, selector: str, k: int, seed: int) -> dict[str, fl
     return {"calibrated_lyapunov": abs(z), "departure": abs(stream.departure)}
 
 
-def conduct(run: Run) -> Findings:
+def conduct(run: StudyContext) -> StudyResult:
     starts = range(0, QUICK_DATA_SETS if run.quick else DATA_SETS, BATCH)
     batches = [
-        Batch(name, run.seed, range(at, at + BATCH), K) for name in (*DRIFTS, CONTROL) for at in starts
+        ExperimentTask(name, run.seed, range(at, at + BATCH), K)
+        for name in (*DRIFTS, CONTROL)
+        for at in starts
     ]
     scores = pd.DataFrame([row for rows in run.map(detect_batch, batches) for row in rows])
     areas, curves = _roc(scores)
@@ -81,17 +83,19 @@ def conduct(run: Run) -> Findings:
         "share", "selector", "experiment", sort=False
     )
     table = areas.pivot_table("area", ["drift", "selector"], "detector", sort=False).reset_index()
-    return Findings(
+    return StudyResult(
         comparisons=[_claim(rows) for _, rows in areas.groupby(["drift", "selector"], sort=False)],
         sheets=[
-            Sheet("areas", "Area under the ROC curve, for drift against no drift", table),
-            Sheet("alarms", f"Share of data sets whose departure is over {ALARM:g}", alarms.reset_index()),
-            Sheet("area_errors", "Areas with their standard errors", areas, on_page=False),
-            Sheet("curves", "ROC curves", curves, on_page=False),
-            Sheet("scores", "Every data set", scores, on_page=False),
+            ResultTable("areas", "Area under the ROC curve, for drift against no drift", table),
+            ResultTable(
+                "alarms", f"Share of data sets whose departure is over {ALARM:g}", alarms.reset_index()
+            ),
+            ResultTable("area_errors", "Areas with their standard errors", areas, on_page=False),
+            ResultTable("curves", "ROC curves", curves, on_page=False),
+            ResultTable("scores", "Every data set", scores, on_page=False),
         ],
         plates=[
-            Plate(
+            ResultFigure(
                 "roc",
                 "ROC curves of the raw and the calibrated scores as drift detectors.",
                 roc_panels(curves),
@@ -136,13 +140,13 @@ def _error(drifting: np.ndarray, quiet: np.ndarray) -> float:
     )
 
 
-def _claim(rows: pd.DataFrame) -> Comparison:
+def _claim(rows: pd.DataFrame) -> PaperComparison:
     areas = rows.set_index("detector")
     area, error = areas.area["lyapunov"], areas.error["lyapunov"]
     best = bool(area - 2 * error > max(0.5, areas.area["record"], areas.area["feature"]))
     quantity = f"{rows.drift.iloc[0]}, {rows.selector.iloc[0]}: area of the raw Lyapunov score"
     note = f"Record {areas.area['record']:.3f}, feature {areas.area['feature']:.3f}."
-    return Comparison("Section 5.1", quantity, shown(area, error), "the best of the three", best, note)
+    return PaperComparison("Section 5.1", quantity, shown(area, error), "the best of the three", best, note)
 
 
 STUDY = Study("The scores as drift detectors", PAPER, conduct)

@@ -18,11 +18,18 @@ from driftkeel.core.report import DEFINITIONS
 from driftkeel.core.selectors.base import top
 from driftkeel.core.selectors.registry import get_selector
 from driftkeel.dashboards.figures.lyapunov import selector_bars
-from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, agreeing, shown
+from driftkeel.monitor.studies.findings import (
+    PaperComparison,
+    ResultFigure,
+    ResultTable,
+    StudyResult,
+    agreeing,
+    shown,
+)
 from driftkeel.monitor.studies.lyapunov import PAPER
 from driftkeel.monitor.studies.lyapunov.real_tables import find_tables
 from driftkeel.monitor.studies.lyapunov.scoring import FILTERS, PAIRS, for_selector, shown_p, three_scores
-from driftkeel.monitor.studies.run import NoDataError, Run, Study
+from driftkeel.monitor.studies.run import NoDataError, Study, StudyContext
 
 GRID = (1, 2, 3, 5, 8, 12, 20, 30)
 FOLDS, DEPTH, SEARCH_ROWS = 5, 5, 2000
@@ -57,13 +64,13 @@ NOTES = [
 ]
 
 
-class Table(NamedTuple):
+class TableTask(NamedTuple):
     name: str
     data: Dataset
     seed: int
 
 
-def score_table(table: Table) -> list[dict[str, object]]:
+def score_table(table: TableTask) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     for selector in FILTERS:
         data = table.data if selector == "missing_ratio" else _complete(table.data)
@@ -100,12 +107,12 @@ def _search(data: Dataset, selector: str, seed: int) -> tuple[int, float]:
     return grid[right.argmax()], right.max() / data.rows
 
 
-def conduct(run: Run) -> Findings:
+def conduct(run: StudyContext) -> StudyResult:
     loaders, source = find_tables(run.data, run.quick)
     tables, unused = [], []
     for name, load in loaders.items():
         try:
-            tables.append(Table(name, _prepare(load()), run.seed))
+            tables.append(TableTask(name, _prepare(load()), run.seed))
         except InputError as error:
             unused.append({"table": name, "reason": str(error)})
         if run.quick and len(tables) == QUICK_TABLES:
@@ -119,19 +126,19 @@ def conduct(run: Run) -> Findings:
     tests = pd.DataFrame(_t_tests(scores))
     caption = f"The mean and standard deviation of each stability over {len(tables)} real tables."
     comparisons = [_compare(test) for test in tests.to_dict("records")]
-    return Findings(
+    return StudyResult(
         comparisons=comparisons,
         sheets=[
-            Sheet("table_2", "The paired t-tests", tests, on_page=False),
-            Sheet("scores", "Every table", scores, on_page=False),
-            Sheet(
+            ResultTable("table_2", "The paired t-tests", tests, on_page=False),
+            ResultTable("scores", "Every table", scores, on_page=False),
+            ResultTable(
                 "unused",
                 "Tables left out",
                 pd.DataFrame(unused, columns=["table", "reason"]),
                 on_page=bool(unused),
             ),
         ],
-        plates=[Plate("stabilities", caption, selector_bars(scores, "Real tables"))],
+        plates=[ResultFigure("stabilities", caption, selector_bars(scores, "Real tables"))],
         notes=[
             f"The paper's list of 90 Kaggle tables is not available. We use {len(tables)}. {source}",
             *NOTES,
@@ -167,11 +174,11 @@ def _t_tests(scores: pd.DataFrame) -> Iterator[dict[str, object]]:
             yield {**about, "difference": gaps.mean(), "error": gaps.sem(), "p": p, "published": theirs}
 
 
-def _compare(test: dict[str, Any]) -> Comparison:
+def _compare(test: dict[str, Any]) -> PaperComparison:
     quantity = f"{test['selector']}: {test['first']} less {test['second']}"
     ours = f"{shown_p(test['p'])} ({shown(test['difference'], test['error'])})"
     agrees = (test["p"] < SIGNIFICANT) == ("<" in test["published"])
-    return Comparison(
+    return PaperComparison(
         "Section 4" if test["selector"] == POOLED else "Table 2", quantity, ours, test["published"], agrees
     )
 

@@ -9,11 +9,11 @@ from driftkeel.core.similarity import ABSENT
 from driftkeel.core.stability.chains import increasing
 from driftkeel.core.stability.increasing import increasing_score
 from driftkeel.core.stability.partial import partial_score
-from driftkeel.core.stability.trial import Trial
-from driftkeel.monitor.studies.findings import Findings, Sheet, compare
+from driftkeel.core.stability.trial import StabilityTask
+from driftkeel.monitor.studies.findings import ResultTable, StudyResult, compare
 from driftkeel.monitor.studies.lyapunov import PAPER
 from driftkeel.monitor.studies.lyapunov.scoring import jaccard_trial
-from driftkeel.monitor.studies.run import Run, Study
+from driftkeel.monitor.studies.run import Study, StudyContext
 
 NAMES = ("F1", "F2", "F3", "F4", "F5")
 TABLE_1 = np.array(
@@ -40,7 +40,7 @@ NOTES = [
 ]
 
 
-def conduct(run: Run) -> Findings:
+def conduct(run: StudyContext) -> StudyResult:
     rows, width = TABLE_1.shape
     data = Dataset(NAMES, TABLE_1, np.zeros(width, bool), np.full(rows, np.nan), "none")
     trial = jaccard_trial(data, "variance", 2)
@@ -51,7 +51,7 @@ def conduct(run: Run) -> Findings:
         _selection(trial, "lyapunov", n, features[:m]) for n, m in zip(chain.rows, chain.widths, strict=True)
     ]
     selections = pd.DataFrame(tables).assign(jaccard_with_previous=[np.nan, *left_out, np.nan, *diagonal])
-    return Findings(
+    return StudyResult(
         comparisons=[
             compare(
                 "Table 1", "Feature-stability, leaving one out", left_out.mean(), 0.8, tolerance=ROUNDING
@@ -60,7 +60,7 @@ def conduct(run: Run) -> Findings:
                 "Table 1", "Lyapunov-stability, on the diagonal", diagonal.mean(), 0.5, tolerance=ROUNDING
             ),
         ],
-        sheets=[Sheet("selections", "What each table selects", selections)],
+        sheets=[ResultTable("selections", "What each table selects", selections)],
         notes=NOTES,
         conclusion=f"By its own definitions, the worked example has a feature-stability of "
         f"{left_out.mean():.3f} and a Lyapunov-stability of {diagonal.mean():.3f}. "
@@ -68,7 +68,7 @@ def conduct(run: Run) -> Findings:
     )
 
 
-def _selection(trial: Trial, definition: str, rows: int, features: np.ndarray) -> dict[str, object]:
+def _selection(trial: StabilityTask, definition: str, rows: int, features: np.ndarray) -> dict[str, object]:
     weights = trial.weigh_part(slice(rows), features, 0)
     selected = [NAMES[feature] for feature in sorted(top(weights, trial.k)) if weights[feature] > ABSENT]
     offered = " ".join(NAMES[feature] for feature in features)

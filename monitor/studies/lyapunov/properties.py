@@ -8,10 +8,17 @@ from scipy.stats import f_oneway, tukey_hsd
 
 from driftkeel.core.report import DEFINITIONS
 from driftkeel.dashboards.figures.lyapunov import selector_bars
-from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, agreeing, compare
+from driftkeel.monitor.studies.findings import (
+    PaperComparison,
+    ResultFigure,
+    ResultTable,
+    StudyResult,
+    agreeing,
+    compare,
+)
 from driftkeel.monitor.studies.lyapunov import PAPER, generators
 from driftkeel.monitor.studies.lyapunov.scoring import FILTERS, PAIRS, shown_p, three_scores
-from driftkeel.monitor.studies.run import Run, Study
+from driftkeel.monitor.studies.run import Study, StudyContext
 
 DATA_SETS, QUICK_DATA_SETS, BATCH = 1000, 10, 10
 K, OTHER_KS = 5, (1, 2, 3, 8)
@@ -42,14 +49,14 @@ NOTES = [
 ]
 
 
-class Batch(NamedTuple):
+class ExperimentTask(NamedTuple):
     experiment: str
     seed: int
     indices: range
     k: int
 
 
-def score_batch(batch: Batch) -> list[dict[str, object]]:
+def score_batch(batch: ExperimentTask) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     for index in batch.indices:
         data = generators.generate(batch.experiment, batch.seed, index)
@@ -61,11 +68,11 @@ def score_batch(batch: Batch) -> list[dict[str, object]]:
     return rows
 
 
-def conduct(run: Run) -> Findings:
+def conduct(run: StudyContext) -> StudyResult:
     count = QUICK_DATA_SETS if run.quick else DATA_SETS
     sizes = {K: count} | dict.fromkeys(OTHER_KS, count // 10)
     batches = [
-        Batch(experiment, run.seed, range(start, min(start + BATCH, size)), k)
+        ExperimentTask(experiment, run.seed, range(start, min(start + BATCH, size)), k)
         for k, size in sizes.items()
         for experiment in generators.EXPERIMENTS
         for start in range(0, size, BATCH)
@@ -78,15 +85,19 @@ def conduct(run: Run) -> Findings:
         [comparison for name in TABLE_3 for comparison in check(name, experiments[name])]
         for check in (_table_3, _figure_claim, _anova)
     )
-    return Findings(
+    return StudyResult(
         comparisons=means + claims + tests,
         sheets=[
-            Sheet("table_3", "Table 3, with the control", _summary(_selector_means(scores), ["experiment"])),
-            Sheet(
+            ResultTable(
+                "table_3", "Table 3, with the control", _summary(_selector_means(scores), ["experiment"])
+            ),
+            ResultTable(
                 "by_k", "How the scores depend on k", by_k, f"On the first {count // 10} of the data sets."
             ),
-            Sheet("by_selector", "By selector", _summary(scores, ["experiment", "selector"]), on_page=False),
-            Sheet("scores", "Every data set", every, on_page=False),
+            ResultTable(
+                "by_selector", "By selector", _summary(scores, ["experiment", "selector"]), on_page=False
+            ),
+            ResultTable("scores", "Every data set", every, on_page=False),
         ],
         plates=[_plate(name, rows, count) for name, rows in experiments.items()],
         notes=NOTES,
@@ -104,13 +115,13 @@ def _summary(scores: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return summary.set_axis(["_".join(column) for column in summary.columns], axis=1).reset_index()
 
 
-def _plate(name: str, scores: pd.DataFrame, count: int) -> Plate:
+def _plate(name: str, scores: pd.DataFrame, count: int) -> ResultFigure:
     title = f"Figure {FIGURES[name]}" if name in FIGURES else "Control"
     caption = f"{title}: {name}. The mean and standard deviation over {count:,} data sets."
-    return Plate(title.lower().replace(" ", "_"), caption, selector_bars(scores, name.capitalize()))
+    return ResultFigure(title.lower().replace(" ", "_"), caption, selector_bars(scores, name.capitalize()))
 
 
-def _table_3(name: str, scores: pd.DataFrame) -> Iterator[Comparison]:
+def _table_3(name: str, scores: pd.DataFrame) -> Iterator[PaperComparison]:
     means = _selector_means(scores)
     for definition, (published, spread) in zip(SCORES, TABLE_3[name], strict=True):
         ours, quantity = means[definition], f"{name}: {definition}"
@@ -125,13 +136,15 @@ def _table_3(name: str, scores: pd.DataFrame) -> Iterator[Comparison]:
         )
 
 
-def _figure_claim(name: str, scores: pd.DataFrame) -> Iterator[Comparison]:
+def _figure_claim(name: str, scores: pd.DataFrame) -> Iterator[PaperComparison]:
     """The figures print no values, so what the text says of them is checked."""
     source, means = f"Figure {FIGURES[name]}", scores.groupby("selector")[SCORES].mean()
     if name == "supervised":
         for selector, published in ORDERS.items():
             ours = " > ".join(means.loc[selector].sort_values(ascending=False).index)
-            yield Comparison(source, f"{name}: order with {selector}", ours, published, ours == published)
+            yield PaperComparison(
+                source, f"{name}: order with {selector}", ours, published, ours == published
+            )
         return
     if name == "missing values":
         claim, holds = "feature is highest", means.feature > means[["record", "lyapunov"]].max(axis=1)
@@ -139,19 +152,19 @@ def _figure_claim(name: str, scores: pd.DataFrame) -> Iterator[Comparison]:
         claim, holds = "lyapunov is lowest", means.lyapunov < means[["record", "feature"]].min(axis=1)
     ours = f"{holds.sum()} of {len(holds)} selectors"
     note = "" if holds.all() else f"Not with {', '.join(holds.index[~holds])}."
-    yield Comparison(source, f"{name}: {claim}", ours, "all", bool(holds.all()), note)
+    yield PaperComparison(source, f"{name}: {claim}", ours, "all", bool(holds.all()), note)
 
 
-def _anova(name: str, scores: pd.DataFrame) -> Iterator[Comparison]:
+def _anova(name: str, scores: pd.DataFrame) -> Iterator[PaperComparison]:
     groups = scores.groupby("data_set")[SCORES].mean().to_numpy().T
     p = f_oneway(*groups).pvalue
     differ = f"p < {SIGNIFICANT}"
-    yield Comparison("ANOVA", f"{name}: all three", shown_p(p), differ, bool(p < SIGNIFICANT))
+    yield PaperComparison("ANOVA", f"{name}: all three", shown_p(p), differ, bool(p < SIGNIFICANT))
     pairs = tukey_hsd(*groups).pvalue
     for first, second in PAIRS:
         p, alike = pairs[DEFINITIONS.index(first), DEFINITIONS.index(second)], (name, first, second) in ALIKE
         quantity, published = f"{name}: {first} and {second}", "not significant" if alike else differ
-        yield Comparison("ANOVA", quantity, shown_p(p), published, bool(p >= SIGNIFICANT) == alike)
+        yield PaperComparison("ANOVA", quantity, shown_p(p), published, bool(p >= SIGNIFICANT) == alike)
 
 
 STUDY = Study("Drift, missing values and supervised selection", PAPER, conduct)

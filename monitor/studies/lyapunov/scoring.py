@@ -10,7 +10,7 @@ from driftkeel.core.report import DEFINITIONS, Definition
 from driftkeel.core.selectors.registry import get_selector
 from driftkeel.core.similarity import get_similarity
 from driftkeel.core.stability.increasing import increasing_score
-from driftkeel.core.stability.trial import Trial
+from driftkeel.core.stability.trial import StabilityTask
 
 FILTERS = (
     "chi_square",
@@ -39,8 +39,8 @@ def for_selector(data: Dataset, selector: str) -> Dataset:
     )
 
 
-def jaccard_trial(data: Dataset, selector: str, k: int, shuffles: int = 0) -> Trial:
-    return Trial(
+def jaccard_trial(data: Dataset, selector: str, k: int, shuffles: int = 0) -> StabilityTask:
+    return StabilityTask(
         for_selector(data, selector), get_selector(selector), k, get_similarity("jaccard"), shuffles=shuffles
     )
 

@@ -3,7 +3,7 @@
 import pandas as pd
 from scipy.stats import t
 
-from driftkeel.monitor.studies.findings import Comparison
+from driftkeel.monitor.studies.findings import PaperComparison
 
 # The paper's falls, 0.175 in recall and 0.027 in AUC, give each claim its published value.
 CLAIMS = {
@@ -30,9 +30,9 @@ def falls(cells: pd.DataFrame) -> pd.DataFrame:
     return found.rename_axis("fall")
 
 
-def claims(found: pd.DataFrame) -> list[Comparison]:
+def claims(found: pd.DataFrame) -> list[PaperComparison]:
     return [
-        Comparison(
+        PaperComparison(
             "Section 4.1",
             f"From strong to middle, {claim}",
             _shown(found, name),

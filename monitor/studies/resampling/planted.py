@@ -10,11 +10,18 @@ from driftkeel.core.profile.protocol import BUDGETS, RESAMPLES, run_profile
 from driftkeel.core.profile.result import CUTOFFS
 from driftkeel.core.profile.splits import draw_resamples
 from driftkeel.core.selectors.etree import ETREE
-from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, compare, shown
+from driftkeel.monitor.studies.findings import (
+    PaperComparison,
+    ResultFigure,
+    ResultTable,
+    StudyResult,
+    compare,
+    shown,
+)
 from driftkeel.monitor.studies.resampling import PAPER, headline
 from driftkeel.monitor.studies.resampling import planted_figures as figures
 from driftkeel.monitor.studies.resampling.planting import LEVELS, plant
-from driftkeel.monitor.studies.run import Run, Study
+from driftkeel.monitor.studies.run import Study, StudyContext
 
 SEEDS, QUICK_SEEDS, QUICK_RESAMPLES = 8, 2, 10
 HEADLINE_SEEDS, HEADLINE_LEVELS = 200, ("strong", "middle")
@@ -73,7 +80,7 @@ def profile_instance(instance: Instance) -> dict[str, list[dict[str, Any]]]:
     return {"cells": cells, "frequencies": frequencies}
 
 
-def _conduct(run: Run) -> Findings:
+def _conduct(run: StudyContext) -> StudyResult:
     seeds, resamples = (QUICK_SEEDS, QUICK_RESAMPLES) if run.quick else (SEEDS, RESAMPLES)
     first_seed = run.seed * HEADLINE_SEEDS
     counts = dict.fromkeys(LEVELS, seeds) | dict.fromkeys(
@@ -95,35 +102,35 @@ def _conduct(run: Run) -> Findings:
     recurrent, frequencies = (each[each["seed"] < first_seed + seeds] for each in (every, frequencies))
     principal, first = recurrent[recurrent["k"] == K], frequencies[frequencies["seed"] == first_seed]
     falls = headline.falls(every[every["k"] == K])
-    return Findings(
+    return StudyResult(
         headline.claims(falls) + _values(recurrent) + _claims(principal),
         [
-            Sheet(
+            ResultTable(
                 "headline",
                 "The fall from strong to middle signal, with its 95% interval",
                 falls.reset_index(),
             ),
-            Sheet("summary", f"Means over seeds, at the cutoff {CUTOFF}", _means(recurrent)),
-            Sheet("profiles", "Every seed, budget and cutoff", cells, on_page=False),
-            Sheet("frequencies", f"Selection frequencies at k = {K}", frequencies, on_page=False),
+            ResultTable("summary", f"Means over seeds, at the cutoff {CUTOFF}", _means(recurrent)),
+            ResultTable("profiles", "Every seed, budget and cutoff", cells, on_page=False),
+            ResultTable("frequencies", f"Selection frequencies at k = {K}", frequencies, on_page=False),
         ],
         [
-            Plate(
+            ResultFigure(
                 "figure-2",
                 f"Figure 2. Frequency profiles of the first seed at k = {K}: strong signal and the null.",
                 figures.profiles(first, ["strong", "null"]),
             ),
-            Plate(
+            ResultFigure(
                 "figure-3",
                 f"Figure 3. Performance, recovery and stability at k = {K}. A dot is a seed.",
                 figures.divergence(principal),
             ),
-            Plate(
+            ResultFigure(
                 "figure-a1",
                 "Figure A1. The same frequency profiles at every level.",
                 figures.profiles(first, list(LEVELS)),
             ),
-            Plate(
+            ResultFigure(
                 "figure-a2",
                 "Figure A2. The share of noise in the recurrent set, by budget, with its standard error.",
                 figures.contamination(recurrent),
@@ -142,7 +149,7 @@ def _means(recurrent: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _values(recurrent: pd.DataFrame) -> list[Comparison]:
+def _values(recurrent: pd.DataFrame) -> list[PaperComparison]:
     comparisons = []
     for (column, k), (source, quantity, published) in PUBLISHED.items():
         for level, theirs in zip(LEVELS, published, strict=False):
@@ -155,7 +162,7 @@ def _values(recurrent: pd.DataFrame) -> list[Comparison]:
     return comparisons
 
 
-def _claims(principal: pd.DataFrame) -> list[Comparison]:
+def _claims(principal: pd.DataFrame) -> list[PaperComparison]:
     """The paper's findings in words."""
     means = principal.groupby("level", sort=False).mean()
     lead = (means["coverage"] - means["recall"])[["strong", "middle"]]
@@ -177,7 +184,8 @@ def _claims(principal: pd.DataFrame) -> list[Comparison]:
         ),
     ]
     return [
-        Comparison("Section 4.1", claim, ours, theirs, bool(holds)) for claim, ours, theirs, holds in claims
+        PaperComparison("Section 4.1", claim, ours, theirs, bool(holds))
+        for claim, ours, theirs, holds in claims
     ]
 
 

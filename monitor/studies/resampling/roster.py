@@ -8,12 +8,25 @@ import pandas as pd
 from driftkeel.core.dataset import Dataset
 from driftkeel.core.profile.protocol import BUDGETS, gate
 from driftkeel.core.profile.result import PRINCIPAL_K
-from driftkeel.monitor.studies.findings import Comparison, Findings, Plate, Sheet, agreeing, compare
+from driftkeel.monitor.studies.findings import (
+    PaperComparison,
+    ResultFigure,
+    ResultTable,
+    StudyResult,
+    agreeing,
+    compare,
+)
 from driftkeel.monitor.studies.resampling import PAPER
 from driftkeel.monitor.studies.resampling import roster_figures as figures
 from driftkeel.monitor.studies.resampling import roster_tables as roster
-from driftkeel.monitor.studies.resampling.roster_variants import AS_STATED, MAIN, SEARCH, Trial, run_trial
-from driftkeel.monitor.studies.run import NoDataError, Run, Study
+from driftkeel.monitor.studies.resampling.roster_variants import (
+    AS_STATED,
+    MAIN,
+    SEARCH,
+    VariantTask,
+    run_trial,
+)
+from driftkeel.monitor.studies.run import NoDataError, Study, StudyContext
 
 QUICK_TABLES = 2
 SEARCHED = ("colon", "PeriodChanger", "hepatitis")  # small, and to be had as the authors' own files
@@ -36,7 +49,7 @@ NOTES = [
 ]
 
 
-def _conduct(run: Run) -> Findings:
+def _conduct(run: StudyContext) -> StudyResult:
     paths = roster.locate(run.data)
     if not paths:
         raise NoDataError(
@@ -53,22 +66,24 @@ def _conduct(run: Run) -> Findings:
         {"table": name, "source": roster.where_to_get(name)} for name in roster.NAMES if name not in paths
     ]
     sheets = [
-        Sheet("table-2", "Table 2. The core tables at k = 10", core[SHOWN]),
-        Sheet(
+        ResultTable("table-2", "Table 2. The core tables at k = 10", core[SHOWN]),
+        ResultTable(
             "table-a1",
             "Table A1. Their ratio to random selection",
             core[[*SHOWN[:3], "jaccard", "random_ratio"]],
         ),
-        Sheet(
+        ResultTable(
             "table-a2",
             "Table A2. The roster at k = 10",
             main[[*SHOWN, "adjusted", "tied"]],
             "`tied` is the share of resamples in which features tied for the last place.",
         ),
-        Sheet("table-a3", "Table A3. Budgets that are skipped", _skipped(tables)),
-        Sheet("causes", "Kuncheva at k = 10 under other readings of the selectors", _causes(principal)),
-        Sheet("missing", "Tables that were not found", pd.DataFrame(missing)),
-        Sheet("profiles", "Every table, variant and budget", cells.drop(columns="frequency"), on_page=False),
+        ResultTable("table-a3", "Table A3. Budgets that are skipped", _skipped(tables)),
+        ResultTable("causes", "Kuncheva at k = 10 under other readings of the selectors", _causes(principal)),
+        ResultTable("missing", "Tables that were not found", pd.DataFrame(missing)),
+        ResultTable(
+            "profiles", "Every table, variant and budget", cells.drop(columns="frequency"), on_page=False
+        ),
     ]
     same = _same_data(main)
     comparisons = [
@@ -79,7 +94,7 @@ def _conduct(run: Run) -> Findings:
     comparisons += _compare_periphery(main[main["table"].isin(same)]) + [
         _compare_skips(*table) for table in tables.items() if table[0] in set(same) - set(roster.CORE)
     ]
-    return Findings(
+    return StudyResult(
         comparisons,
         [sheet for sheet in sheets if len(sheet.frame)],
         _plates(main),
@@ -94,7 +109,7 @@ def _same_data(main: pd.DataFrame) -> list[str]:
     return [row["table"] for row in rows if all(each.agrees for each in _compare(row))]
 
 
-def _of_another_copy(comparison: Comparison) -> Comparison:
+def _of_another_copy(comparison: PaperComparison) -> PaperComparison:
     note = f"{comparison.note} This copy of the table does not seem to be the authors'.".strip()
     return replace(comparison, agrees=None, note=note)
 
@@ -115,21 +130,22 @@ def _conclusion(main: pd.DataFrame, same: list[str]) -> str:
     )
 
 
-def _profile(run: Run, tables: dict[str, Dataset]) -> pd.DataFrame:
+def _profile(run: StudyContext, tables: dict[str, Dataset]) -> pd.DataFrame:
     trials = []
     for name, data in tables.items():
         budgets, _ = gate(data, BUDGETS)
         if PRINCIPAL_K not in budgets or data.width == PRINCIPAL_K:
             raise NoDataError(f"{name} is too small to be the paper's table: {data.rows} by {data.width}.")
         trials += [
-            Trial(name, data, variant, [PRINCIPAL_K] if run.quick else budgets, run.seed) for variant in MAIN
+            VariantTask(name, data, variant, [PRINCIPAL_K] if run.quick else budgets, run.seed)
+            for variant in MAIN
         ]
         if name in SEARCHED and not run.quick:
-            trials += [Trial(name, data, variant, [PRINCIPAL_K], run.seed) for variant in SEARCH]
+            trials += [VariantTask(name, data, variant, [PRINCIPAL_K], run.seed) for variant in SEARCH]
     return pd.DataFrame([row for rows in run.map(run_trial, trials) for row in rows])
 
 
-def _compare(row: dict[str, Any]) -> list[Comparison]:
+def _compare(row: dict[str, Any]) -> list[PaperComparison]:
     published, core = roster.PUBLISHED.loc[row["table"], row["selector"]], row["table"] in roster.CORE
     subject, note = (
         f"{row['table']}, {row['selector']}",
@@ -152,12 +168,12 @@ def _compare(row: dict[str, Any]) -> list[Comparison]:
         ours, theirs = (f"{values['random_ratio']:.1f}" for values in (row, published))
         agrees = abs(row["jaccard"] - published["jaccard"]) <= QUANTITIES["jaccard"][1]
         comparisons.append(
-            Comparison("Table A1", f"{subject}: ratio to random", ours, theirs, bool(agrees), note)
+            PaperComparison("Table A1", f"{subject}: ratio to random", ours, theirs, bool(agrees), note)
         )
     return comparisons
 
 
-def _compare_periphery(main: pd.DataFrame) -> list[Comparison]:
+def _compare_periphery(main: pd.DataFrame) -> list[PaperComparison]:
     comparisons = []
     for row in main.query("table == 'colon' and selector == 'etree'").to_dict("records"):
         counts = {
@@ -167,17 +183,17 @@ def _compare_periphery(main: pd.DataFrame) -> list[Comparison]:
         }
         for label, (ours, theirs) in counts.items():
             comparisons.append(
-                Comparison(
+                PaperComparison(
                     "Figure 4", f"colon, etree: features {label}", str(ours), str(theirs), ours == theirs
                 )
             )
     return comparisons
 
 
-def _compare_skips(name: str, data: Dataset) -> Comparison:
+def _compare_skips(name: str, data: Dataset) -> PaperComparison:
     skips = [each.k for each in gate(data, BUDGETS)[1]], roster.PUBLISHED_SKIPS.get(name, ())
     ours, theirs = (", ".join(map(str, budgets)) or "none" for budgets in skips)
-    return Comparison("Table A3", f"{name}: budgets skipped", ours, theirs, ours == theirs)
+    return PaperComparison("Table A3", f"{name}: budgets skipped", ours, theirs, ours == theirs)
 
 
 def _skipped(tables: dict[str, Dataset]) -> pd.DataFrame:
@@ -194,18 +210,20 @@ def _causes(principal: pd.DataFrame) -> pd.DataFrame:
     return causes.join(published, on=["table", "selector"]).sort_values(["selector", "table"], kind="stable")
 
 
-def _plates(main: pd.DataFrame) -> list[Plate]:
+def _plates(main: pd.DataFrame) -> list[ResultFigure]:
     table = main["table"].iloc[0]  # colon, if it is there
     first = main[(main["table"] == table) & (main["variant"] == AS_STATED)]
     frequencies = dict(zip(first["selector"], first["frequency"], strict=True))
     return [
-        Plate(
+        ResultFigure(
             "figure-4",
             f"Figure 4. ETree's frequency profile on {table} at k = 10.",
             figures.periphery(frequencies["etree"]),
         ),
-        Plate("figure-a3", f"Figure A3. The cutoff sweep on {table} at k = 10.", figures.sweep(frequencies)),
-        Plate(
+        ResultFigure(
+            "figure-a3", f"Figure A3. The cutoff sweep on {table} at k = 10.", figures.sweep(frequencies)
+        ),
+        ResultFigure(
             "figure-a4",
             "Figure A4. Kuncheva's index at k = 10, with the published value in brackets.",
             figures.heat_map(main),

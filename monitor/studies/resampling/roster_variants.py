@@ -46,7 +46,7 @@ SEARCH = [
 
 
 @dataclass(frozen=True)
-class Trial:
+class VariantTask:
     table: str
     data: Dataset
     variant: Variant
@@ -54,7 +54,7 @@ class Trial:
     seed: int
 
 
-def run_trial(trial: Trial) -> list[dict[str, Any]]:
+def run_trial(trial: VariantTask) -> list[dict[str, Any]]:
     data, variant = trial.data, trial.variant
     drawn = draw_resamples(data, RESAMPLES, trial.seed, variant.fixed_seed)
     if variant.shuffled_columns:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn import metrics as sk
 
-from driftkeel.core.performance.samples import Sample
+from driftkeel.core.performance.samples import WindowSample
 from driftkeel.core.performance.task import Task
 
 BINARY, MULTICLASS = Task("binary", 2), Task("multiclass", 5)
@@ -45,7 +45,9 @@ def windows(task, count, seed, *, rows=400, fault=None, select=None, unlogged=0.
             x[column] = change(x[column])
         prediction = output(task, signal(x))
         prediction = prediction.argmax(axis=1).astype(float) if task.kind == "labels" else prediction
-        samples.append(Sample(x[:5].copy(), prediction, target.astype(float), len(target)).thinned(1000))
+        samples.append(
+            WindowSample(x[:5].copy(), prediction, target.astype(float), len(target)).thinned(1000)
+        )
     return samples
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from driftkeel.core.performance.estimate import Estimate, estimate
 from driftkeel.core.performance.impact import cost, split_loss
-from driftkeel.core.performance.samples import SAMPLE_ROWS, Sample
+from driftkeel.core.performance.samples import SAMPLE_ROWS, WindowSample
 from driftkeel.core.performance.summary import summarise
 from tests.core.performance.streams import (
     BINARY,
@@ -181,7 +181,7 @@ def test_degenerate_input_gives_finite_figures_or_a_reason(task, seed):
     def sample(rows):
         features = rng.choice([np.nan, np.inf, -1e308, 1e308, 0, 1][seed % 6 :], (width, rows))
         prediction = rng.choice([np.nan, 0.0, 1.0, 1.0][seed % 3 :], rows)
-        return Sample(features, prediction, rng.choice([np.nan, 0, 1], rows), rows)
+        return WindowSample(features, prediction, rng.choice([np.nan, 0, 1], rows), rows)
 
     samples = [sample(rows) for rows in [*rng.choice([0, 1, 2, 150], 40), 3]]
     with np.errstate(all="raise", under="ignore"):

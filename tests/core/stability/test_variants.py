@@ -13,13 +13,13 @@ from driftkeel.core.stability import increasing, prefixes
 from driftkeel.core.stability.increasing import increasing_score
 from driftkeel.core.stability.noisy import noisy_score
 from driftkeel.core.stability.partial import partial_score
-from driftkeel.core.stability.trial import Trial
+from driftkeel.core.stability.trial import StabilityTask
 from tests.core.stability import naive
 from tests.core.stability.tables import TASKS, awkward, dataset
 
 
 def trial(data, selector="variance", k=3, measure="jaccard", shuffles=0):
-    return Trial(data, get_selector(selector), k, SIMILARITIES[measure], shuffles=shuffles)
+    return StabilityTask(data, get_selector(selector), k, SIMILARITIES[measure], shuffles=shuffles)
 
 
 def scores(variant, trial):

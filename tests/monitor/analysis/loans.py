@@ -6,8 +6,8 @@ import pyarrow as pa
 from scipy.special import expit
 
 from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.pipeline.windows.windower import Windower
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.windower import Windower
 
 WINDOW = 400
 CHANGE = 40 * WINDOW + 150

@@ -3,7 +3,7 @@ import pyarrow as pa
 
 from driftkeel.connectors.source import Batch
 from driftkeel.monitor.analysis import warm_up
-from driftkeel.monitor.replay.memory import MemoryStream
+from driftkeel.monitor.pipeline.memory import MemoryStream
 from driftkeel.monitor.settings import StreamSettings
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.windows.reference import reference_windows
+from driftkeel.monitor.pipeline.windows.reference import reference_windows
 from tests.monitor.analysis.loans import WINDOW, analyse, edit, loans, only, settings_for, shuffle, windows_of
 
 

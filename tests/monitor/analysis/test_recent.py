@@ -10,7 +10,7 @@ from scipy.special import expit
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.daemon.demo import payments as demo
-from driftkeel.monitor.daemon.profiler import outdated
+from driftkeel.monitor.daemon.profile_process import outdated
 from driftkeel.monitor.selection.stream_profile import profile_samples
 from driftkeel.monitor.settings import StreamSettings
 from tests.core.stability import naive

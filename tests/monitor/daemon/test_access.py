@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 from starlette.datastructures import Headers
 
-from driftkeel.monitor.daemon.access import Access
-from driftkeel.monitor.daemon.refusal import Refusal
+from driftkeel.monitor.daemon.access import AccessPolicy
+from driftkeel.monitor.daemon.errors import HttpError
 from tests.monitor.daemon.harness import Daemon
 from tests.monitor.daemon.receiver import Receiver
 from tests.support import require_program
@@ -18,8 +18,8 @@ LINK = {"sec-fetch-site": "cross-site", "sec-fetch-mode": "navigate", "sec-fetch
 def status(access, method, path, headers):
     try:
         access.check(method, path, Headers({"host": "127.0.0.1:9464"} | headers))
-    except Refusal as refusal:
-        return refusal.status
+    except HttpError as http_error:
+        return http_error.status
     return 200
 
 
@@ -46,7 +46,7 @@ def status(access, method, path, headers):
     ],
 )
 def test_without_tokens_only_this_machine_is_served(method, path, headers, expected):
-    assert status(Access(None, None, ("proxy.example",)), method, path, headers) == expected
+    assert status(AccessPolicy(None, None, ("proxy.example",)), method, path, headers) == expected
 
 
 @pytest.mark.parametrize(
@@ -62,14 +62,17 @@ def test_without_tokens_only_this_machine_is_served(method, path, headers, expec
     ],
 )
 def test_reading_and_writing_have_their_own_tokens(authorization, reading, writing):
-    access, headers = Access(WRITE, READ, ()), {"authorization": authorization, "host": "monitor.example"}
+    access, headers = (
+        AccessPolicy(WRITE, READ, ()),
+        {"authorization": authorization, "host": "monitor.example"},
+    )
     assert status(access, "GET", "/metrics", headers) == reading
     assert status(access, "POST", ROWS, headers) == writing
     assert status(access, "GET", "/readyz", headers) == 200
 
 
 def test_a_read_token_alone_lets_nobody_write():
-    assert status(Access(None, READ, ()), "POST", ROWS, {}) == 401
+    assert status(AccessPolicy(None, READ, ()), "POST", ROWS, {}) == 401
 
 
 def test_a_browser_serves_its_user_and_no_other_site(tmp_path):

@@ -15,7 +15,7 @@ from driftkeel.monitor.config import build_config
 from driftkeel.monitor.daemon import logs, worker
 from driftkeel.monitor.daemon.api import application
 from driftkeel.monitor.daemon.daemon import Daemon
-from driftkeel.monitor.daemon.profiler import Profiler
+from driftkeel.monitor.daemon.profile_process import ProfileProcess
 from tests.monitor.daemon.harness import ARROW, arrow_body, read_metric, wait_until
 from tests.monitor.daemon.rows import make_rows
 
@@ -174,7 +174,7 @@ def test_a_source_resumes_after_each_failure_and_stalls_no_other(start, release)
 
 
 def test_the_profiler_survives_a_hang_an_error_and_a_crash():
-    profiler = Profiler()
+    profiler = ProfileProcess()
     first = profiler.call(60, os.getpid)
     with pytest.raises(ChildProcessError, match=r"^ValueError$"):
         profiler.call(60, int, "Jane Doe")

@@ -46,7 +46,7 @@ def incidents(folder):
 
 def test_runs_open_the_incidents_of_a_replay_each_with_its_rows(job, tmp_path):
     assert "no row was judged" in job(ROWS[:1000])[0].failures[0]
-    assert job(ROWS[1000:3200])[0] == job()[0] == once.Outcome()
+    assert job(ROWS[1000:3200])[0] == job()[0] == once.OnceResult()
     outcome, metrics = job(ROWS[3200:3400])
     assert outcome.failures == ["orders: 1 incident of severity warning or worse"]
     assert read_metric(metrics, "driftkeel_rows_total", stream="orders") == 3400
@@ -54,7 +54,7 @@ def test_runs_open_the_incidents_of_a_replay_each_with_its_rows(job, tmp_path):
 
 
 def test_a_window_that_spills_over_stays_open_and_is_judged_on_trial(job, tmp_path):
-    assert job(ROWS[:3040])[0] == once.Outcome()
+    assert job(ROWS[:3040])[0] == once.OnceResult()
     assert job(ROWS[3040:3240])[0].failures
     assert incidents(tmp_path) == []
     job(ROWS[3240:3400])

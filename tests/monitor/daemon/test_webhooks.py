@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from driftkeel.core.incident import Incident, IncidentSegment
 from driftkeel.monitor.config import Webhook
 from driftkeel.monitor.daemon.backoff import retry_after
-from driftkeel.monitor.daemon.messages import FORMATS, pagerduty, slack, teams
+from driftkeel.monitor.daemon.webhook_payloads import FORMATS, pagerduty, slack, teams
 from tests.manual import examples
 from tests.monitor.daemon.harness import Daemon, run, wait_until
 from tests.monitor.daemon.receiver import Receiver

@@ -6,8 +6,8 @@ import driftkeel
 from driftkeel.connectors.formats import parquet
 from driftkeel.connectors.frames import to_table
 from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.pipeline.windows.windower import Windower
 from driftkeel.monitor.replay import inputs, judging
-from driftkeel.monitor.windows.windower import Windower
 from tests.monitor.replay.orders import BREAK, WINDOW, findings, orders
 
 ROWS = orders()

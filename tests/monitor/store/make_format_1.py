@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.monitor.store import upkeep
+from driftkeel.monitor.store import maintenance
 from tests.monitor.store.support import label, opened, orders, push
 
 FOLDER = Path(__file__).parent / "format_1" / "orders"
@@ -19,7 +19,7 @@ def make(folder):
     """Merged and single windows, late labels, an accepted and an open incident, and rows in no window yet."""
     table = orders(52, shift_at=25)
     table = table.set_column(4, "channel", [[*table["channel"][:4400].to_pylist(), *["kiosk"] * 800]])
-    with opened(folder, **OPTIONS) as stream, patch.multiple(upkeep, RECENT_WINDOWS=2, PACK_WINDOWS=40):
+    with opened(folder, **OPTIONS) as stream, patch.multiple(maintenance, RECENT_WINDOWS=2, PACK_WINDOWS=40):
         push(stream, table[:3000], "first")
         stream.accept(None)
         push(stream, table[3000:5030].drop(["y"]))

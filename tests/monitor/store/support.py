@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from driftkeel.connectors.source import Batch
-from driftkeel.monitor.replay.memory import MemoryStream
+from driftkeel.monitor.pipeline.memory import MemoryStream
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.stream import Stream
+from driftkeel.monitor.store.stream import DurableStream
 
 WINDOW = 100
 START = 1_767_571_200
@@ -39,7 +39,7 @@ def configure(**options):
 
 @contextmanager
 def opened(folder, reference=None, **options):
-    with closing(Stream("orders", folder, configure(**options), reference)) as stream:
+    with closing(DurableStream("orders", folder, configure(**options), reference)) as stream:
         yield stream
 
 

@@ -10,7 +10,7 @@ import pyarrow.csv
 import pytest
 
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.store import backup, upkeep
+from driftkeel.monitor.store import backup, maintenance
 from driftkeel.monitor.store.backup import back_up
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.daemon.harness import Daemon, run
@@ -54,8 +54,8 @@ def test_files_that_are_merged_during_the_copy_call_for_a_new_snapshot(tmp_path,
 
         def merge(done, _):
             if done == 5:
-                monkeypatch.setattr(upkeep, "RECENT_WINDOWS", 2)
-                monkeypatch.setattr(upkeep, "PACK_WINDOWS", 16)
+                monkeypatch.setattr(maintenance, "RECENT_WINDOWS", 2)
+                monkeypatch.setattr(maintenance, "PACK_WINDOWS", 16)
                 stream.drain()
 
         (copy,) = back_up([stream.folder], tmp_path / "copy", merge)

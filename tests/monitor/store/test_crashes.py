@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from driftkeel.monitor.store import upkeep
+from driftkeel.monitor.store import maintenance
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.errors import StorageError
+from driftkeel.monitor.store.stream import DurableStream
 from driftkeel.monitor.store.verify import verify
-from driftkeel.monitor.stream import Stream
 from tests.monitor.store.support import (
     configure,
     fill,
@@ -36,8 +36,8 @@ OPTIONS = {"window": 50, "id": "order_id"}
 
 @pytest.fixture(autouse=True)
 def _pack_early(monkeypatch):
-    monkeypatch.setattr(upkeep, "RECENT_WINDOWS", 1)
-    monkeypatch.setattr(upkeep, "PACK_WINDOWS", 3)
+    monkeypatch.setattr(maintenance, "RECENT_WINDOWS", 1)
+    monkeypatch.setattr(maintenance, "PACK_WINDOWS", 3)
 
 
 @contextmanager
@@ -211,7 +211,7 @@ def files_limited_to(size):
 
 def test_a_full_disk_refuses_writes_and_recovers(tmp_path):
     table = orders(20, rows=1000)
-    with closing(Stream("orders", tmp_path, configure(window=1000))) as stream:
+    with closing(DurableStream("orders", tmp_path, configure(window=1000))) as stream:
         with files_limited_to(2**20):
             with suppress(StorageError):
                 for start in range(0, len(table), 2000):

@@ -12,8 +12,8 @@ from driftkeel.monitor.store import recovery
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.checkpoints import checkpoint_paths, read_checkpoint, write_checkpoint
 from driftkeel.monitor.store.outbox import last_event
+from driftkeel.monitor.store.stream import DurableStream
 from driftkeel.monitor.store.verify import verify
-from driftkeel.monitor.stream import Stream
 from tests.monitor.store.support import (
     WINDOW,
     configure,
@@ -142,7 +142,7 @@ class Scenario:
 
     def open(self):
         folder = self.root / str(self.folders)
-        self.stream = Stream("orders", folder, configure(**self.options), self.reference)
+        self.stream = DurableStream("orders", folder, configure(**self.options), self.reference)
         self.stream.events("pager")
 
     def send(self):

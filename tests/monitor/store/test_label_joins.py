@@ -11,7 +11,7 @@ import pytest
 from driftkeel.connectors.source import Batch
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.settings import StreamSettings, parse
-from driftkeel.monitor.store import upkeep
+from driftkeel.monitor.store import maintenance
 from driftkeel.monitor.store.label_clock import LabelClock
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.make_format_1 import FOLDER, OPTIONS
@@ -193,7 +193,7 @@ def test_retention_keeps_labels_until_their_rows_have_come_and_gone(tmp_path, mo
         expire(stream)
         assert (stream.report().label_coverage, exported(stream)) == (1, TABLE["y"][3700:].to_pylist())
         assert stream._catalogue.value("SELECT count(*) FROM labels") == 301
-    monkeypatch.setattr(upkeep, "WAIT_SECONDS", 0)
+    monkeypatch.setattr(maintenance, "WAIT_SECONDS", 0)
     with opened(tmp_path, id="order_id", retention=3) as stream:
         expire(stream)
         assert stream._catalogue.value("SELECT count(*) FROM labels") == 300

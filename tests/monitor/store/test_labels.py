@@ -11,7 +11,7 @@ import pytest
 from driftkeel.connectors.source import Batch
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.store import sealer
+from driftkeel.monitor.store import window_writer
 from tests.monitor.daemon.harness import Daemon, wait_until
 from tests.monitor.store.support import label, opened, orders, outcome, push, reopen, replayed, settled
 
@@ -129,7 +129,7 @@ def test_unusable_labels_are_explained(tmp_path):
 def test_sealing_beside_the_analysis_changes_nothing(tmp_path, monkeypatch):
     outcomes = []
     for round_windows in 1000, 2:
-        monkeypatch.setattr(sealer, "ROUND_WINDOWS", round_windows)
+        monkeypatch.setattr(window_writer, "ROUND_WINDOWS", round_windows)
         with opened(tmp_path / str(round_windows), id="order_id") as stream:
             for start in range(0, 4000, 250):
                 push(stream, ROWS[start : start + 250])

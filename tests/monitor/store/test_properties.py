@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from driftkeel.connectors.payloads import decode
 from driftkeel.connectors.source import Batch
-from driftkeel.monitor.replay.memory import MemoryStream
-from driftkeel.monitor.store import upkeep
+from driftkeel.monitor.pipeline.memory import MemoryStream
+from driftkeel.monitor.store import maintenance
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.support import START, configure, opened, outcome, push, reopen, stored_ids
 
@@ -84,8 +84,8 @@ def replay(tables, options):
 def live(tables, options, rng):
     """Restarts at random, and once more without checkpoints, from merged files."""
     with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(upkeep, "RECENT_WINDOWS", 2)
-        patch.setattr(upkeep, "PACK_WINDOWS", 4)
+        patch.setattr(maintenance, "RECENT_WINDOWS", 2)
+        patch.setattr(maintenance, "PACK_WINDOWS", 4)
         folder = Path(name)
         for session in split(tables, rng):
             with opened(folder, **options) as stream:

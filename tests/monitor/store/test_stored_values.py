@@ -11,9 +11,9 @@ import pytest
 from driftkeel.connectors import payloads
 from driftkeel.connectors.source import Batch
 from driftkeel.core.errors import InputError
+from driftkeel.monitor.pipeline.memory import MemoryStream
 from driftkeel.monitor.pipeline.rare_columns import RARE
-from driftkeel.monitor.replay.memory import MemoryStream
-from driftkeel.monitor.store import upkeep
+from driftkeel.monitor.store import maintenance
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.support import (
@@ -64,8 +64,10 @@ def test_a_mistyped_time_is_refused_while_the_first_window_is_open(tmp_path, tak
     with opened(tmp_path, window="1h") as stream:
         push(stream, TABLE[:50])
         if taken_up:
-            stream._sealer.advance()
-            stream._sealer.remove(lambda table: np.zeros(len(table), bool))  # moves them out of the journal
+            stream._window_writer.advance()
+            stream._window_writer.remove(
+                lambda table: np.zeros(len(table), bool)
+            )  # moves them out of the journal
     assert_refused(tmp_path, "there is no column 'tss'", window="1h", time="tss")
     assert reopen(tmp_path, window="1h").rows == 50
 
@@ -193,7 +195,7 @@ def test_ever_new_keys_are_kept_in_one_column_and_can_be_dropped(tmp_path):
 
 def test_merged_files_stay_small_in_memory(tmp_path, monkeypatch):
     for name, value in {"RECENT_WINDOWS": 0, "PACK_WINDOWS": 8, "PACK_CELLS": 3 * 600}.items():
-        monkeypatch.setattr(upkeep, name, value)
+        monkeypatch.setattr(maintenance, name, value)
     fill(tmp_path, TABLE[:1600])
     assert max(len(pd.read_parquet(path)) for path in window_files(tmp_path)) == 300
     assert stored_ids(tmp_path) == list(range(1600))

@@ -14,7 +14,7 @@ from driftkeel.connectors import limits
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import InputError, LimitError
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.store import sealer
+from driftkeel.monitor.store import window_writer
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.parquet import decode_windows
 from driftkeel.monitor.store.quarantine import read_quarantine
@@ -227,7 +227,7 @@ def test_a_failing_analysis_holds_up_no_row_and_recovers(tmp_path, monkeypatch):
 
 
 def test_single_rows_do_not_pile_up_in_the_journal(tmp_path, monkeypatch):
-    monkeypatch.setattr(sealer, "LOOSE_ENTRIES", 10)
+    monkeypatch.setattr(window_writer, "LOOSE_ENTRIES", 10)
     table = orders(1)
     with opened(tmp_path) as stream:
         for row in range(99):

@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from driftkeel.monitor.cli.main import application
-from driftkeel.monitor.studies.findings import Comparison, Findings, Sheet, compare
+from driftkeel.monitor.studies.findings import PaperComparison, ResultTable, StudyResult, compare
 from driftkeel.monitor.studies.output import write_findings, write_page
-from driftkeel.monitor.studies.run import Outcome, Run, Study
+from driftkeel.monitor.studies.run import FinishedStudy, Study, StudyContext
 
 calls = []
 
@@ -28,7 +28,7 @@ def study(*arguments):
 def test_a_run_resumes_and_redoes_only_what_is_missing_or_cut_short(tmp_path):
     told = []
     with ThreadPoolExecutor(1) as pool:
-        run = Run(False, None, 0, pool, tmp_path, lambda *step: told.append(step))
+        run = StudyContext(False, None, 0, pool, tmp_path, lambda *step: told.append(step))
         run.map(double, [1])
         (first,) = tmp_path.iterdir()
         first.write_bytes(first.read_bytes()[:-3])
@@ -47,13 +47,13 @@ def test_names_stay_text_in_tables_and_on_the_page(tmp_path):
         compare("Table 9", "near", 0.52, 0.5, tolerance=0.05),
         compare("Table 9", "far", 0.6, 0.5, tolerance=0.05),
     ]
-    findings = Findings(rows, [Sheet("scores", "Scores", frame)])
+    findings = StudyResult(rows, [ResultTable("scores", "Scores", frame)])
     write_findings(findings, tmp_path)
     assert (tmp_path / "scores.csv").read_text().splitlines()[1] == "'=1+1,-0.5"
     assert json.loads((tmp_path / "scores.json").read_text())[1] == {"table": "<script>x", "score": None}
     assert pd.read_csv(tmp_path / "comparison.csv").agrees.tolist() == [True, False]
     write_page(
-        tmp_path / "p.html", [Outcome("s", Study("T", "P", None), findings, 0)], {}, quick=False, seed=0
+        tmp_path / "p.html", [FinishedStudy("s", Study("T", "P", None), findings, 0)], {}, quick=False, seed=0
     )
     assert "&lt;script&gt;x" in (tmp_path / "p.html").read_text()
 
@@ -69,10 +69,11 @@ def test_names_stay_text_in_tables_and_on_the_page(tmp_path):
 )
 def test_the_page_opens_with_a_verdict_on_the_paper(tmp_path, agreeing, verdict):
     findings = (
-        Findings([Comparison("Table 9", "x", "1", "1", each)], conclusion="So it goes.") for each in agreeing
+        StudyResult([PaperComparison("Table 9", "x", "1", "1", each)], conclusion="So it goes.")
+        for each in agreeing
     )
     outcomes = [
-        Outcome(name, Study("T", "P", None), each, 0)
+        FinishedStudy(name, Study("T", "P", None), each, 0)
         for name, each in zip(("planted", "roster"), findings, strict=True)
     ]
     write_page(tmp_path / "p.html", outcomes, {}, quick=False, seed=0)

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from driftkeel.monitor.studies.lyapunov import example
-from driftkeel.monitor.studies.lyapunov.distinctness import Table, score_table
+from driftkeel.monitor.studies.lyapunov.distinctness import TableTask, score_table
 from driftkeel.monitor.studies.lyapunov.generators import generate
 from tests.core.stability.tables import dataset
 from tests.monitor.studies.test_framework import study
@@ -75,7 +75,7 @@ def test_distinctness_needs_no_extra_when_quick_and_names_it_otherwise(tmp_path,
 
 def test_the_grid_search_finds_how_many_features_matter():
     x = np.random.default_rng(0).integers(2, size=(300, 4))
-    rows = {row["selector"]: row for row in score_table(Table("t", dataset(x, x[:, 1] & x[:, 3]), 0))}
+    rows = {row["selector"]: row for row in score_table(TableTask("t", dataset(x, x[:, 1] & x[:, 3]), 0))}
     assert (rows["pearson"]["k"], rows["pearson"]["accuracy"]) == (2, 1)
 
 

@@ -13,7 +13,7 @@ from driftkeel.monitor.cli.main import application
 from driftkeel.monitor.studies.resampling import headline, roster_tables
 from driftkeel.monitor.studies.resampling.planting import Support, plant
 from driftkeel.monitor.studies.resampling.roster_packages import PACKAGED
-from driftkeel.monitor.studies.resampling.roster_variants import SEARCH, Trial, run_trial
+from driftkeel.monitor.studies.resampling.roster_variants import SEARCH, VariantTask, run_trial
 from tests.core.profile.naive import table
 
 
@@ -109,6 +109,6 @@ def test_repeats_of_a_variant_differ_only_by_chance():
     data = table(0, rows=30, width=40)
     for label in ("another seed for all resamples", "columns in another order"):
         variants = [variant for variant in SEARCH if variant.label == label][:2]
-        first, second = (run_trial(Trial("any", data, variant, [10], 0))[0] for variant in variants)
+        first, second = (run_trial(VariantTask("any", data, variant, [10], 0))[0] for variant in variants)
         assert first["frequency"] != second["frequency"]
         assert sum(first["frequency"].values()) == pytest.approx(10)

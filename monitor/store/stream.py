@@ -20,37 +20,37 @@ from driftkeel.core.stream_history import StreamHistory
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.sampling import ProfileInput
 from driftkeel.monitor.pipeline.baselines import PendingBaseline
-from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
 from driftkeel.monitor.pipeline.rare_columns import RARE, REASON
+from driftkeel.monitor.pipeline.time_arguments import Moment, Period, to_event_time
+from driftkeel.monitor.pipeline.windows.reference import check_reference, reference_windows
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
-from driftkeel.monitor.store.age import Age
+from driftkeel.monitor.store.analysis_runner import AnalysisRunner
 from driftkeel.monitor.store.archive import Archive
-from driftkeel.monitor.store.baselines import Baselines
+from driftkeel.monitor.store.baselines import BaselineStore
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.erasure import Eraser, canonical_ids
 from driftkeel.monitor.store.export import RowReader, select
-from driftkeel.monitor.store.health import Health
-from driftkeel.monitor.store.intake import Intake, Item, Receipt, Role
+from driftkeel.monitor.store.health import WriteHealth
+from driftkeel.monitor.store.journal_writer import Item, JournalWriter, Receipt, Role
 from driftkeel.monitor.store.label_feed import describe_feed
-from driftkeel.monitor.store.label_waits import Waits
+from driftkeel.monitor.store.label_waits import LabelWaits
 from driftkeel.monitor.store.lock import lock_folder
+from driftkeel.monitor.store.maintenance import Maintenance
 from driftkeel.monitor.store.migrations import migrate
 from driftkeel.monitor.store.mutes import StoredMutes
-from driftkeel.monitor.store.outbox import Event, Outbox
+from driftkeel.monitor.store.outbox import Outbox, OutboxEvent
 from driftkeel.monitor.store.rebuilds import POSITION_LOST, record_settings
-from driftkeel.monitor.store.runner import Runner
-from driftkeel.monitor.store.sealer import Sealer
+from driftkeel.monitor.store.retention_clock import RetentionClock
 from driftkeel.monitor.store.steps import last_step
-from driftkeel.monitor.store.upkeep import Upkeep
-from driftkeel.monitor.windows.reference import check_reference, reference_windows
+from driftkeel.monitor.store.window_writer import WindowWriter
 
 ROUND_SECONDS = 0.5
 MOST_NOTES = 200
 
 
-class Stream:
+class DurableStream:
     """Any thread may call any method. Appending and reporting never wait for the analysis.
 
     A method that the disk fails raises StorageError, and may be called again.
@@ -63,28 +63,28 @@ class Stream:
         self.name, self.folder, self.settings = name, folder, settings
         if reference is not None:
             reference_windows(reference, settings)  # refuses one that cannot be used
-        self._health = Health(folder)
-        with self._health.watching(), ExitStack() as stack:
+        self._health = WriteHealth(folder)
+        with self._health.recording_faults(), ExitStack() as stack:
             stack.enter_context(lock_folder(folder))
             self._catalogue = catalogue = stack.enter_context(closing(Catalogue(folder)))
             self._archive = archive = Archive(catalogue)
             migrate(archive)
             generation = record_settings(archive, settings)
-            archive.take_stock()
-            self._age = Age(catalogue)
-            self._intake = Intake(catalogue, settings, self._age)
-            self.read_options = self._intake.read_options  # for the rows and labels that it is given
-            self._sealer = Sealer(archive, settings, self._age)
+            archive.reconcile()
+            self._age = RetentionClock(catalogue)
+            self._journal_writer = JournalWriter(catalogue, settings, self._age)
+            self.read_options = self._journal_writer.read_options  # for the rows and labels that it is given
+            self._window_writer = WindowWriter(archive, settings, self._age)
             self._outbox = Outbox(catalogue)
-            self._baselines = Baselines(archive, settings, reference)
+            self._baselines = BaselineStore(archive, settings, reference)
             self._mutes = StoredMutes(catalogue, settings)
-            self._runner = Runner(archive, settings, generation, self._baselines, self._mutes)
-            self._eraser = Eraser(archive, settings, self._sealer, self._runner)
+            self._runner = AnalysisRunner(archive, settings, generation, self._baselines, self._mutes)
+            self._eraser = Eraser(archive, settings, self._window_writer, self._runner)
             self._undropped = self._eraser.note_drop()
-            self._upkeep = Upkeep(archive, settings, self._age)
+            self._maintenance = Maintenance(archive, settings, self._age)
             self._work, self._turnstile = threading.Lock(), threading.Lock()
             self._reporting = threading.Lock()
-            self._heard_at = time.monotonic()
+            self._last_row_at = time.monotonic()
             self._flushed_since: float | None = None
             self._stale = self._closed = False
             self._round_began = 0  # the last step before the latest round of sealing
@@ -109,20 +109,20 @@ class Stream:
     @property
     def backlog(self) -> int:
         """Rows and labels that are stored and wait for `advance`. It is 0 only if nothing does."""
-        settled = max(self._sealer.open_rows + self._runner.rows, self._old_rows)
-        least = 0 if self._sealer.idle and self._judged_all else 1
+        settled = max(self._window_writer.open_rows + self._runner.rows, self._old_rows)
+        least = 0 if self._window_writer.idle and self._judged_all else 1
         return max(
             journal.arrived_rows(self._catalogue) - settled + self._catalogue.counters["labels"], least
         )
 
     @property
     def open_rows(self) -> int:
-        return self._sealer.open_rows
+        return self._window_writer.open_rows
 
     def append(self, items: Sequence[Item]) -> list[Receipt]:
         """Store batches, each with its idempotency keys. On return they and their positions are durable."""
         if any(batch.table.num_rows for batch, _ in items):
-            self._heard_at, self._stale = time.monotonic(), False
+            self._last_row_at, self._stale = time.monotonic(), False
         return self._append(items, "rows")
 
     def append_labels(self, items: Sequence[Item]) -> list[Receipt]:
@@ -131,7 +131,7 @@ class Stream:
         return self._append(items, "labels")
 
     def known_keys(self, keys: Iterable[str], role: Role = "rows") -> set[str]:
-        return self._intake.known_keys(keys, role)
+        return self._journal_writer.known_keys(keys, role)
 
     def position(self, role: Role = "rows") -> Position | None:
         """Where a source resumes. Raises InputError if that was lost with the catalogue."""
@@ -141,7 +141,7 @@ class Stream:
                 "Restore a backup, or have the source start after them "
                 f"and delete {self.folder / POSITION_LOST}."
             )
-        return self._intake.position(role)
+        return self._journal_writer.position(role)
 
     def source_folder(self, role: Role = "rows") -> Path:
         """Where a source may keep files of its own."""
@@ -158,32 +158,32 @@ class Stream:
 
     def flush(self) -> None:
         """Have `advance` seal the open window as it is, after the rows that have arrived."""
-        with self._health.watching(), self._catalogue.transaction():
+        with self._health.recording_faults(), self._catalogue.transaction():
             journal.append(self._catalogue, [journal.Entry("flush")])
 
     def open_windows(self) -> list[Window]:
         with self._working():
-            return self._sealer.open_windows()
+            return self._window_writer.open_windows()
 
     def try_open_windows(self) -> tuple[list[Incident], str | None]:
         """Judge them on a copy of the analysis. Returns the incidents that they open or worsen, and why no
         row has been judged even so."""
         with self._working():
             self._catch_up()
-            return self._runner.try_windows(self._sealer.open_windows())
+            return self._runner.try_windows(self._window_writer.open_windows())
 
     def close_idle(self, now: float | None = None) -> None:
         """Silence until `now`, on the monotonic clock, makes the stream stale and closes a time window."""
-        heard_at, settings = self._heard_at, self.settings
-        silence = timedelta(seconds=(time.monotonic() if now is None else now) - heard_at)
+        last_row_at, settings = self._last_row_at, self.settings
+        silence = timedelta(seconds=(time.monotonic() if now is None else now) - last_row_at)
         self._stale = silence >= settings.silence
-        with self._health.watching():
+        with self._health.recording_faults():
             self._mutes.expire()
-        if isinstance(settings.window, int) or self._flushed_since == heard_at:
+        if isinstance(settings.window, int) or self._flushed_since == last_row_at:
             return
         if self._stale or silence >= settings.window + settings.lateness:
             self.flush()
-            self._flushed_since = heard_at
+            self._flushed_since = last_row_at
 
     def recompute(self) -> None:
         """Refresh the three stabilities, if anything has been analysed since."""
@@ -260,7 +260,7 @@ class Stream:
         selection = select(self.settings, self.report().incidents, incident_id, start, end)
         with self._working():
             self._seal_arrived()
-            reader = RowReader(self._archive, self.settings, self._sealer, selection)
+            reader = RowReader(self._archive, self.settings, self._window_writer, selection)
         while True:
             with self._working():
                 tables = reader.read()
@@ -273,7 +273,7 @@ class Stream:
             return self._runner.analysis.samples()
 
     def store_profiles(self, profiles: list[RecurrenceProfile]) -> None:
-        with self._health.watching():
+        with self._health.recording_faults():
             self._catalogue.put("profiles", profiles)
         with self._reporting:
             self._analysed = replace(self._analysed, profiles=profiles)
@@ -282,9 +282,9 @@ class Stream:
         """Save the analysis, apply the retention and look for damage. Call it about once a minute."""
         with self._working():
             # Deleting comes first, since it is what makes room on a full disk.
-            self._upkeep.expire(self._sealer.windows, self._runner.safe_step)
-            self._upkeep.scrub()
-            self._upkeep.prune()
+            self._maintenance.expire(self._window_writer.windows, self._runner.safe_step)
+            self._maintenance.scrub()
+            self._maintenance.prune()
             self._runner.save()
             if self.settings.retention is not None:
                 self._runner.save_summaries()
@@ -294,13 +294,13 @@ class Stream:
         """Clear `fault` if the disk takes writes again."""
         self._health.probe(self._catalogue)
 
-    def events(self, consumer: str) -> list[Event]:
+    def events(self, consumer: str) -> list[OutboxEvent]:
         """The next changes of incidents that `consumer` has not had. A new one starts from this opening."""
-        with self._health.watching():
+        with self._health.recording_faults():
             return self._outbox.events(consumer)
 
     def mark_delivered(self, consumer: str, event_id: int) -> None:
-        with self._health.watching():
+        with self._health.recording_faults():
             self._outbox.mark_delivered(consumer, event_id)
 
     def report(self) -> StreamReport:
@@ -328,20 +328,20 @@ class Stream:
                     self._age.save()
 
     def _append(self, items: Sequence[Item], role: Role) -> list[Receipt]:
-        with self._health.watching(lambda: sum(batch.table.nbytes for batch, _ in items)):
+        with self._health.recording_faults(lambda: sum(batch.table.nbytes for batch, _ in items)):
             self._mutes.expire()
-            return self._intake.append(items, role)
+            return self._journal_writer.append(items, role)
 
     def _seal_arrived(self) -> None:
         arrived = self._catalogue.counters["journal_entries"]
-        while not self._sealer.has_taken(arrived):
+        while not self._window_writer.has_taken(arrived):
             self._judged_all = False
-            self._sealer.advance()
+            self._window_writer.advance()
 
     def _catch_up(self) -> None:
         """Analyse all that has arrived by now."""
         arrived = self._catalogue.counters["journal_entries"]
-        while self._undropped or not self._sealer.has_taken(arrived):
+        while self._undropped or not self._window_writer.has_taken(arrived):
             self._advance()
         self._analyse_sealed()
 
@@ -355,7 +355,7 @@ class Stream:
 
     def _mark_after(self, row: int, reference: str | None) -> Rebaseline:
         now = self._runner.progress
-        return Rebaseline(row, now.window, self._sealer.open_time() or now.time, reference)
+        return Rebaseline(row, now.window, self._window_writer.open_time() or now.time, reference)
 
     @property
     def _baseline_due(self) -> bool:
@@ -363,50 +363,52 @@ class Stream:
         return self._baselines.pending is not None and self._baselines.pending.time is None
 
     def _advance(self) -> bool:
-        sealer, upkeep = self._sealer, self._upkeep
+        window_writer, maintenance = self._window_writer, self._maintenance
         if self._undropped:
             self._seal_arrived()
             self._eraser.drop_stored()
             self._undropped = False
             self._publish()
-        if self._baseline_due and sealer.idle and self._runner.idle:
+        if self._baseline_due and window_writer.idle and self._runner.idle:
             self._analyse_sealed()
-        if not (sealer.idle and self._runner.idle):
+        if not (window_writer.idle and self._runner.idle):
             self._judged_all = False
             try:
                 self._seal_and_judge()
             finally:
                 if not self._runner.failed:
                     self._publish()
-        busy = not (sealer.idle and self._judged_all)
-        if upkeep.packing_due(sealer.windows, busy=busy):
-            upkeep.pack(sealer.windows)
-        return busy or upkeep.packing_due(sealer.windows)
+        busy = not (window_writer.idle and self._judged_all)
+        if maintenance.compaction_due(window_writer.windows, busy=busy):
+            maintenance.compact(window_writer.windows)
+        return busy or maintenance.compaction_due(window_writer.windows)
 
     def _seal_and_judge(self) -> None:
         """Under load, each round is sealed while the one before is judged."""
-        sealer, runner = self._sealer, self._runner
-        if sealer.idle or (runner.step < self._round_began and not runner.failed):
+        window_writer, runner = self._window_writer, self._runner
+        if window_writer.idle or (runner.step < self._round_began and not runner.failed):
             runner.advance(ROUND_SECONDS)
             return
         self._round_began = last_step(self._catalogue)
         if runner.idle:
-            runner.offer(sealer.advance())
-            if sealer.idle:
+            runner.offer(window_writer.advance())
+            if window_writer.idle:
                 runner.advance(ROUND_SECONDS)
             return
         with ThreadPoolExecutor(1, f"seal {self.name}") as helper:
-            sealing = helper.submit(sealer.advance)
+            sealing = helper.submit(window_writer.advance)
             runner.advance(ROUND_SECONDS, until=self._round_began)
         runner.offer(sealing.result())
 
     def _publish(self) -> None:
-        report = replace(self._runner.report(), name=self.name, misplaced_rows=self._sealer.misplaced_rows)
+        report = replace(
+            self._runner.report(), name=self.name, misplaced_rows=self._window_writer.misplaced_rows
+        )
         self._history = self._runner.analysis.history()
-        if self._intake.has_rare_columns:
+        if self._journal_writer.has_rare_columns:
             report = replace(report, ignored=report.ignored | {RARE: REASON})
         if self.settings.joins_labels:
-            coverage = Waits(self._catalogue, self.settings).coverage()
+            coverage = LabelWaits(self._catalogue, self.settings).coverage()
             report = replace(report, label_coverage=coverage, labels=describe_feed(self._catalogue))
         with self._reporting:
             profiles = self._analysed.profiles
@@ -422,7 +424,7 @@ class Stream:
         with self._turnstile:
             self._work.acquire()
         try:
-            with self._health.watching():
+            with self._health.recording_faults():
                 yield
         finally:
             self._work.release()

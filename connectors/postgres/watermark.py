@@ -27,7 +27,7 @@ WHERE l.locktype = 'virtualxid' AND a.datname = current_database() AND a.usesysi
 """
 
 
-class Fence:
+class Watermark:
     def __init__(self, database: Database, table: str, cursor: Column) -> None:
         self._database = database
         self._table = table

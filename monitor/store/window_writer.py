@@ -10,18 +10,18 @@ import pyarrow as pa
 from driftkeel.core.arrays import Mask
 from driftkeel.core.window import Window
 from driftkeel.monitor.pipeline.dropping import drop_columns
+from driftkeel.monitor.pipeline.windows.ending import flush
+from driftkeel.monitor.pipeline.windows.windower import Windower, WindowerState, merge_alike
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
-from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.archive import Archive
 from driftkeel.monitor.store.disk import decode_table, read_file
 from driftkeel.monitor.store.errors import DamageError
 from driftkeel.monitor.store.label_matching import LabelBatch
-from driftkeel.monitor.store.labels import Labels
+from driftkeel.monitor.store.labels import LabelStore
 from driftkeel.monitor.store.parquet import decode_windows
+from driftkeel.monitor.store.retention_clock import RetentionClock
 from driftkeel.monitor.store.steps import Kind, log_step
-from driftkeel.monitor.windows.ending import flush
-from driftkeel.monitor.windows.windower import Windower, WindowerState, merge_alike
 
 ROUND_WINDOWS = 64
 ROUND_BYTES = 16 * 2**20
@@ -29,7 +29,7 @@ ROUND_LABELS = 20_000
 LOOSE_ENTRIES = 1000  # past this many, they are merged into the open rows, which keeps restarts quick
 
 
-class OldFile(NamedTuple):
+class QueuedFile(NamedTuple):
     """The data of a journal entry of kind "file"."""
 
     path: str
@@ -37,7 +37,7 @@ class OldFile(NamedTuple):
 
 
 @dataclass
-class _Round:
+class _PendingCommit:
     """What a stretch of the journal comes to."""
 
     actions: list[Window | LabelBatch | journal.Entry] = field(default_factory=list)
@@ -56,15 +56,15 @@ class _Round:
         self.actions += windows
 
 
-class Sealer:
+class WindowWriter:
     """Used by one thread at a time."""
 
-    def __init__(self, archive: Archive, settings: StreamSettings, age: Age) -> None:
+    def __init__(self, archive: Archive, settings: StreamSettings, age: RetentionClock) -> None:
         catalogue = archive.catalogue
         self._catalogue, self._archive, self._settings, self._age = catalogue, archive, settings, age
-        self._labels = Labels(catalogue, settings)
+        self._labels = LabelStore(catalogue, settings)
         self._cursor = journal.START  # the last entry taken up
-        self._sound = False  # whether memory agrees with the disk
+        self._consistent = False  # whether memory agrees with the disk
         self._load()
 
     @property
@@ -72,14 +72,14 @@ class Sealer:
         return self.has_taken(self._catalogue.counters["journal_entries"])
 
     def has_taken(self, entry: int) -> bool:
-        return self._sound and self._cursor >= entry
+        return self._consistent and self._cursor >= entry
 
     def advance(self) -> list[Window]:
         """Take up a bounded stretch of the journal, and return the windows that it sealed."""
-        if not self._sound:
+        if not self._consistent:
             self._load()
-        self._sound = False
-        rows_sealed, work = self._windower.sealed_rows, _Round()
+        self._consistent = False
+        rows_sealed, work = self._windower.sealed_rows, _PendingCommit()
         last = self._catalogue.counters["journal_entries"]
         for number, entry in journal.read(self._catalogue, self._cursor):
             self._cursor = number
@@ -106,7 +106,7 @@ class Sealer:
 
     def remove(self, chosen: Callable[[pa.Table], Mask]) -> None:
         """Erase the open rows that `chosen` picks, from the journal too."""
-        self._sound = False
+        self._consistent = False
         removed = self._windower.remove(chosen)
         with self._catalogue.transaction():
             for counter in "erased_rows", "unnumbered_rows":
@@ -138,9 +138,9 @@ class Sealer:
     def _publish(self) -> None:
         self.windows, self.open_rows = self._windower.windows, self._windower.open_rows
         self.misplaced_rows = self._windower.misplaced_rows
-        self.sealed_rows, self._sound = self._windower.sealed_rows, True
+        self.sealed_rows, self._consistent = self._windower.sealed_rows, True
 
-    def _take(self, entry: journal.Entry, work: _Round) -> None:
+    def _take(self, entry: journal.Entry, work: _PendingCommit) -> None:
         self._loose_entries += 1
         work.bytes += len(entry.data)
         try:
@@ -159,11 +159,11 @@ class Sealer:
             self._archive.keep_damaged(f"journal-{self._cursor:09d}.arrow", entry.data, error)
             work.lost_rows += entry.row_count if entry.kind == "rows" else 0
 
-    def _add(self, table: pa.Table, work: _Round) -> None:
+    def _add(self, table: pa.Table, work: _PendingCommit) -> None:
         work.seal(self._windower.add_stored(drop_columns(table, self._settings.drop)))
 
-    def _add_file(self, entry: journal.Entry, work: _Round) -> None:
-        old = msgspec.json.decode(entry.data, type=OldFile)
+    def _add_file(self, entry: journal.Entry, work: _PendingCommit) -> None:
+        old = msgspec.json.decode(entry.data, type=QueuedFile)
         path = self._archive.folder / old.path
         work.spent_files.append(old.path)
         try:
@@ -176,7 +176,7 @@ class Sealer:
             work.bytes += window.table.nbytes
             self._add(window.table, work)
 
-    def _commit(self, work: _Round, rows_sealed: int) -> None:
+    def _commit(self, work: _PendingCommit, rows_sealed: int) -> None:
         catalogue, age = self._catalogue, self._age()
         # Rows that sealed nothing can stay in the journal, which spares rewriting the open rows.
         cuts = bool(work.windows or work.spent_files or work.lost_rows)
@@ -195,7 +195,7 @@ class Sealer:
             spent = "" if dumped else "AND kind NOT IN ('rows', 'flush')"
             catalogue.run(f"DELETE FROM journal WHERE number <= ? {spent}", self._cursor)
 
-    def _log(self, work: _Round, rows_sealed: int, age: float) -> None:
+    def _log(self, work: _PendingCommit, rows_sealed: int, age: float) -> None:
         for action in work.actions:
             if isinstance(action, Window):
                 self._labels.admit(action, age)

@@ -15,16 +15,16 @@ from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
 from driftkeel.core.stream_history import StreamHistory
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.pipeline.baselines import Baseline, PendingBaseline, Progress, fingerprint
+from driftkeel.monitor.pipeline.baselines import Baseline, PendingBaseline, StreamProgress, fingerprint
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject
 from driftkeel.monitor.pipeline.incidents import choose_open, closed, in_stream
-from driftkeel.monitor.pipeline.moments import Moment, Period, to_event_time
 from driftkeel.monitor.pipeline.mutes import Mutes
+from driftkeel.monitor.pipeline.time_arguments import Moment, Period, to_event_time
+from driftkeel.monitor.pipeline.windows.ending import flush, to_the_end
+from driftkeel.monitor.pipeline.windows.reference import check_reference, reference_windows
+from driftkeel.monitor.pipeline.windows.windower import Windower
 from driftkeel.monitor.replay.gate import too_few
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.ending import flush, to_the_end
-from driftkeel.monitor.windows.reference import check_reference, reference_windows
-from driftkeel.monitor.windows.windower import Windower
 
 REJECTS_KEPT = 100
 
@@ -39,7 +39,7 @@ class MemoryStream:
         self._mutes, self._baseline = Mutes(settings), Baseline()
         self._pending: tuple[PendingBaseline, pa.Table | None] | None = None
         self._earlier: list[Incident] = []  # those of earlier baselines
-        self._now, self._offset = Progress(), 0  # and the windows before the analysis's first
+        self._now, self._offset = StreamProgress(), 0  # and the windows before the analysis's first
         self.analysis = self._new_analysis(reference)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -97,7 +97,7 @@ class MemoryStream:
                 self._offset += 1
             else:
                 self.analysis.observe(replace(window, number=self.analysis.windows))
-            self._now = Progress(window.first_row + len(window.table), window.number + 1, window.end)
+            self._now = StreamProgress(window.first_row + len(window.table), window.number + 1, window.end)
 
     def accept(self, incident_id: int | None) -> list[Incident]:
         chosen = [each.id for each in choose_open(self.incidents, incident_id)]

@@ -2,11 +2,11 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from driftkeel.monitor.daemon.turns import Turns
+from driftkeel.monitor.daemon.semaphore import ExpiringSemaphore
 
 
 def test_no_more_work_at_once_than_there_are_places():
-    turns, working = Turns(places=2, seconds=60), set()
+    turns, working = ExpiringSemaphore(places=2, seconds=60), set()
 
     def work(number):
         with turns.take():
@@ -21,7 +21,7 @@ def test_no_more_work_at_once_than_there_are_places():
 
 
 def test_work_that_hangs_gives_up_its_place():
-    turns, served = Turns(places=1, seconds=0.05), threading.Event()
+    turns, served = ExpiringSemaphore(places=1, seconds=0.05), threading.Event()
 
     def work():
         with turns.take():

@@ -7,9 +7,9 @@ import numpy as np
 
 from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.window import Window
+from driftkeel.monitor.pipeline.windows.row_times import RowTimes
+from driftkeel.monitor.pipeline.windows.windower import Windower, window_table
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.row_times import RowTimes
-from driftkeel.monitor.windows.windower import Windower, window_table
 
 LAST_ROWS = 2 * FEWEST_ROWS
 NEARLY_OVER = 0.9  # of a time window

@@ -17,13 +17,15 @@ from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.analysis.roles import Roles
 from driftkeel.monitor.analysis.state import dump_state, erase_values, load_summaries
-from driftkeel.monitor.pipeline.baselines import Progress
+from driftkeel.monitor.pipeline.baselines import StreamProgress
 from driftkeel.monitor.pipeline.dropping import as_configured
 from driftkeel.monitor.pipeline.incidents import choose_open
 from driftkeel.monitor.pipeline.rare_columns import RARE
+from driftkeel.monitor.pipeline.windows.reference import FEWEST_ROWS, reference_windows
 from driftkeel.monitor.settings import StreamSettings, is_within
 from driftkeel.monitor.store.archive import Archive
-from driftkeel.monitor.store.baselines import Baselines
+from driftkeel.monitor.store.baselines import BaselineStore
+from driftkeel.monitor.store.catalogue_backup import back_up
 from driftkeel.monitor.store.checkpoints import (
     Checkpoint,
     delete_checkpoints,
@@ -31,12 +33,10 @@ from driftkeel.monitor.store.checkpoints import (
     write_summaries,
 )
 from driftkeel.monitor.store.incidents import IncidentLog
-from driftkeel.monitor.store.labels import Labels
-from driftkeel.monitor.store.log_copy import back_up
+from driftkeel.monitor.store.labels import LabelStore
 from driftkeel.monitor.store.mutes import StoredMutes
-from driftkeel.monitor.store.recovery import Recovery, Run, detector_of, lacks_windows
-from driftkeel.monitor.store.steps import Step, last_step, log_step, read_steps
-from driftkeel.monitor.windows.reference import FEWEST_ROWS, reference_windows
+from driftkeel.monitor.store.recovery import AnalysisRun, Recovery, detector_of, lacks_windows
+from driftkeel.monitor.store.steps import AnalysisStep, last_step, log_step, read_steps
 
 STEPS_PER_READ = 256
 UNSAVED_SECONDS = 1.0  # of analysis, which is what a restart has to repeat
@@ -45,7 +45,7 @@ SAVING_SHARE = 0.05  # of the time, at most
 Accepted = list[tuple[int, tuple[str, str]]]  # the analysis's id for each incident, its kind and first column
 
 
-class Runner:
+class AnalysisRunner:
     """Used by one thread at a time."""
 
     def __init__(
@@ -53,17 +53,17 @@ class Runner:
         archive: Archive,
         settings: StreamSettings,
         generation: str,
-        baselines: Baselines,
+        baselines: BaselineStore,
         mutes: StoredMutes,
     ) -> None:
         self._catalogue = catalogue = archive.catalogue
         self._archive, self._settings, self._generation = archive, settings, generation
-        self._baselines, self._mutes, self._labels = baselines, mutes, Labels(catalogue, settings)
+        self._baselines, self._mutes, self._labels = baselines, mutes, LabelStore(catalogue, settings)
         left_out = Roles(settings).left_out
         self.log = IncidentLog(
             catalogue, lambda name: not (fold(name) in left_out or is_within(name, settings.drop))
         )
-        self._sound = False  # whether memory agrees with the disk
+        self._consistent = False  # whether memory agrees with the disk
         self._recorded = False  # whether the log has seen this analysis
         self._saved: dict[Path, int] = {}  # the step of each checkpoint
         self._summarised = self._recomputed_at = 0  # steps
@@ -72,7 +72,7 @@ class Runner:
 
     @property
     def analysis(self) -> Analysis:
-        if not self._sound:
+        if not self._consistent:
             self._load()
         return self._run.analysis
 
@@ -86,17 +86,17 @@ class Runner:
         return self._run.rows
 
     @property
-    def progress(self) -> Progress:
+    def progress(self) -> StreamProgress:
         run = self._run
-        return Progress(run.rows, run.offset + run.analysis.windows + len(run.skipped), run.time)
+        return StreamProgress(run.rows, run.offset + run.analysis.windows + len(run.skipped), run.time)
 
     @property
     def idle(self) -> bool:
-        return self._sound and self._recorded and self.step >= last_step(self._catalogue)
+        return self._consistent and self._recorded and self.step >= last_step(self._catalogue)
 
     @property
     def failed(self) -> bool:
-        return not self._sound
+        return not self._consistent
 
     @property
     def safe_step(self) -> int:
@@ -116,7 +116,7 @@ class Runner:
     def advance(self, seconds: float, until: int | None = None) -> None:
         """Take steps for about `seconds`, up to step `until` at most."""
         began = time.monotonic()
-        if not self._sound:
+        if not self._consistent:
             self._load()
         if not self._recorded:
             self._record()
@@ -127,7 +127,7 @@ class Runner:
                 return self.rebaseline(mark)
             if step.kind == "revise" and self._can_revise(step):
                 return self._revise(step.label_batches)
-            self._sound = False  # a step that fails may be half done
+            self._consistent = False  # a step that fails may be half done
             self._take(step, window)
             self._run.step, self._run.rows = step.number, step.rows_sealed
             self._record()
@@ -161,7 +161,7 @@ class Runner:
         chosen = choose_open(self.log.incidents, incident_id)
         followed = {each.id: self.log.followed(each.id) for each in chosen}
         found = [each for each in self.analysis.incidents if each.id in followed.values()]
-        self._sound = False
+        self._consistent = False
         if found:
             detail = msgspec.json.encode(
                 [(each.id, (each.kind, "".join(each.features[:1]))) for each in found]
@@ -177,7 +177,7 @@ class Runner:
     def rebaseline(self, mark: Rebaseline) -> None:
         """Start a new analysis at `mark`. It goes over any windows since then before it opens an incident."""
         self.recompute()
-        report, self._sound = self.report(), False
+        report, self._consistent = self.report(), False
         self.log.save(self.step)
         self._mutes.save()
         self._baselines.begin(mark, report)
@@ -191,7 +191,7 @@ class Runner:
         summaries = None
         if lacks_windows(self._catalogue, self._baselines.current):
             summaries = self._summaries(self._catch_up_with_summaries(), values)
-        self._sound, self._summarised = False, 0
+        self._consistent, self._summarised = False, 0
         self.log.save(self.step)
         write_summaries(self._catalogue, summaries)
         delete_checkpoints(self._archive.folder)
@@ -219,7 +219,7 @@ class Runner:
     @property
     def _is_whole(self) -> bool:
         """Not while it goes over windows again that its summaries hold."""
-        return self._sound and self.step >= self._run.counted
+        return self._consistent and self.step >= self._run.counted
 
     def _catch_up_with_summaries(self) -> Analysis:
         while not self._is_whole:
@@ -242,15 +242,15 @@ class Runner:
         )  # fmt: skip
 
     def _load(self) -> None:
-        self._sound = self._recorded = False
+        self._consistent = self._recorded = False
         self._fresh: dict[int, Window] = {}
         self.log.reload()
         self._revised = self._catalogue.get("revised labels", int) or 0  # no step sees fewer batches
         recovery = Recovery(self._catalogue, self._settings, self._generation, self._baselines.current)
-        self._run: Run = recovery.start(self._reference)
+        self._run: AnalysisRun = recovery.start(self._reference)
         self._saved, self._summarised = recovery.saved, recovery.summaries.step if recovery.summaries else 0
         self._baselines.prune()
-        self._unsaved_seconds, self._recomputed_at, self._sound = 0.0, -1, True
+        self._unsaved_seconds, self._recomputed_at, self._consistent = 0.0, -1, True
 
     def _reference(self, relearning: bool) -> list[Window]:
         table = self._baselines.reference()
@@ -263,13 +263,13 @@ class Runner:
         return [replace(window, muted_columns=changed) for window in windows] if relearning else windows
 
     def _record(self) -> None:
-        run, self._sound = self._run, False
+        run, self._consistent = self._run, False
         if run.step >= run.counted:
             for incident_id in self.log.record(run.step, run.analysis.incidents, self.progress, run.offset):
                 run.analysis.accept(incident_id)
-        self._sound = self._recorded = True
+        self._consistent = self._recorded = True
 
-    def _window(self, step: Step) -> Window | None:
+    def _window(self, step: AnalysisStep) -> Window | None:
         window = self._fresh.pop(step.window, None) or self._archive.window(step.window)
         if window is None or not len(window.table):
             return None
@@ -283,7 +283,7 @@ class Runner:
         table = window.table.drop(RARE) if RARE in window.table.column_names else window.table
         return replace(window, table=as_configured(table, self._settings))
 
-    def _can_revise(self, step: Step) -> bool:
+    def _can_revise(self, step: AnalysisStep) -> bool:
         """Not where retention has deleted windows, since the baseline would lose them."""
         is_new = step.label_batches > self._revised
         return is_new and not lacks_windows(self._catalogue, self._baselines.current)
@@ -293,13 +293,13 @@ class Runner:
         self._catalogue.put("revised labels", label_batches)
         self._load()
 
-    def _due(self, step: Step, window: Window | None) -> Rebaseline | None:
+    def _due(self, step: AnalysisStep, window: Window | None) -> Rebaseline | None:
         pending = self._baselines.pending
         if pending is None or window is None or step.kind == "release" or self.log.is_ahead_of(self.step):
             return None
         return pending.start_in(window)
 
-    def _take(self, step: Step, window: Window | None) -> None:
+    def _take(self, step: AnalysisStep, window: Window | None) -> None:
         run = self._run
         if step.kind == "accept":
             if step.number > run.counted:  # or else the time before the change was muted
@@ -312,7 +312,7 @@ class Runner:
         elif step.kind != "revise":
             self._observe(step, window)
 
-    def _observe(self, step: Step, window: Window | None) -> None:
+    def _observe(self, step: AnalysisStep, window: Window | None) -> None:
         run = self._run
         run.time = run.time if window is None else window.end
         if not (run.analysis.windows or run.counted):

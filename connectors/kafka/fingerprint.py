@@ -13,7 +13,7 @@ from zlib import crc32
 
 from confluent_kafka import Message
 
-from driftkeel.connectors.kafka.client import Client
+from driftkeel.connectors.kafka.client import KafkaClient
 
 DISORDER_MILLISECONDS = 60_000  # how far from its timestamp a copied message is looked for
 
@@ -25,7 +25,7 @@ def checksum(message: Message) -> int:
     return crc32(b"%d %b %b" % (message.timestamp()[1], message.key() or b"", message.value() or b""))
 
 
-class Landmarks(NamedTuple):
+class PartitionFingerprint(NamedTuple):
     """The partition's oldest message when it was first read, and the last one read."""
 
     first_offset: int
@@ -50,15 +50,17 @@ class Landmarks(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Log:
+class PartitionLog:
     """One partition as it is now."""
 
-    client: Client
+    client: KafkaClient
     number: int
     low: int
     high: int
 
-    def resume(self, wanted: int, marks: Landmarks | None, last: Message | None) -> tuple[int, str | None]:
+    def resume(
+        self, wanted: int, marks: PartitionFingerprint | None, last: Message | None
+    ) -> tuple[int, str | None]:
         """The offset to read next, and the reason if it is not `wanted`. `last` is what its offset holds."""
         if marks is None:
             if wanted <= self.high:
@@ -79,7 +81,7 @@ class Log:
     def _at(self, offset: int) -> Message | None:
         return self.client.probe({self.number: offset})[self.number]
 
-    def _is_another(self, marks: Landmarks) -> bool:
+    def _is_another(self, marks: PartitionFingerprint) -> bool:
         if marks.first_offset < self.low:
             return False
         first = self._at(marks.first_offset)
@@ -94,7 +96,7 @@ class Log:
 
         return self.low + bisect_left(range(self.low, stop), True, key=key)
 
-    def _divergence(self, marks: Landmarks) -> int:
+    def _divergence(self, marks: PartitionFingerprint) -> int:
         """A log is truncated when its leader changes, so all that was written since has a higher epoch."""
 
         def is_new(message: Message) -> bool:
@@ -102,7 +104,7 @@ class Log:
 
         return self._search(is_new, min(self.high, marks.last_offset))
 
-    def _find_copy(self, marks: Landmarks) -> int | None:
+    def _find_copy(self, marks: PartitionFingerprint) -> int | None:
         """The offset after the last message read, if this log has it elsewhere."""
         earliest, latest = marks.newest - DISORDER_MILLISECONDS, marks.newest + DISORDER_MILLISECONDS
         oldest = self._at(self.low)

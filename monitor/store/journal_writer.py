@@ -18,16 +18,16 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.names import fold
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject, keeping_codes
 from driftkeel.monitor.pipeline.rare_columns import RARE, gather_rare
+from driftkeel.monitor.pipeline.windows.row_times import RowTimes
+from driftkeel.monitor.pipeline.windows.windower import merge_alike
 from driftkeel.monitor.settings import StreamSettings, is_within
 from driftkeel.monitor.store import journal
-from driftkeel.monitor.store.age import Age
 from driftkeel.monitor.store.catalogue import Catalogue
-from driftkeel.monitor.store.label_intake import KnownIds, screen_labels
+from driftkeel.monitor.store.label_validation import KnownIds, screen_labels
 from driftkeel.monitor.store.parquet import check_storable
 from driftkeel.monitor.store.quarantine import quarantine
+from driftkeel.monitor.store.retention_clock import RetentionClock
 from driftkeel.monitor.store.row_ids import proven_spelling
-from driftkeel.monitor.windows.row_times import RowTimes
-from driftkeel.monitor.windows.windower import merge_alike
 
 Role = Literal["rows", "labels"]
 Item = tuple[Batch, Sequence[str]]  # with its idempotency keys
@@ -47,10 +47,10 @@ class Receipt:
     unmatched: int | None = None  # of labels, those whose id no row has yet
 
 
-class Intake:
-    def __init__(self, catalogue: Catalogue, settings: StreamSettings, age: Age) -> None:
+class JournalWriter:
+    def __init__(self, catalogue: Catalogue, settings: StreamSettings, age: RetentionClock) -> None:
         self._catalogue, self._settings, self._age = catalogue, settings, age
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._times = RowTimes(settings, catalogue.get("proven", dict[str, Any]))
         self._saved_proof = self._times.proven
         self._names = {name for (name,) in catalogue.run("SELECT name FROM column_names")}
@@ -68,7 +68,7 @@ class Intake:
         return RARE in self._names
 
     def append(self, items: Sequence[Item], role: Role) -> list[Receipt]:
-        with self._turn:
+        with self._lock:
             known = self.known_keys((key for _, keys in items for key in keys), role)
             receipts, batches, new_keys = [], [], list[str]()
             for batch, keys in items:

@@ -7,11 +7,11 @@ from itertools import chain
 from driftkeel.connectors.limits import MIB
 from driftkeel.core.window import Window
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.store.age import Age
-from driftkeel.monitor.store.archive import Archive, File, list_files
+from driftkeel.monitor.store.archive import Archive, WindowFile, list_files
 from driftkeel.monitor.store.label_waits import WAIT_SECONDS
 from driftkeel.monitor.store.labels import expire_labels
 from driftkeel.monitor.store.parquet import can_share_file
+from driftkeel.monitor.store.retention_clock import RetentionClock
 
 RECENT_WINDOWS = 512  # always have a file each
 PACK_WINDOWS = 128  # older ones are merged once this many are due
@@ -26,10 +26,10 @@ KEPT_EVENTS = 10_000
 PRUNED_ROWS = 250_000
 
 
-class Upkeep:
+class Maintenance:
     """Used by one thread at a time. Each call does a bounded piece of work."""
 
-    def __init__(self, archive: Archive, settings: StreamSettings, age: Age) -> None:
+    def __init__(self, archive: Archive, settings: StreamSettings, age: RetentionClock) -> None:
         catalogue = archive.catalogue
         self._catalogue, self._archive = catalogue, archive
         self._retention, self._age = settings.retention, age
@@ -39,19 +39,19 @@ class Upkeep:
         spans = [span for span in (settings.retention, settings.label_wait) if isinstance(span, timedelta)]
         self._unmatched_seconds = max([WAIT_SECONDS, *(span.total_seconds() for span in spans)])
 
-    def packing_due(self, windows: int, *, busy: bool = False) -> bool:
+    def compaction_due(self, windows: int, *, busy: bool = False) -> bool:
         return windows - RECENT_WINDOWS - self._packed >= (OVERDUE_WINDOWS if busy else PACK_WINDOWS)
 
-    def pack(self, windows: int) -> None:
+    def compact(self, windows: int) -> None:
         """Merge the oldest run of small files into one."""
         run, contents = self._next_run(limit := windows - RECENT_WINDOWS)
         start = packed = run[-1].last_window + 1 if run else limit
         with self._archive.change([contents] if contents else [], run[-1].age if run else 0) as packs:
-            for pack in packs:
+            for compact in packs:
                 for file in run:
                     self._archive.remove(file)
-                if _is_small(pack) and self._retention is None:  # one that kept growing would never expire
-                    start = pack.first_window
+                if _is_small(compact) and self._retention is None:  # one that kept growing would never expire
+                    start = compact.first_window
             self._catalogue.put("packed", (start, packed))
         self._start, self._packed = start, packed
 
@@ -86,7 +86,7 @@ class Upkeep:
 
     def scrub(self) -> None:
         """Check every file's size, and the checksums of the next few in turn."""
-        self._archive.take_stock()
+        self._archive.reconcile()
         files = list_files(self._catalogue, self._scrubbed, SCRUB_FILES) or list_files(
             self._catalogue, 0, SCRUB_FILES
         )
@@ -97,7 +97,7 @@ class Upkeep:
             if budget < 0:
                 break
 
-    def _next_run(self, limit: int) -> tuple[list[File], list[Window]]:
+    def _next_run(self, limit: int) -> tuple[list[WindowFile], list[Window]]:
         """Files to merge and their windows, or else files to pass over and no windows."""
         files = list_files(self._catalogue, self._start, 2 * PACK_WINDOWS)
         files = [file for file in files if file.last_window < limit]
@@ -114,7 +114,7 @@ class Upkeep:
             del run[len(run) // 2 :]
         return run, []
 
-    def _read_narrow(self, files: Sequence[File]) -> list[list[Window]]:
+    def _read_narrow(self, files: Sequence[WindowFile]) -> list[list[Window]]:
         """As many as one table can hold. Files of mostly empty columns are small only on the disk."""
         contents, names, rows = list[list[Window]](), set[str](), 0
         for file in files:
@@ -125,7 +125,7 @@ class Upkeep:
             contents.append(windows)
         return contents
 
-    def _delete(self, files: Sequence[File]) -> None:
+    def _delete(self, files: Sequence[WindowFile]) -> None:
         catalogue, newest = self._catalogue, files[-1]
         with self._archive.change():
             for file in files:
@@ -151,13 +151,13 @@ class Upkeep:
         self._catalogue.run(f"DELETE FROM {table} WHERE {oldest} AND {condition}", *values)
 
 
-def _is_small(file: File) -> bool:
+def _is_small(file: WindowFile) -> bool:
     return file.bytes < SMALL_BYTES and file.row_count < SMALL_ROWS and not file.damaged
 
 
-def _small_run(files: Sequence[File]) -> list[File]:
+def _small_run(files: Sequence[WindowFile]) -> list[WindowFile]:
     """As many of the first files as one pack takes."""
-    run: list[File] = []
+    run: list[WindowFile] = []
     size = rows = 0
     for file in files:
         follows = not run or file.first_window == run[-1].last_window + 1

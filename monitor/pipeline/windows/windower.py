@@ -19,9 +19,9 @@ from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.columns.values import as_numbers
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
+from driftkeel.monitor.pipeline.windows.event_clock import HELD, UNSET, EventClock
+from driftkeel.monitor.pipeline.windows.row_times import RowTimes
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.event_clock import HELD, UNSET, EventClock
-from driftkeel.monitor.windows.row_times import RowTimes
 
 DAY = 86_400
 WEEK = 7 * DAY

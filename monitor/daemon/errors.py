@@ -9,30 +9,30 @@ from driftkeel.monitor.store.errors import StorageError
 RETRY_SOON = {"Retry-After": "1"}
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     def __init__(self, status: int, message: str, headers: Mapping[str, str] = {}) -> None:
         super().__init__(message)
         self.status, self.headers = status, headers
 
 
-def overloaded(message: str) -> Refusal:
-    return Refusal(429, f"{message} Nothing was stored. Send it again shortly.", RETRY_SOON)
+def overloaded(message: str) -> HttpError:
+    return HttpError(429, f"{message} Nothing was stored. Send it again shortly.", RETRY_SOON)
 
 
-def unavailable(message: str) -> Refusal:
-    return Refusal(503, f"{message} Send it again shortly.", RETRY_SOON)
+def unavailable(message: str) -> HttpError:
+    return HttpError(503, f"{message} Send it again shortly.", RETRY_SOON)
 
 
-def refusal_for(error: Exception) -> Refusal:
+def to_http_error(error: Exception) -> HttpError:
     match error:
-        case Refusal():
+        case HttpError():
             return error
         case LimitError():
-            return Refusal(413, str(error))
+            return HttpError(413, str(error))
         case UnsupportedMediaError():
-            return Refusal(415, str(error))
+            return HttpError(415, str(error))
         case InputError():
-            return Refusal(400, str(error))
+            return HttpError(400, str(error))
         case StorageError():
             return unavailable(f"Nothing was stored, because the data folder cannot be written: {error}.")
-    return Refusal(500, "The daemon failed on this request. Its log says where.")
+    return HttpError(500, "The daemon failed on this request. Its log says where.")

@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.folder.hashing import RUN, Rows, digit_bits, hash_runs, without_column
-from driftkeel.connectors.folder.history import History
-from driftkeel.connectors.folder.matching import Hashed, Relation, in_any_order, in_order, in_step
-from driftkeel.connectors.folder.pools import Pools
-from driftkeel.connectors.folder.version import Version
+from driftkeel.connectors.folder.history import FileHistory
+from driftkeel.connectors.folder.matching import FileRelation, HashedRows, in_any_order, in_order, in_step
+from driftkeel.connectors.folder.replaced_rows import ReplacedRowsCache
+from driftkeel.connectors.folder.version import FileVersion
 from driftkeel.connectors.locations import is_rotated
 from driftkeel.core.arrays import Codes
 
-SHARING = 4  # of the versions that share an anchor, so many of the latest are compared
+SHARING = 4  # of the versions that share a boundary hash, so many of the latest are compared
 COINCIDENCES = 64  # are counted at most
 ONE_BY_ONE = 16  # more replaced versions than this are compared only together
 RECENT_SECONDS = 600
@@ -25,17 +25,17 @@ TABLE_PART = re.compile(r"=[^/]*/[^/]*$|(^|/)(part[-_.]|data_\d|\d{6}_\d)[^/]*$"
 
 
 @dataclass
-class Unread:
+class UnreadHashes:
     """The rows of a version that follow those in the ledger."""
 
-    hashed: Hashed
+    hashed: HashedRows
     first_rows: pa.Table
     narrowed: Rows | None  # hashed on the columns of the version that it overwrote, if those differ
     cut_short: bool  # the last row has no line end
 
 
 @dataclass
-class Comparison:
+class RowVerdicts:
     verdicts: Codes  # one for each unread row
     shifts: dict[int, int | None] = field(default_factory=dict)
     parted: list[int] = field(default_factory=list)  # versions that were aligned until within these rows
@@ -46,57 +46,60 @@ class Comparison:
         self.shifts |= shifts
 
 
-class Repeats:
-    def __init__(self, history: History) -> None:
+class DuplicateFinder:
+    def __init__(self, history: FileHistory) -> None:
         self._history = history
         self._ledger = history.ledger
         self._compared: dict[int, set[int]] = {}  # so that a log is not compared again with each line
-        self.pools = Pools(self._ledger)
+        self.replaced_rows = ReplacedRowsCache(self._ledger)
 
-    def overwritten(self, version: Version) -> Version | None:
+    def overwritten(self, version: FileVersion) -> FileVersion | None:
         """The version whose name this one took, while that matters."""
         same_name = (old for old in self._known(version.replaces) if old.path == version.path)
         old = max(same_name, key=lambda old: old.id, default=None)
         return old if old and (not version.rows or old.id in version.shifts) else None
 
-    def still_replaced(self, version: Version) -> tuple[int, ...]:
+    def still_replaced(self, version: FileVersion) -> tuple[int, ...]:
         """Those that its later rows may repeat, once its first ones have been compared."""
         unordered = [number for number, shift in version.shifts.items() if shift is None]
         known = self._known(version.replaces)
         related = [old.id for old in known if old.path == version.path or old.id in version.shifts]
         return tuple(sorted({*related, *unordered}))
 
-    def may_repeat(self, version: Version, unread: Hashed) -> bool:
+    def may_repeat(self, version: FileVersion, unread: HashedRows) -> bool:
         """Whether the first unread rows give reason to compare them all."""
         return bool(
             self.overwritten(version)
             or self._ahead(version)
             or self._replaced(version, unread)
-            or self._anchored(version, unread)
+            or self._overlapping(version, unread)
         )
 
-    def compare(self, version: Version, unread: Unread) -> Comparison:
-        result = Comparison(np.zeros(len(unread.hashed), np.uint8))
+    def compare(self, version: FileVersion, unread: UnreadHashes) -> RowVerdicts:
+        result = RowVerdicts(np.zeros(len(unread.hashed), np.uint8))
         self._follow_aligned(version, unread, result)
-        replaced, anchored = self._replaced(version, unread.hashed), self._anchored(version, unread.hashed)
-        if replaced or anchored:
-            self._compare_whole(version, self._whole(version, unread), replaced, anchored, result)
+        replaced, overlapping = (
+            self._replaced(version, unread.hashed),
+            self._overlapping(version, unread.hashed),
+        )
+        if replaced or overlapping:
+            self._compare_whole(version, self._whole(version, unread), replaced, overlapping, result)
         if unread.narrowed is not None and (old := self.overwritten(version)):
             self._compare_shared_columns(version, old, unread, result)
         if version.rows:
             self._compared.setdefault(version.id, set()).update(
-                {old.id for old in anchored} - result.shifts.keys()
+                {old.id for old in overlapping} - result.shifts.keys()
             )
         return result
 
-    def _known(self, numbers: Iterable[int]) -> list[Version]:
+    def _known(self, numbers: Iterable[int]) -> list[FileVersion]:
         return [old for old in map(self._history.versions.get, dict.fromkeys(numbers)) if old and old.rows]
 
-    def _ahead(self, version: Version) -> list[tuple[Version, int]]:
+    def _ahead(self, version: FileVersion) -> list[tuple[FileVersion, int]]:
         aligned = self._history.aligned_with(version)
         return [(other, shift) for other, shift in aligned if other.rows > version.rows + shift]
 
-    def _follow_aligned(self, version: Version, unread: Unread, result: Comparison) -> None:
+    def _follow_aligned(self, version: FileVersion, unread: UnreadHashes, result: RowVerdicts) -> None:
         """A file and its copy may each be the first to be read further."""
         for other, shift in self._ahead(version):
             offset = version.rows + shift
@@ -113,30 +116,30 @@ class Repeats:
                     result.add(np.pad(verdicts, (start, after)), {other.id: shift})
                 result.parted += [other.id] * (len(verdicts) < stop - start)
 
-    def _replaced(self, version: Version, unread: Hashed) -> list[Version]:
+    def _replaced(self, version: FileVersion, unread: HashedRows) -> list[FileVersion]:
         """What the version took the place of, if that may hold some of the unread rows."""
         if not (replaced := self._known(version.replaces)):
             return []
-        sample = self.pools.sample(replaced)
+        sample = self.replaced_rows.sample(replaced)
         sharing = sample.sharing_with(unread)
         is_cheap = sample.step == 1 and len(replaced) <= ONE_BY_ONE
         if self._is_continued(version) or (sharing and (is_cheap or sample.recurs_in(unread))):
             return replaced
         return [old for old in replaced if old.id in sharing and old.path == version.path]
 
-    def _is_continued(self, version: Version) -> bool:
+    def _is_continued(self, version: FileVersion) -> bool:
         """Whether it has repeated replaced rows, so that its last ones may be corrections."""
         return any(
             old.rows > version.rows for old in self._known(version.replaces) if old.id in version.shifts
         )
 
-    def _anchored(self, version: Version, unread: Hashed) -> list[Version]:
-        anchors = self._history.anchors
-        found = self._latest(anchors.find(hash_runs(unread.hashes, RUN)))
+    def _overlapping(self, version: FileVersion, unread: HashedRows) -> list[FileVersion]:
+        boundaries = self._history.boundaries
+        found = self._latest(boundaries.find(hash_runs(unread.hashes, RUN)))
         if not version.rows:
-            found += self._latest(anchors.find(unread.hashes[[0, -1]]))
+            found += self._latest(boundaries.find(unread.hashes[[0, -1]]))
         numbers = {version.id, *(old.id for old in found)}
-        within = [old for old in self._latest(anchors.find(unread.hashes)) if old.id not in numbers]
+        within = [old for old in self._latest(boundaries.find(unread.hashes)) if old.id not in numbers]
         if within and 2 * len(unread.runs().values) > len(unread):
             found += [old for old in within if unread.holds(np.frombuffer(old.head, "<u8")).all()]
         found += [other for old in found for other, _ in self._history.aligned_with(old) if not other.ended]
@@ -144,12 +147,12 @@ class Repeats:
         settled.update(other.id for other, _ in self._history.aligned_with(version))
         return self._known(old.id for old in found if old.id not in settled)
 
-    def _latest(self, sharing: list[dict[int, None]]) -> list[Version]:
+    def _latest(self, sharing: list[dict[int, None]]) -> list[FileVersion]:
         return self._known(number for numbers in sharing for number in islice(reversed(numbers), SHARING))
 
-    def _whole(self, version: Version, unread: Unread) -> Hashed:
+    def _whole(self, version: FileVersion, unread: UnreadHashes) -> HashedRows:
         if version.rows:
-            return Hashed(
+            return HashedRows(
                 np.concatenate([self._ledger.rows(version), unread.hashed.rows]), unread.hashed.columns
             )
         unread.hashed.digit_bits = digit_bits(unread.first_rows)
@@ -157,32 +160,36 @@ class Repeats:
 
     def _compare_whole(
         self,
-        version: Version,
-        new: Hashed,
-        replaced: list[Version],
-        anchored: list[Version],
-        result: Comparison,
+        version: FileVersion,
+        new: HashedRows,
+        replaced: list[FileVersion],
+        overlapping: list[FileVersion],
+        result: RowVerdicts,
     ) -> None:
-        coincidences, pool, unaligned = self._coincidences(version, new), self.pools.whole(replaced), {}
-        sharing = pool.sharing_with(new)
+        coincidences, combined, unaligned = (
+            self._coincidences(version, new),
+            self.replaced_rows.whole(replaced),
+            {},
+        )
+        sharing = combined.sharing_with(new)
         singly = sharing if len(sharing) <= ONE_BY_ONE else ()
         overwritten = [old.id for old in replaced if old.path == version.path][-1:]
-        for old in self._known([*singly, *overwritten, *(old.id for old in anchored)]):
-            rows = pool.hashed if replaced == [old] else Hashed(self._ledger.rows(old))
+        for old in self._known([*singly, *overwritten, *(old.id for old in overlapping)]):
+            rows = combined.hashed if replaced == [old] else HashedRows(self._ledger.rows(old))
             relation = _relation(version, old, coincidences)
             if found := in_order(new, rows, relation):
                 result.add(found[1], {old.id: found[0]})
             else:
                 unaligned[old.id] = rows, relation
         if len(replaced) > 1 and (rest := sharing - result.shifts.keys()):
-            relation = Relation(replaced=True, is_part=_is_part(version), coincidences=coincidences)
-            if (verdicts := in_any_order(new, pool.hashed, relation)) is not None:
+            relation = FileRelation(replaced=True, is_part=_is_part(version), coincidences=coincidences)
+            if (verdicts := in_any_order(new, combined.hashed, relation)) is not None:
                 result.add(verdicts, dict.fromkeys(rest))
         for number, (rows, relation) in unaligned.items():
             if number not in result.shifts and (verdicts := in_any_order(new, rows, relation)) is not None:
                 result.add(verdicts, {number: None})
 
-    def _coincidences(self, version: Version, new: Hashed) -> int:
+    def _coincidences(self, version: FileVersion, new: HashedRows) -> int:
         """Small files show too little of how often rows are equal by chance, so others are asked."""
         head = new.hashes[:RUN].astype("<u8").tobytes()
         others = self._known(self._sharing_first_row(new))
@@ -191,16 +198,16 @@ class Repeats:
             for old in others
         )
         if replaced := self._known(version.replaces):
-            sample = self.pools.sample(replaced).hashed
+            sample = self.replaced_rows.sample(replaced).hashed
             count += len(sample) - len(sample.runs().values)
         return min(count, COINCIDENCES)
 
-    def _sharing_first_row(self, new: Hashed) -> Iterator[int]:
-        for numbers in self._history.anchors.find(new.hashes[:1]):
+    def _sharing_first_row(self, new: HashedRows) -> Iterator[int]:
+        for numbers in self._history.boundaries.find(new.hashes[:1]):
             yield from islice(reversed(numbers), COINCIDENCES)
 
     def _compare_shared_columns(
-        self, version: Version, old: Version, unread: Unread, result: Comparison
+        self, version: FileVersion, old: FileVersion, unread: UnreadHashes, result: RowVerdicts
     ) -> None:
         """An export that gained columns, or lost one, still holds the same rows."""
         assert unread.narrowed is not None
@@ -209,13 +216,15 @@ class Repeats:
             ours, theirs = without_column(ours, key), without_column(theirs, key)
         if version.rows:  # the rows in the ledger are hashed on all columns, so only the rest can be compared
             theirs = theirs[max(version.rows + (version.shifts.get(old.id) or 0), 0) :]
-        if len(theirs) and (found := in_order(Hashed(ours), Hashed(theirs), Relation(replaced=True))):
+        if len(theirs) and (
+            found := in_order(HashedRows(ours), HashedRows(theirs), FileRelation(replaced=True))
+        ):
             result.add(found[1], {old.id: result.shifts.get(old.id)})
 
 
-def _relation(version: Version, old: Version, coincidences: int) -> Relation:
+def _relation(version: FileVersion, old: FileVersion, coincidences: int) -> FileRelation:
     derived = version.key != version.log and (bool(old.ended) or old.key == version.log)
-    return Relation(
+    return FileRelation(
         replaced=old.id in version.replaces or time.time() - old.ended < RECENT_SECONDS,
         same_log=old.log == version.log and (old.key == version.key or derived),
         rotated=is_rotated(version.key),
@@ -224,5 +233,5 @@ def _relation(version: Version, old: Version, coincidences: int) -> Relation:
     )
 
 
-def _is_part(version: Version) -> bool:
+def _is_part(version: FileVersion) -> bool:
     return bool(TABLE_PART.search(version.key))

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from driftkeel.connectors.folder.duplicates import DuplicateFinder, RowVerdicts, UnreadHashes
 from driftkeel.connectors.folder.hashing import NO_ROWS, RUN, Rows, column_key, hash_rows, hash_text
-from driftkeel.connectors.folder.history import History
+from driftkeel.connectors.folder.history import FileHistory
 from driftkeel.connectors.folder.ledger import Chunk
-from driftkeel.connectors.folder.matching import CORRECTED, NEW, Hashed
-from driftkeel.connectors.folder.repeats import Comparison, Repeats, Unread
-from driftkeel.connectors.folder.version import Version
+from driftkeel.connectors.folder.matching import CORRECTED, NEW, HashedRows
+from driftkeel.connectors.folder.version import FileVersion
 from driftkeel.connectors.limits import MIB
 from driftkeel.connectors.source import Batch
 from driftkeel.connectors.values.cells import reject_rows
@@ -31,51 +31,51 @@ log = logging.getLogger("driftkeel.folder")
 Read = Callable[[], Iterable[Batch]]  # gives the same batches each time
 
 
-class Step(NamedTuple):
+class DeduplicatedBatch(NamedTuple):
     """A batch without its repeats, and what to record with it."""
 
     batch: Batch
-    version: Version
+    version: FileVersion
     chunk: Chunk
 
 
-class _Piece(NamedTuple):
+class _HashedBatch(NamedTuple):
     batch: Batch
     rows: Rows
     size: int  # in memory
 
 
-class UnreadRows:
+class Deduplicator:
     """With `corrects`, a row with one cell changed is passed on. Otherwise it is rejected."""
 
-    def __init__(self, history: History, *, corrects: bool) -> None:
+    def __init__(self, history: FileHistory, *, corrects: bool) -> None:
         self._history = history
         self._corrects = corrects
-        self._repeats = Repeats(history)
+        self._duplicates = DuplicateFinder(history)
 
     def release(self) -> None:
-        self._repeats.pools.release()
+        self._duplicates.replaced_rows.release()
 
     def steps(
-        self, version: Version, read: Read, *, incomplete: bool = False, cut_short: bool = False
-    ) -> Iterator[Step | None]:
+        self, version: FileVersion, read: Read, *, incomplete: bool = False, cut_short: bool = False
+    ) -> Iterator[DeduplicatedBatch | None]:
         """None comes now and then while a large file is compared.
 
         An `incomplete` file that has only old rows so far gives nothing: it may merely begin like another.
         """
         rest = _pieces(read())
         ahead, error = _look_ahead(rest)
-        pieces: Iterable[_Piece] = chain(ahead, rest)
+        pieces: Iterable[_HashedBatch] = chain(ahead, rest)
         comparison = None
-        first = Hashed(_joined(ahead))
-        if len(first) and self._repeats.may_repeat(version, first):
+        first = HashedRows(_joined(ahead))
+        if len(first) and self._duplicates.may_repeat(version, first):
             if _size(ahead) >= LOOK_AHEAD_BYTES:
                 ahead = []
                 unread = yield from self._hash_all(version, pieces, cut_short=cut_short)
                 pieces = _pieces(read())
             else:
                 unread = yield from self._hash_all(version, ahead, cut_short=cut_short)
-            comparison = self._repeats.compare(version, unread)
+            comparison = self._duplicates.compare(version, unread)
             if incomplete and not version.rows and comparison.verdicts.all():
                 return
             if self._corrects:
@@ -86,9 +86,9 @@ class UnreadRows:
             raise error
 
     def _hash_all(
-        self, version: Version, pieces: Iterable[_Piece], *, cut_short: bool
-    ) -> Generator[None, None, Unread]:
-        old = self._repeats.overwritten(version)
+        self, version: FileVersion, pieces: Iterable[_HashedBatch], *, cut_short: bool
+    ) -> Generator[None, None, UnreadHashes]:
+        old = self._duplicates.overwritten(version)
         old_columns = self._history.ledger.columns(old) if old else set()
         rows, narrowed, columns, first_rows = [NO_ROWS], [NO_ROWS], set[int](), None
         with suppress(InputError):  # it is raised again after the rows before it have been delivered
@@ -101,15 +101,15 @@ class UnreadRows:
                 if number % 16 == 15:
                     yield None
         reshaped = old and columns != old_columns and columns & old_columns and len(old_columns - columns) < 2
-        hashed = Hashed(np.concatenate(rows), columns)
-        return Unread(hashed, first_rows, np.concatenate(narrowed) if reshaped else None, cut_short)
+        hashed = HashedRows(np.concatenate(rows), columns)
+        return UnreadHashes(hashed, first_rows, np.concatenate(narrowed) if reshaped else None, cut_short)
 
     def _without_repeats(
-        self, version: Version, pieces: Iterable[_Piece], comparison: Comparison | None
-    ) -> Iterator[Step]:
+        self, version: FileVersion, pieces: Iterable[_HashedBatch], comparison: RowVerdicts | None
+    ) -> Iterator[DeduplicatedBatch]:
         first = version.rows
         version = replace(version, shifts=version.shifts | (comparison.shifts if comparison else {}))
-        replaces = self._repeats.still_replaced(version)
+        replaces = self._duplicates.still_replaced(version)
         rejected: set[int] | None = None
         for batch, rows, _ in pieces:
             rejects = _reject_hashes(batch)
@@ -127,14 +127,16 @@ class UnreadRows:
                 batch = _new_rows(batch, comparison.verdicts[chunk.start - first : version.rows - first])
                 if version.rows - first == len(comparison.verdicts):
                     version = replace(version, shifts=version.shifts | dict.fromkeys(comparison.parted))
-            yield Step(batch, version, chunk)
+            yield DeduplicatedBatch(batch, version, chunk)
 
-    def _rejected_before(self, version: Version) -> set[int]:
+    def _rejected_before(self, version: FileVersion) -> set[int]:
         repeated = filter(None, map(self._history.versions.get, version.shifts))
         return set[int]().union(*map(self._history.ledger.rejects, repeated))
 
 
-def hash_stored(version: Version, batches: Iterable[Batch], unread: int) -> Iterator[tuple[Version, Chunk]]:
+def hash_stored(
+    version: FileVersion, batches: Iterable[Batch], unread: int
+) -> Iterator[tuple[FileVersion, Chunk]]:
     """Hashes anew the rows of a version that are stored already: all but the `unread` last ones."""
     version = replace(version, rows=0, head=b"", tail=b"")
     waiting = NO_ROWS
@@ -148,7 +150,7 @@ def hash_stored(version: Version, batches: Iterable[Batch], unread: int) -> Iter
             yield replace(version, resume=version.resume or batch.position or {}), chunk
 
 
-def _log_repeats(version: Version, verdicts: Codes) -> None:
+def _log_repeats(version: FileVersion, verdicts: Codes) -> None:
     if repeated := np.count_nonzero(verdicts):
         fields = {"file": version.path.decode(errors="backslashreplace"), "rows": int(repeated)}
         log.info("rows were read before, and are not stored again", extra={"fields": fields})
@@ -158,21 +160,21 @@ def _reject_hashes(batch: Batch) -> list[int]:
     return [hash_text(reject.text) for reject in batch.rejects]
 
 
-def _with_rows(version: Version, rows: Rows) -> Version:
+def _with_rows(version: FileVersion, rows: Rows) -> FileVersion:
     head = (version.head + rows["hash"][:RUN].tobytes())[: 8 * RUN]
     tail = (version.tail + rows["hash"][-RUN:].tobytes())[-8 * RUN :]
     return replace(version, rows=version.rows + len(rows), head=head, tail=tail)
 
 
-def _pieces(batches: Iterable[Batch]) -> Iterator[_Piece]:
+def _pieces(batches: Iterable[Batch]) -> Iterator[_HashedBatch]:
     for batch in batches:
         rows = hash_rows(batch.table)
         rejected = sum(REJECT_BYTES + len(reject.text) for reject in batch.rejects)
-        yield _Piece(batch, rows, batch.table.get_total_buffer_size() + rows.nbytes + rejected)
+        yield _HashedBatch(batch, rows, batch.table.get_total_buffer_size() + rows.nbytes + rejected)
 
 
-def _look_ahead(pieces: Iterator[_Piece]) -> tuple[list[_Piece], InputError | None]:
-    ahead: list[_Piece] = []
+def _look_ahead(pieces: Iterator[_HashedBatch]) -> tuple[list[_HashedBatch], InputError | None]:
+    ahead: list[_HashedBatch] = []
     try:
         while _size(ahead) < LOOK_AHEAD_BYTES and (piece := next(pieces, None)):
             ahead.append(piece)
@@ -181,11 +183,11 @@ def _look_ahead(pieces: Iterator[_Piece]) -> tuple[list[_Piece], InputError | No
     return ahead, None
 
 
-def _size(pieces: list[_Piece]) -> int:
+def _size(pieces: list[_HashedBatch]) -> int:
     return sum(piece.size for piece in pieces)
 
 
-def _joined(pieces: list[_Piece]) -> Rows:
+def _joined(pieces: list[_HashedBatch]) -> Rows:
     return np.concatenate([NO_ROWS, *(piece.rows for piece in pieces)])
 
 

@@ -6,14 +6,14 @@ import pyarrow as pa
 
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find, fold, require
-from driftkeel.monitor.daemon.health import Health
+from driftkeel.monitor.daemon.health import StreamHealth
 from driftkeel.monitor.settings import StreamSettings, is_within
 
 PATIENCE_ROWS = 100  # single rows may each lack a field
 
 
-class SpellingCheck:
-    def __init__(self, settings: StreamSettings, health: Health) -> None:
+class ColumnNameCheck:
+    def __init__(self, settings: StreamSettings, health: StreamHealth) -> None:
         self._health, self._rows = health, 0
         named = {
             "target": [None if settings.joins_labels else settings.target],

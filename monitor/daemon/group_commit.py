@@ -16,14 +16,14 @@ from driftkeel.connectors import payloads
 from driftkeel.connectors.limits import MIB
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.errors import InputError
+from driftkeel.monitor.daemon.errors import unavailable
 from driftkeel.monitor.daemon.health import start_thread
 from driftkeel.monitor.daemon.metrics import SourceRole
-from driftkeel.monitor.daemon.refusal import unavailable
-from driftkeel.monitor.daemon.turns import Turns
+from driftkeel.monitor.daemon.semaphore import ExpiringSemaphore
+from driftkeel.monitor.pipeline.windows.row_times import RowTimes
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.store.intake import Item, Receipt
-from driftkeel.monitor.stream import Stream
-from driftkeel.monitor.windows.row_times import RowTimes
+from driftkeel.monitor.store.journal_writer import Item, Receipt
+from driftkeel.monitor.store.stream import DurableStream
 
 SMALL_BYTES = 16_384  # JSON bodies up to this size are decoded together
 JOINED_BODIES = 256
@@ -31,13 +31,13 @@ COMMIT_BYTES = 32 * MIB
 REJECTS_SHOWN = 5
 
 # A body may decode to hundreds of times its size, so only a few at a time do, across all streams.
-_decoding = Turns(places=3, seconds=30)
+_decoding = ExpiringSemaphore(places=3, seconds=30)
 
 Commit = Callable[[SourceRole, list[Item]], list[Receipt]]
 
 
 @dataclass(eq=False)
-class Push:
+class PushRequest:
     role: SourceRole
     body: bytes
     content_type: str
@@ -54,22 +54,22 @@ class Push:
 @dataclass(frozen=True)
 class _Decoded:
     batch: Batch
-    pushes: list[Push]
+    pushes: list[PushRequest]
     rows: list[int]
 
 
-class Intake:
+class GroupCommitter:
     """Decodes and stores one stream's requests in the order of their arrival, on a thread of its own."""
 
-    def __init__(self, stream: Stream, settings: StreamSettings, commit: Commit) -> None:
+    def __init__(self, stream: DurableStream, settings: StreamSettings, commit: Commit) -> None:
         self._stream, self._settings, self._commit = stream, settings, commit
-        self._waiting: deque[Push] = deque()
+        self._waiting: deque[PushRequest] = deque()
         self._changed = threading.Condition()
         self._closed = False
-        self._outcomes: dict[Push, dict[str, Any] | Exception] = {}
-        self._thread = start_thread("intake", self._run)
+        self._outcomes: dict[PushRequest, dict[str, Any] | Exception] = {}
+        self._thread = start_thread("commit", self._run)
 
-    async def submit(self, push: Push) -> dict[str, Any]:
+    async def submit(self, push: PushRequest) -> dict[str, Any]:
         """The request's receipt, once its rows are durable."""
         with self._changed:
             if self._closed:
@@ -101,9 +101,9 @@ class Intake:
             loop.call_soon_threadsafe(_answer, outcomes)
         return True
 
-    def _take(self) -> list[Push]:
+    def _take(self) -> list[PushRequest]:
         """Requests of one role. A repeated key waits for the next group, when its fate is known."""
-        group: list[Push] = []
+        group: list[PushRequest] = []
         keys: set[str | None] = set()
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
@@ -115,7 +115,7 @@ class Intake:
                 group.append(self._waiting.popleft())
         return group
 
-    def _store(self, group: list[Push]) -> None:
+    def _store(self, group: list[PushRequest]) -> None:
         keys = _keys(group)
         known = self._stream.known_keys(keys, group[0].role) if keys else set()
         self._outcomes = {push: _receipt(0, 0, duplicate=True) for push in group if push.key in known}
@@ -129,7 +129,7 @@ class Intake:
                 parts, size = [], 0
         self._write(parts)
 
-    def _decode(self, pushes: list[Push]) -> Iterator[_Decoded]:
+    def _decode(self, pushes: list[PushRequest]) -> Iterator[_Decoded]:
         for content_type, alike in groupby(pushes, lambda push: push.joinable and push.content_type):
             run = list(alike)
             for first in range(0, len(run), JOINED_BODIES):
@@ -137,7 +137,7 @@ class Intake:
                 joined = self._join(some) if content_type and len(some) > 1 else None
                 yield from [joined] if joined else self._decode_each(some)
 
-    def _join(self, pushes: list[Push]) -> _Decoded | None:
+    def _join(self, pushes: list[PushRequest]) -> _Decoded | None:
         """One batch of their rows, or None if any has a fault, which is for its own sender to hear of."""
         settings = self._settings
         try:
@@ -151,7 +151,7 @@ class Intake:
             return None
         return _Decoded(batch, pushes, rows)
 
-    def _decode_each(self, pushes: list[Push]) -> Iterator[_Decoded]:
+    def _decode_each(self, pushes: list[PushRequest]) -> Iterator[_Decoded]:
         for push in pushes:
             try:
                 with nullcontext() if push.joinable else _decoding.take():
@@ -178,7 +178,7 @@ class Intake:
                 }
 
 
-def _keys(pushes: list[Push]) -> list[str]:
+def _keys(pushes: list[PushRequest]) -> list[str]:
     return [push.key for push in pushes if push.key]
 
 
@@ -194,7 +194,7 @@ def _outcome(receipt: Receipt, rejects: list[Reject]) -> dict[str, Any] | Except
     return _receipt(receipt.rows, receipt.rejected) | unmatched | ({"reasons": reasons} if reasons else {})
 
 
-def _answer(outcomes: dict[Push, dict[str, Any] | Exception]) -> None:
+def _answer(outcomes: dict[PushRequest, dict[str, Any] | Exception]) -> None:
     for push, outcome in outcomes.items():
         push.body = b""  # an error's traceback keeps the push alive until a collection
         if push.answer.done():

@@ -41,7 +41,7 @@ def _label_lag(report: StreamReport) -> int:
     return report.windows - report.timeline.windows[-1] if report.timeline.windows else 0
 
 
-class Profiler:
+class ProfileProcess:
     """Runs one call at a time. The child starts on first use, and ends when its parent does."""
 
     def __init__(self) -> None:

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from driftkeel.connectors.payloads import decode
 from driftkeel.core.errors import InputError
+from driftkeel.monitor.pipeline.windows.windower import Windower, WindowerState
 from driftkeel.monitor.settings import StreamSettings
-from driftkeel.monitor.windows.windower import Windower, WindowerState
 
 HOUR, YEAR = 3600, 365 * 86_400
 START = 1_767_571_200  # Monday 2026-01-05, 00:00 UTC

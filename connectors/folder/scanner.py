@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from driftkeel.connectors.locations import File, Location, is_rotated, natural_order, original_name
+from driftkeel.connectors.locations import File, FileLocation, is_rotated, natural_order, original_name
 from driftkeel.connectors.table_formats import refuse_tables
 
 SCAN_SHARE = 0.1  # of the time, at most, goes to listing a large folder
@@ -20,7 +20,7 @@ Identity = tuple[int, str]
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedFile:
     """A file that may hold unread rows. Times are on the monotonic clock."""
 
     key: str
@@ -41,15 +41,15 @@ def _identity(key: str, file: File) -> Identity:
     return file.inode, original_name(key) if file.inode else key
 
 
-class Watch:
+class FolderScanner:
     def __init__(self, address: str, settle: float, state: Path) -> None:
         # The windows that we write are Parquet files too, in DATA/STREAM beside the source's state.
-        self.location = Location(address, excluded=[state, *state.absolute().parents[:2]], rotations=True)
+        self.location = FileLocation(address, excluded=[state, *state.absolute().parents[:2]], rotations=True)
         self.single_name = PurePosixPath(address).name  # the key, where the location is one file
         self._settle = settle
         self._due = self._listed = 0.0
         self._reported = set(UNFINISHED)
-        self.changes: dict[Identity, Change] = {}
+        self.changes: dict[Identity, ChangedFile] = {}
 
     def files(self, followed: Container[int]) -> dict[str, File] | None:
         """The files that are not empty, by key. None if it is too soon to look again."""
@@ -83,20 +83,20 @@ class Watch:
         if dropped := [change for identity, change in before.items() if identity not in self.changes]:
             _report_removed(dropped, present)
 
-    def _change(self, key: str, file: File) -> Change:
+    def _change(self, key: str, file: File) -> ChangedFile:
         now, before = self._listed, self.changes.get(_identity(key, file))
         if before is None:
-            return Change(key, file, now, now)
+            return ChangedFile(key, file, now, now)
         watched = now - before.first_seen >= self._settle
         if (file.size, file.modified) != (before.file.size, before.file.modified):
-            return Change(key, file, before.first_seen, now, watched=watched)
+            return ChangedFile(key, file, before.first_seen, now, watched=watched)
         quiet = now - before.last_changed
         if settled := quiet >= self._settle:  # another machine's clock is trusted only once ours agrees
             quiet = max(quiet, time.time() - file.modified / 1e9)
-        return Change(key, file, before.first_seen, before.last_changed, quiet, settled, watched)
+        return ChangedFile(key, file, before.first_seen, before.last_changed, quiet, settled, watched)
 
 
-def _report_removed(dropped: list[Change], present: dict[str, File]) -> None:
+def _report_removed(dropped: list[ChangedFile], present: dict[str, File]) -> None:
     inodes = {file.inode for file in present.values()} - {0}
     for change in dropped:
         if change.key not in present and change.file.inode not in inodes:

@@ -12,11 +12,11 @@ from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
 from driftkeel.core.wording import count
 from driftkeel.dashboards.wording import percent
+from driftkeel.monitor.pipeline.memory import MemoryStream
 from driftkeel.monitor.progress import no_progress
 from driftkeel.monitor.replay.inputs import HELD_BATCHES, Feed, Files, settle_times
-from driftkeel.monitor.replay.memory import MemoryStream
 from driftkeel.monitor.replay.ordering import sort_by_time
-from driftkeel.monitor.replay.proposals import propose_rules
+from driftkeel.monitor.replay.rule_proposals import propose_rules
 from driftkeel.monitor.replay.setup import configure, named_columns
 from driftkeel.monitor.replay.sizing import choose_window
 from driftkeel.monitor.scaffold import config_text

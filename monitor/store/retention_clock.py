@@ -7,7 +7,7 @@ from driftkeel.monitor.store.catalogue import Catalogue
 MOST_DOWNTIME = 86_400
 
 
-class Age:
+class RetentionClock:
     """Seconds for which the folder has been open, plus at most a day for each time it was closed."""
 
     def __init__(self, catalogue: Catalogue) -> None:

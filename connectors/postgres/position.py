@@ -3,8 +3,8 @@
 import pyarrow as pa
 
 from driftkeel.connectors.postgres.catalogue import INTEGERS, TIMES
-from driftkeel.connectors.postgres.continuity import Change, was_truncated
-from driftkeel.connectors.postgres.fingerprint import Fingerprint, Observation
+from driftkeel.connectors.postgres.continuity import TableChange, was_truncated
+from driftkeel.connectors.postgres.fingerprint import TableFingerprint, TableState
 from driftkeel.connectors.postgres.keyset import Key, Keyset
 from driftkeel.connectors.source import Position
 from driftkeel.core.errors import InputError
@@ -12,11 +12,11 @@ from driftkeel.core.errors import InputError
 COUNTED_ROWS = 1_000_000
 
 
-class Progress:
+class ReadPosition:
     def __init__(self, position: Position) -> None:
         self.last: Key = dict(position.get("after", []))
         self._resumed: str | None = position.get("resumed")
-        self._fingerprint = Fingerprint.parse(position["seen"]) if "seen" in position else None
+        self._fingerprint = TableFingerprint.parse(position["seen"]) if "seen" in position else None
         self._file: int | None = position.get("storage")  # all that release 0.1.0 noted of the table
         self._was_emptied = False
         # A value of the cursor, and how many rows there are after it up to the position
@@ -32,13 +32,13 @@ class Progress:
         noted["counted"] = self._counted and list(self._counted)
         return position | {name: value for name, value in noted.items() if value is not None}
 
-    def has_read(self, now: Observation) -> bool:
+    def has_read(self, now: TableState) -> bool:
         return self._fingerprint is not None and self._fingerprint.storage.table == now.storage.table
 
-    def advance(self, keyset: Keyset, now: Observation, page: pa.Table) -> None:
+    def advance(self, keyset: Keyset, now: TableState, page: pa.Table) -> None:
         self.last, self._was_emptied = keyset.last_key(page), False
         rows = self._fingerprint.rows if self._fingerprint else ()
-        self._fingerprint = Fingerprint(now.storage, now.oldest, rows).with_page(page, keyset)
+        self._fingerprint = TableFingerprint(now.storage, now.oldest, rows).with_page(page, keyset)
         if self._counted:
             self._counted = self._counted[0], self._counted[1] + page.num_rows
 
@@ -60,7 +60,7 @@ class Progress:
         self.last, self._was_emptied = last, False
         self._fingerprint = self._file = self._counted = None
 
-    def verify(self, keyset: Keyset, now: Observation, bound: str | None = None) -> bool:
+    def verify(self, keyset: Keyset, now: TableState, bound: str | None = None) -> bool:
         """Goes back to the start, and returns False, if the table was emptied and numbered anew.
 
         `bound` is a value of the cursor that the table is known to hold.
@@ -76,13 +76,13 @@ class Progress:
             return True
         if not keyset.exists(keyset.through(self.last)):
             self._was_emptied = True  # what fills it may yet be the old rows
-            self._fingerprint = before or Fingerprint(now.storage, now.oldest)
+            self._fingerprint = before or TableFingerprint(now.storage, now.oldest)
             return True
         if before is None:
             is_new = self._file is not None and not reaches and was_truncated(keyset, self._file, now)
             is_stale = True
         else:
-            change = Change(keyset, self.last, before, now, reaches, self._was_emptied)
+            change = TableChange(keyset, self.last, before, now, reaches, self._was_emptied)
             if (verdict := change.verdict()) == "unknown":
                 raise self._unknown(
                     keyset, "Its rows were replaced or restored, or its sequence was set back"
@@ -94,11 +94,11 @@ class Progress:
         if is_new:
             self._move_to({})
         elif is_stale:
-            self._fingerprint = Fingerprint.take(keyset, now, self.last)
+            self._fingerprint = TableFingerprint.take(keyset, now, self.last)
         self._was_emptied = False
         return not is_new
 
-    def _check_transaction_ids(self, keyset: Keyset, now: Observation) -> None:
+    def _check_transaction_ids(self, keyset: Keyset, now: TableState) -> None:
         """Another cluster counts on from where it was itself, which may be behind what was read."""
         read = int(self.last.get(keyset.cursor.name, 0))
         moved = self._fingerprint is not None and self._fingerprint.storage.table != now.storage.table

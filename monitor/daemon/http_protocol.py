@@ -10,10 +10,10 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 HEAD_BYTES = 65_536
 HEAD_SECONDS = 30
 
-_open: OrderedDict["Connection", None] = OrderedDict()  # the longest silent first
+_open: OrderedDict["HttpProtocol", None] = OrderedDict()  # the longest silent first
 
 
-class Connection(HttpToolsProtocol):
+class HttpProtocol(HttpToolsProtocol):
     _head_bytes: int | None = None  # None outside a head
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]

@@ -6,7 +6,7 @@ import pytest
 
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.core.window import Window
-from driftkeel.monitor.store import upkeep
+from driftkeel.monitor.store import maintenance
 from driftkeel.monitor.store.parquet import can_share_file, decode_windows, encode_windows
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.support import (
@@ -29,8 +29,8 @@ DAY = 86_400
 
 @pytest.fixture
 def _pack_early(monkeypatch):
-    monkeypatch.setattr(upkeep, "RECENT_WINDOWS", 4)
-    monkeypatch.setattr(upkeep, "PACK_WINDOWS", 5)
+    monkeypatch.setattr(maintenance, "RECENT_WINDOWS", 4)
+    monkeypatch.setattr(maintenance, "PACK_WINDOWS", 5)
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def test_merging_goes_around_large_and_damaged_files(tmp_path, monkeypatch):
         "000000000-000000001",
         "000000003-000000015",
     ]
-    monkeypatch.setattr(upkeep, "SMALL_ROWS", 100)
+    monkeypatch.setattr(maintenance, "SMALL_ROWS", 100)
     before = window_files(tmp_path)
     fill(tmp_path, table[2000:])
     assert window_files(tmp_path)[:-10] == before
@@ -152,7 +152,7 @@ def test_rows_expire_as_time_passes_but_not_when_the_wall_clock_steps(tmp_path, 
 
 
 def test_an_idempotency_key_is_forgotten_only_when_old_and_far_back(tmp_path, clocks, monkeypatch):
-    monkeypatch.setattr(upkeep, "KEPT_KEYS", 2)
+    monkeypatch.setattr(maintenance, "KEPT_KEYS", 2)
     with opened(tmp_path) as stream:
         push(stream, orders(1), "a", "b", "c")
         stream.maintain()

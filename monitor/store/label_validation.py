@@ -14,7 +14,7 @@ from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.disk import decode_table
 from driftkeel.monitor.store.errors import DamageError
-from driftkeel.monitor.store.row_ids import RowIds, read_times, text_column
+from driftkeel.monitor.store.row_ids import RowIdIndex, read_times, text_column
 
 POSITIVE = {"0": "1", "false": "true", "no": "yes"}  # for each usual spelling of the negative class
 SPARE_IDS = 100_000
@@ -45,7 +45,7 @@ class KnownIds:
     """The ids of the rows that have arrived. Used by one thread at a time, while another seals."""
 
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
-        self._catalogue, self._settings, self._sealed = catalogue, settings, RowIds(catalogue, settings)
+        self._catalogue, self._settings, self._sealed = catalogue, settings, RowIdIndex(catalogue, settings)
         self._unsealed: set[int] | None = None  # hashes, read when a label first needs them
         self._most = 0
 

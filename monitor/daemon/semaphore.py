@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Turns:
+class ExpiringSemaphore:
     """A turn that outlasts `seconds` stops counting, so work that hangs delays the others only once."""
 
     def __init__(self, places: int, seconds: float) -> None:

@@ -24,7 +24,7 @@ from driftkeel.core.checks.check import (
 )
 from driftkeel.core.checks.distribution import FEW_VALUES, kind_of, stuck
 from driftkeel.core.columns.coding import MISSING, RARE, Coding
-from driftkeel.core.phrases import number, percent, percents, quoted
+from driftkeel.core.wording import number, percent, percents, quoted
 
 GROSS = 1.0  # Cohen's h, as from 25% to 73%
 

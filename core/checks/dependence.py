@@ -30,7 +30,7 @@ from driftkeel.core.checks.check import (
 from driftkeel.core.columns.coding import MISSING
 from driftkeel.core.columns.layout import Layout
 from driftkeel.core.columns.sample import SAMPLED_ROWS, Sample, groups_of
-from driftkeel.core.phrases import listed
+from driftkeel.core.wording import listed
 
 ALL_PAIRS_UP_TO = 24
 CANDIDATES, PARTNERS = 4, 3

@@ -28,7 +28,7 @@ from driftkeel.core.checks.check import (
 )
 from driftkeel.core.columns.summary import BINS
 from driftkeel.core.incident import Kind
-from driftkeel.core.phrases import number, numbers, percents
+from driftkeel.core.wording import number, numbers, percents
 
 # The variances are those of normal data. The baseline learns any excess.
 TOLERANCES = {

@@ -20,7 +20,7 @@ from driftkeel.core.checks.check import (
     Tolerance,
     signature,
 )
-from driftkeel.core.phrases import percents
+from driftkeel.core.wording import percents
 
 WORDS = {
     "adjacent": "rows repeat the row before",

@@ -19,7 +19,7 @@ from driftkeel.core.checks.check import (
     Tolerance,
 )
 from driftkeel.core.columns.coding import MISSING
-from driftkeel.core.phrases import percents
+from driftkeel.core.wording import percents
 
 TOLERANCE = Tolerance(least=(2, 2), gross=(NEVER, 0))
 

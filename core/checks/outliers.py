@@ -27,7 +27,7 @@ from driftkeel.core.checks.check import (
 from driftkeel.core.checks.distribution import exactly, rescaled, stuck
 from driftkeel.core.columns.summary import LARGEST
 from driftkeel.core.columns.window_summary import WindowSummary
-from driftkeel.core.phrases import number, percent
+from driftkeel.core.wording import number, percent
 
 REACH = signature(least=8, variance=0.1**2)  # at the default `min_effect`, over twice as far
 BEYOND = 0.75  # of the known range

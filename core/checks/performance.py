@@ -32,7 +32,7 @@ from driftkeel.core.columns.window_summary import Period
 from driftkeel.core.performance.metrics import METRICS, measure
 from driftkeel.core.performance.model import Model
 from driftkeel.core.performance.summary import PerformanceSummary, total
-from driftkeel.core.phrases import numbers
+from driftkeel.core.wording import numbers
 
 TOLERANCES = {
     "ranking": Tolerance((0.3, NEVER), (0, NEVER), variance=1.0),

@@ -30,7 +30,7 @@ from driftkeel.core.columns.coding import MISSING, RARE, Coding
 from driftkeel.core.columns.layout import Layout, Outcome
 from driftkeel.core.columns.summary import BINS
 from driftkeel.core.columns.window_summary import ColumnFigures
-from driftkeel.core.phrases import correlations, percents, quoted
+from driftkeel.core.wording import correlations, percents, quoted
 
 ASPECTS = ("trend", "bend", "gap", "level", "levels")
 MOST_LEVELS = 12

@@ -29,7 +29,7 @@ from driftkeel.core.checks.check import (
 from driftkeel.core.checks.distribution import exactly, rescaled, stuck
 from driftkeel.core.columns.sketches import MODES, mix
 from driftkeel.core.columns.window_summary import WindowSummary
-from driftkeel.core.phrases import percent
+from driftkeel.core.wording import percent
 
 MOST_CLUMP = 6.0  # rows that count as one, where values come in runs
 MEMORY = 200  # windows

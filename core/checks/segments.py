@@ -33,7 +33,7 @@ from driftkeel.core.checks.grid import multiple_of
 from driftkeel.core.columns.coding import MISSING, RARE
 from driftkeel.core.columns.layout import Layout, Segment
 from driftkeel.core.columns.window_summary import Period
-from driftkeel.core.phrases import numbers
+from driftkeel.core.wording import numbers
 
 TOLERANCES = {
     "location": Tolerance(least=(2.5, 2.5), gross=(0.5, 0.5), variance=1.0, patient=True),

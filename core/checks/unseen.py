@@ -24,7 +24,7 @@ from driftkeel.core.checks.check import (
 from driftkeel.core.checks.distribution import kind_of
 from driftkeel.core.columns.coding import MISSING, RARE
 from driftkeel.core.columns.window_summary import Period, WindowSummary
-from driftkeel.core.phrases import listed, percent, quoted
+from driftkeel.core.wording import listed, percent, quoted
 
 TOLERANCES = {"unseen": signature(2), "commonest": Tolerance((NEVER, 2), (NEVER, 0.4))}
 MOST_NAMED = 3

@@ -19,7 +19,7 @@ from driftkeel.core.checks.check import (
     Tolerance,
 )
 from driftkeel.core.columns.window_summary import Period, WindowSummary
-from driftkeel.core.phrases import number
+from driftkeel.core.wording import number
 
 TOLERANCE = Tolerance(
     least=(3, 3), gross=(0.6, 1.0), variance=1.0

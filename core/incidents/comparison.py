@@ -8,7 +8,7 @@ from driftkeel.core.columns.layout import Outcome
 from driftkeel.core.columns.summary import BINS
 from driftkeel.core.columns.window_summary import ColumnFigures
 from driftkeel.core.incident import Comparison
-from driftkeel.core.phrases import number
+from driftkeel.core.wording import number
 
 MOST_BINS = 10
 FEWEST_ROWS = 10

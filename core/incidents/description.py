@@ -14,7 +14,7 @@ from driftkeel.core.incidents.localisation import Localiser
 from driftkeel.core.incidents.narration import Account, Narrator
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.severity import Importance, weigh
-from driftkeel.core.phrases import listed
+from driftkeel.core.wording import listed
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from driftkeel.core.incident import Comparison, Highlight, Incident, IncidentSeg
 from driftkeel.core.incidents import comparison
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.trace import start_trace
-from driftkeel.core.phrases import number
+from driftkeel.core.wording import number
 
 JOINT_BINS = 5
 NOTABLE = 0.005  # of the rows

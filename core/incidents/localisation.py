@@ -10,7 +10,7 @@ from driftkeel.core.incident import Condition, IncidentSegment
 from driftkeel.core.incidents import segmentation
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.narration import Account, Narrator
-from driftkeel.core.phrases import listed, percent
+from driftkeel.core.wording import listed, percent
 
 
 @dataclass(frozen=True)

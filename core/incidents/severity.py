@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from driftkeel.core.incident import IncidentCost, LossParts, Severity
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.performance.metrics import METRICS
-from driftkeel.core.phrases import listed, number, numbers
+from driftkeel.core.wording import listed, number, numbers
 
 RELEVANT = 0.1  # association with the outcome, on the scale of a correlation
 CLEAR, LARGE = 2.0, 4.0  # times the least change that is reported

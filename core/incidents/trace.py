@@ -17,7 +17,7 @@ from driftkeel.core.detection.state import KEPT
 from driftkeel.core.incident import Trace
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.tracker import IncidentTracker
-from driftkeel.core.phrases import quoted
+from driftkeel.core.wording import quoted
 
 BAND = 3.0  # forecast errors on each side
 MOST_POINTS, BEFORE_ONSET = 36, 12

@@ -7,13 +7,13 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats
 from driftkeel.core.dataset import Dataset
-from driftkeel.core.phrases import listed
 from driftkeel.core.profile import measures
 from driftkeel.core.profile.recurrence import selections
 from driftkeel.core.profile.redundancy import CORRELATED, correlations
 from driftkeel.core.profile.result import CUTOFFS, Profile
 from driftkeel.core.report import ProfileOutcome, ProfileVerdict
 from driftkeel.core.selectors.base import Selector
+from driftkeel.core.wording import listed
 
 RECURRENT = CUTOFFS[0]
 

@@ -5,10 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from driftkeel.core.report import StreamReport
-from driftkeel.core.wording import count
+from driftkeel.core.wording import count, worst_first
 from driftkeel.dashboards.figures.style import CRITICAL, HEAT, MUTED, WARNING, new_figure, short_label
 from driftkeel.dashboards.web.axes import stream_axis
-from driftkeel.dashboards.wording import worst_first
 
 FEATURES_SHOWN, INCIDENTS_SHOWN, LABEL_LENGTH = 16, 12, 32
 COLOURS = {"info": MUTED, "warning": WARNING, "critical": CRITICAL}

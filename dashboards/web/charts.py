@@ -10,8 +10,8 @@ import numpy as np
 
 from driftkeel.core.incident import Incident
 from driftkeel.core.stream_history import Series
+from driftkeel.core.wording import whole_percent
 from driftkeel.dashboards.web.view import Span, View
-from driftkeel.dashboards.wording import percent
 
 Numbers = Sequence[float | None] | np.ndarray
 
@@ -143,7 +143,8 @@ def bars(
         for (name, values), colour in zip(sides.items(), colours, strict=True)
     ]
     figures = [
-        " \N{RIGHTWARDS ARROW} ".join(map(percent, row[-2:])) for row in zip(*sides.values(), strict=True)
+        " \N{RIGHTWARDS ARROW} ".join(map(whole_percent, row[-2:]))
+        for row in zip(*sides.values(), strict=True)
     ]
     spec = {"kind": "bars", "labels": labels, "sides": drawn, "figures": figures, "leading": leading}
     return Chart(title, spec, note, list(zip(sides, colours, strict=True)))

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
+from driftkeel.core import wording
 from driftkeel.core.incident import KINDS, RowRange
 from driftkeel.core.window import Moment, row_range
 from driftkeel.core.wording import count
-from driftkeel.dashboards import wording
 from driftkeel.dashboards.web.view import View
 
 MOST_LISTED = 5  # of each kind of stretch

@@ -3,10 +3,10 @@
 import math
 
 from driftkeel.core.incident import Comparison, Incident, Joint, Trace
+from driftkeel.core.wording import first_upper, segment_words
 from driftkeel.dashboards.web import charts
 from driftkeel.dashboards.web.charts import Chart, Line
 from driftkeel.dashboards.web.view import View
-from driftkeel.dashboards.wording import first_upper, segment_words
 
 
 def evidence(view: View, incident: Incident) -> list[Chart]:

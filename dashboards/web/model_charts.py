@@ -5,10 +5,10 @@ import math
 from driftkeel.core.incident import RowRange
 from driftkeel.core.model_report import Interval, PerformanceEstimate
 from driftkeel.core.performance.metrics import METRICS
+from driftkeel.core.wording import first_upper, measure
 from driftkeel.dashboards.web import charts
 from driftkeel.dashboards.web.charts import Chart, Line
 from driftkeel.dashboards.web.view import View
-from driftkeel.dashboards.wording import first_upper, measure
 
 LEADING = ("auc", "brier", "error_rate", "mae", "rmse", "macro_f1")
 UNKNOWN = Interval(math.nan, math.nan, math.nan)

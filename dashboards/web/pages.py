@@ -12,9 +12,8 @@ from urllib.parse import quote
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from driftkeel.core.phrases import number
-from driftkeel.core.wording import count
-from driftkeel.dashboards import wording
+from driftkeel.core import wording
+from driftkeel.core.wording import count, number
 from driftkeel.dashboards.web import charts, coverage, model_charts, status, stream_charts
 from driftkeel.dashboards.web.column_charts import column_charts
 from driftkeel.dashboards.web.incident_charts import evidence
@@ -66,7 +65,7 @@ _templates.filters.update(
     thousands="{:,}".format,
     counted=count,
     decimal=wording.decimal,
-    percent=wording.percent,
+    percent=wording.whole_percent,
     moment=wording.moment,
     first_upper=wording.first_upper,
     measure=wording.measure,

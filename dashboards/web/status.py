@@ -6,10 +6,9 @@ from heapq import nlargest
 
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import Note, RecurrenceProfile, StreamReport
-from driftkeel.core.wording import count
+from driftkeel.core.wording import count, first_upper, still_open, whole_percent, worst_first
 from driftkeel.dashboards.web.coverage import last_rows
 from driftkeel.dashboards.web.view import View
-from driftkeel.dashboards.wording import first_upper, percent, still_open, worst_first
 
 TONES = ("critical", "warning", "info", "accent", "calm")  # the most urgent first
 PROFILE_FEATURES = 12
@@ -29,7 +28,9 @@ def problems(view: View) -> dict[str, str]:
     share = report.rejected_rows / max(report.rows + report.rejected_rows, 1)
     if share >= MANY_REJECTED:
         why = " `driftkeel quarantine` shows why." * view.live
-        found["rejected rows"] = f"{percent(share)} of the rows could not be used, and were not judged.{why}"
+        found["rejected rows"] = (
+            f"{whole_percent(share)} of the rows could not be used, and were not judged.{why}"
+        )
     return found
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from driftkeel.core import wording
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import Definition
-from driftkeel.dashboards import wording
 from driftkeel.dashboards.web import charts
 from driftkeel.dashboards.web.charts import Chart, Line
 from driftkeel.dashboards.web.view import View

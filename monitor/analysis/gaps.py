@@ -4,7 +4,7 @@ import numpy as np
 
 from driftkeel.core.incident import Kind
 from driftkeel.core.incidents.screening import Screening
-from driftkeel.core.phrases import listed
+from driftkeel.core.wording import listed
 from driftkeel.monitor.analysis.evaluation import RECENT_WINDOWS
 from driftkeel.monitor.analysis.state import State
 

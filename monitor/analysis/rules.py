@@ -14,8 +14,7 @@ from driftkeel.core.checks.distribution import exactly
 from driftkeel.core.columns.values import Column, as_finite, as_numbers, as_text
 from driftkeel.core.incident import Severity
 from driftkeel.core.performance.ranking import auc
-from driftkeel.core.phrases import listed, number, percent, quoted
-from driftkeel.core.wording import count
+from driftkeel.core.wording import count, listed, number, percent, quoted
 
 Figure = Literal["rows", "auc", "brier", "error_rate", "mae"]
 Value = str | bool | int | float

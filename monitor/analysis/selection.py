@@ -14,7 +14,6 @@ from driftkeel.core.columns.summary import Summary, stack
 from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.dataset import Task
 from driftkeel.core.history import History
-from driftkeel.core.phrases import listed
 from driftkeel.core.report import RecentStability, StabilityPoint
 from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.selectors.registry import default_k, default_selector, get_filter
@@ -25,6 +24,7 @@ from driftkeel.core.stability.horizon import HORIZON, Block, Horizon
 from driftkeel.core.stability.recent import RecentReader
 from driftkeel.core.stability.streaming import StabilityReading, Turn, movers, read_stability, select
 from driftkeel.core.window import Moment, row_range
+from driftkeel.core.wording import listed
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 
 SHORTEST_INTERVAL = 8

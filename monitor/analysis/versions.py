@@ -10,8 +10,8 @@ from driftkeel.core.performance.impact import Cost, cost
 from driftkeel.core.performance.metrics import METRICS
 from driftkeel.core.performance.summary import PerformanceSummary, total
 from driftkeel.core.performance.task import Task
-from driftkeel.core.phrases import numbers, quoted
 from driftkeel.core.window import Moment
+from driftkeel.core.wording import numbers, quoted
 
 MOST_VERSIONS = 8
 KEPT_WINDOWS = 24

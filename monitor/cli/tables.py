@@ -10,8 +10,7 @@ from driftkeel.core.incident import Incident
 from driftkeel.core.model_report import PerformanceEstimate
 from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
-from driftkeel.core.wording import count, first_few
-from driftkeel.dashboards.wording import grouped, percent, position, still_open
+from driftkeel.core.wording import count, first_few, grouped, position, still_open, whole_percent
 from driftkeel.monitor.cli.output import out, printable
 
 if TYPE_CHECKING:
@@ -116,7 +115,7 @@ def _progress_facts(report: StreamReport) -> list[Fact]:
         ("Rebaselined", ", ".join(position(mark.time, mark.row) for mark in report.rebaselines[-3:])),
         ("Erased", report.erased_rows and count(report.erased_rows, "row")),
         ("Cycles", ", ".join(report.cycles)),
-        ("Labelled", report.label_coverage is not None and f"{percent(report.label_coverage)} of rows"),
+        ("Labelled", report.label_coverage is not None and f"{whole_percent(report.label_coverage)} of rows"),
         ("Performance", ", ".join(f"{name} {value:.3g}" for name, value in report.performance.items())),
         ("Estimated", report.estimate and _estimate(report.estimate)),
         *(

@@ -9,8 +9,8 @@ import pyarrow as pa
 from driftkeel.core.arrays import Ints
 from driftkeel.core.checks.check import Precedence
 from driftkeel.core.incidents.finding import Finding
-from driftkeel.core.phrases import percent
 from driftkeel.core.window import Moment
+from driftkeel.core.wording import percent
 from driftkeel.monitor.compare.two_sample import share_deviates
 
 THRESHOLD = 6.0  # a normal score. It is high because copies come in groups

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from driftkeel.core.errors import InputError
 from driftkeel.core.report import DEFINITIONS, StreamReport
-from driftkeel.dashboards.wording import still_open
+from driftkeel.core.wording import still_open
 from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.access import AccessPolicy

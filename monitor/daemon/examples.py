@@ -13,7 +13,7 @@ from driftkeel.core.columns.values import as_numbers, as_text
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.names import find
-from driftkeel.dashboards.wording import segment_words
+from driftkeel.core.wording import segment_words
 from driftkeel.monitor.daemon.worker import StreamWorker
 
 ROWS, COLUMNS, CHARACTERS = 10, 12, 200

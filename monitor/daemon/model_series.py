@@ -5,8 +5,8 @@ from statistics import fmean
 
 from driftkeel.core.model_report import Interval, ModelReport, PerformanceEstimate, long_name
 from driftkeel.core.report import StreamReport
+from driftkeel.core.wording import still_open
 from driftkeel.dashboards import catalogue as m
-from driftkeel.dashboards.wording import still_open
 
 MAX_NAME = 200  # characters
 

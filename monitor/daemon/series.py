@@ -10,8 +10,8 @@ from itertools import chain, product
 
 from driftkeel.core.incident import KINDS, SEVERITIES, Incident
 from driftkeel.core.report import RecurrenceProfile, StreamReport
+from driftkeel.core.wording import position, segment_name, still_open
 from driftkeel.dashboards import catalogue as m
-from driftkeel.dashboards.wording import position, segment_name, still_open
 from driftkeel.monitor.daemon.exposition import line
 from driftkeel.monitor.daemon.model_series import MAX_NAME, Reading, model_readings
 

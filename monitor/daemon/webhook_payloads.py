@@ -4,8 +4,8 @@ from html import escape
 from typing import Any
 from zlib import crc32
 
+from driftkeel.core import wording
 from driftkeel.core.incident import Incident
-from driftkeel.dashboards import wording
 
 SLACK_COLOURS = {"info": "#3b82f6", "warning": "warning", "critical": "danger"}
 TEAMS_COLOURS = {"info": "accent", "warning": "warning", "critical": "attention"}

@@ -10,8 +10,7 @@ from driftkeel.core.columns.kinds import TIMESTAMP
 from driftkeel.core.columns.values import Column, as_text
 from driftkeel.core.names import find
 from driftkeel.core.report import StreamReport
-from driftkeel.core.wording import count
-from driftkeel.dashboards.wording import percent
+from driftkeel.core.wording import count, whole_percent
 from driftkeel.monitor.pipeline.memory import MemoryStream
 from driftkeel.monitor.progress import no_progress
 from driftkeel.monitor.replay.inputs import HELD_BATCHES, Feed, Files, settle_times
@@ -57,7 +56,7 @@ def _remark(name: str, values: Column, report: StreamReport, settings: StreamSet
     text = as_text(values)
     remarks = [count(len(text.drop_null().unique()), "value")]
     if text.null_count:
-        remarks.append(f"{percent(text.null_count / len(text))} missing")
+        remarks.append(f"{whole_percent(text.null_count / len(text))} missing")
     if settings.target and find(settings.target, [name]):
         remarks.insert(0, f"the target ({report.task})")
     return ", ".join(remarks)

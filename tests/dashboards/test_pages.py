@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from driftkeel.core import wording
 from driftkeel.core.incident import Comparison
 from driftkeel.core.report import DEFINITIONS, StabilityPoint, StreamReport, Timeline
-from driftkeel.dashboards import wording
 from driftkeel.dashboards.figures.stream import stream_figure
 from driftkeel.dashboards.web import axes, pages, stream_charts
 from driftkeel.dashboards.web.status import status
@@ -166,7 +166,15 @@ def test_times_that_do_not_run_forward_give_way_to_rows():
 
 def test_a_share_is_never_rounded_to_none_or_all():
     shares = [0, 0.0002, 0.004, 0.5, 0.996, 0.9999, 1]
-    assert list(map(wording.percent, shares)) == ["0%", "<0.1%", "0.4%", "50%", "99.6%", ">99.9%", "100%"]
+    assert list(map(wording.whole_percent, shares)) == [
+        "0%",
+        "<0.1%",
+        "0.4%",
+        "50%",
+        "99.6%",
+        ">99.9%",
+        "100%",
+    ]
 
 
 def test_an_incidents_extent_ends_at_its_close_or_the_last_window():

@@ -21,7 +21,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Open no incidents for a while, and keep those rows out of the baseline."""
-    from driftkeel.dashboards.wording import moment
+    from driftkeel.core.wording import moment
     from driftkeel.monitor.cli.output import print_json, say
 
     period = connect(url, config).mute(stream, column, until, duration)

@@ -33,7 +33,7 @@ def command(
 
     Open incidents are accepted. The past stays as it was, and the timeline marks the point.
     """
-    from driftkeel.dashboards.wording import position
+    from driftkeel.core.wording import position
     from driftkeel.monitor.cli.output import print_json, say
 
     table = None

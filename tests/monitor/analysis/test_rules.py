@@ -6,7 +6,7 @@ import pytest
 from sklearn import metrics
 
 import driftkeel
-from driftkeel.core.phrases import number
+from driftkeel.core.wording import number
 from tests.monitor.replay.orders import cli, orders
 
 ROWS = pd.DataFrame(

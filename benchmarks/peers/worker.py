@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import asdict
 from importlib import import_module, metadata
 from itertools import chain
 from time import perf_counter, process_time
@@ -9,7 +10,10 @@ from types import ModuleType
 
 import pandas as pd
 import pyarrow.parquet as pq
+from trial.scoring import Page, score
+from trial.stream import Stream
 
+from peers.field import PeerMonitor
 from peers.frames import Judge
 
 PART_ROWS = 500_000
@@ -79,6 +83,13 @@ def field(package: str, folder: str, seeds: int) -> str:
     return import_module("peers.field").run(_module(package).fit, folder, seeds)
 
 
+def trial(package: str, path: str, window: int | str, onsets: int, seed: int) -> dict[str, object]:
+    """The score on one stream of `alert_quality.py`."""
+    stream = Stream(pd.read_parquet(path), window)
+    monitor = PeerMonitor(_module(package).fit, Page, stream)
+    return asdict(score(monitor, stream, onsets, seed))
+
+
 def estimates(package: str, cases: list[tuple[str, str]]) -> list[dict[str, float]]:
     """For each file and metric, the estimate for the rows that have no `y`."""
     found, peer = [], _module(package)
@@ -91,5 +102,5 @@ def estimates(package: str, cases: list[tuple[str, str]]) -> list[dict[str, floa
 
 if __name__ == "__main__":
     job, package, arguments = sys.argv[1:]
-    jobs = {each.__name__: each for each in (version, rate, whole, flags, field, preset, estimates)}
+    jobs = {each.__name__: each for each in (version, rate, whole, flags, field, trial, preset, estimates)}
     print("\n" + json.dumps(jobs[job](package, **json.loads(arguments))))

@@ -1,0 +1,1 @@
+"""The alert-quality trial. Scoring needs only pandas, so that it also runs in a peer's environment."""

@@ -19,13 +19,14 @@ from driftkeel.core.report import MutedPeriod, Rebaseline
 from driftkeel.monitor.export_files import format_of, replacing
 from driftkeel.monitor.inputs import with_target
 from driftkeel.monitor.pipeline.memory import MemoryStream
+from driftkeel.monitor.pipeline.stream import Stream
 from driftkeel.monitor.pipeline.time_arguments import Moment, Period
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.replay.inputs import as_paths, to_batches
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.replay.setup import configure, named_columns, read_reference, stated
-from driftkeel.monitor.replay.stored import StoredStream
 from driftkeel.monitor.store.export import write_tables
+from driftkeel.monitor.store.stream import DurableStream
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,14 +59,13 @@ class Monitor:
         given = stated(target=target, time=time, window=window, reference=reference, **settings)
         name, self.settings = configure([], given, config, stream)
         training = read_reference(reference, self.settings)
-        self._stream = (
-            StoredStream(name, Path(store, name), self.settings, training)
+        self._stream: Stream = (
+            DurableStream(name, Path(store, name), self.settings, training)
             if store
             else MemoryStream(name, self.settings, training)
         )
-        self._options = (
-            self._stream.stream.read_options if isinstance(self._stream, StoredStream) else self.settings
-        )
+        self._stream.drain()
+        self._options = self._stream.read_options
         self._unchecked = named_columns(self.settings, given, training) | dict.fromkeys(
             self.settings.time, "time"
         )
@@ -110,7 +110,7 @@ class Monitor:
         if not self._held:
             self._held_since = monotonic()
         self._held.append((dict(x), y))
-        due = len(self._held) >= min(self._stream.room, HELD_ROWS)
+        due = len(self._held) >= min(self._stream.rows_to_buffer, HELD_ROWS)
         if due or monotonic() - self._held_since > HELD_SECONDS:
             self._release()
         self._note_opened()
@@ -130,9 +130,8 @@ class Monitor:
 
     def add_labels(self, labels: Any) -> list[Incident]:
         """Join late labels, as rows with the `id` and the target. Returns the incidents that they open."""
-        stream = self._stored("Late labels are joined to stored rows")
         for batch in to_batches(labels, self._options):
-            stream.add_labels(batch)
+            self._stream.add_labels(batch)
         return self._note_opened()
 
     def accept(self, incident_id: int | None = None) -> list[Incident]:
@@ -161,8 +160,10 @@ class Monitor:
 
     def erase(self, ids: Any) -> Erased:
         """Remove the rows and labels with this id, or these ids, from the store."""
-        stream = self._stored("Only stored rows can be erased")
-        return stream.erase(ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids])
+        several = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
+        erased = self._stream.erase(ids if several else [ids])
+        self._stream.drain()
+        return erased
 
     def export(
         self,
@@ -176,7 +177,7 @@ class Monitor:
 
         With `path`, they are written there as Parquet or CSV and counted. Without, they are returned.
         """
-        tables = self._stored("Only stored rows can be exported").stream.export(incident, start, end)
+        tables = self._stream.export(incident, start, end)
         if path is None:
             return concat(tables).to_pandas()
         with replacing(Path(path)) as file:
@@ -186,6 +187,7 @@ class Monitor:
         """What is known now."""
         self._release()
         stream = self._stream
+        stream.recompute()
         return ReplayResult(stream.report(), self.settings, stream.rejects, history=stream.history())
 
     def to_frame(self) -> "pd.DataFrame":
@@ -195,8 +197,7 @@ class Monitor:
         return self.result().plot()
 
     def close(self) -> None:
-        if isinstance(self._stream, StoredStream):
-            self._stream.close()
+        self._stream.close()
 
     def __enter__(self) -> Self:
         return self
@@ -206,11 +207,6 @@ class Monitor:
 
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
-
-    def _stored(self, reason: str) -> StoredStream:
-        if not isinstance(self._stream, StoredStream):
-            raise InputError(f"{reason}. Give the Monitor a `store`.")
-        return self._stream
 
     def _target(self) -> str:
         if self.settings.target is None:
@@ -232,7 +228,7 @@ class Monitor:
             try:
                 self._stream.add(batch)
             except InputError:  # the dates are ambiguous, until a later row settles them
-                self._held = held if isinstance(self._stream, MemoryStream) else []
+                self._held = [] if self._stream.durable else held
                 raise
 
     def _check(self, batch: Batch, settings: Collection[str]) -> None:

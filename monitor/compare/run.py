@@ -12,7 +12,7 @@ from driftkeel.monitor.compare.analysis import BatchAnalysis
 from driftkeel.monitor.compare.selection import Selections
 from driftkeel.monitor.compare.side import Side, read_rows
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject
-from driftkeel.monitor.pipeline.memory import REJECTS_KEPT
+from driftkeel.monitor.pipeline.stream import REJECTS_KEPT
 from driftkeel.monitor.pipeline.windows.reference import check_size
 from driftkeel.monitor.replay.inputs import as_paths
 from driftkeel.monitor.replay.result import ReplayResult

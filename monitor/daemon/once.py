@@ -20,7 +20,7 @@ from driftkeel.monitor.daemon.preflight import preflight, under
 from driftkeel.monitor.daemon.webhooks import WebhookSender, register_webhooks
 from driftkeel.monitor.daemon.worker import StreamWorker
 from driftkeel.monitor.export_files import replacing
-from driftkeel.monitor.pipeline.windows.ending import NEARLY_OVER, elapsed
+from driftkeel.monitor.pipeline.windows.ending import NEARLY_OVER, elapsed, too_few
 from driftkeel.monitor.replay import gate
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store.lock import lock_folder
@@ -98,7 +98,7 @@ class _StreamPass:
         stream.drain()
         windows = stream.open_windows()
         if windows and is_complete(windows[-1], stream.settings, self._before, stream.report()):
-            stream.flush()
+            stream.request_seal()
             stream.drain()
         stream.recompute()
         if self._fail_on:
@@ -135,15 +135,13 @@ class _StreamPass:
 
     def _verdict(self, severity: Severity) -> list[str]:
         """Of the incidents that are open or new. A window that stays open is judged on trial."""
-        report, rows = self._stream.report(), self._stream.open_rows
+        report, rows = self._stream.report(), self._stream.open_rows_in_baseline
         incidents = [
             each for each in report.incidents if each.state == "open" or each.id > len(self._before.incidents)
         ]
-        unjudged = report.unjudged
-        if 0 < rows < FEWEST_ROWS:
-            unjudged = gate.too_few(rows)
-        elif rows:
-            found, unjudged = self._stream.try_open_windows()
+        unjudged = too_few(rows) or report.unjudged
+        if rows >= FEWEST_ROWS:
+            found, unjudged = self._stream.preview_open_windows()
             incidents += found
         return [
             *gate.severe(incidents, severity),

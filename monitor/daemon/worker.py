@@ -50,9 +50,7 @@ class StreamWorker:
         self, name: str, folder: Path, settings: StreamSettings, backlog_limit: int, metrics: Metrics
     ) -> None:
         self.name, self.settings, self.backlog_limit = name, settings, backlog_limit
-        reference = read_reference(None, settings)
-        self._reference = fingerprint(reference)
-        self.stream = DurableStream(name, folder, settings, reference)
+        self.stream = DurableStream(name, folder, settings, read_reference(None, settings))
         self.health = StreamHealth(name, metrics)
         self.committer = GroupCommitter(self.stream, settings, self._commit)
         self.stopping = threading.Event()
@@ -112,7 +110,7 @@ class StreamWorker:
         return await asyncio.wrap_future(self._commands.submit(self._command, work))
 
     def has_new_reference(self) -> bool:
-        return fingerprint(read_reference(None, self.settings)) != self._reference
+        return fingerprint(read_reference(None, self.settings)) != self.stream.reference_fingerprint
 
     async def wait_for_room(self) -> None:
         """Slow a sender down to the pace of analysis, and refuse it only if that is stuck."""

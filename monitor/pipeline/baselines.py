@@ -13,11 +13,16 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.columns.values import as_text
+from driftkeel.core.errors import InputError
 from driftkeel.core.report import Rebaseline, SchemaChange, StreamReport, Timeline
 from driftkeel.core.window import Window
+from driftkeel.monitor.pipeline.windows.row_times import RowTimes
+from driftkeel.monitor.settings import StreamSettings
 
 FINGERPRINT_ROWS = 10_000
+NOTHING_YET = "no row was judged, because too few have come since the new baseline began"
 MOST_STRETCHES, MOST_POINTS, MOST_CHANGES = 120, 400, 1000  # kept of earlier baselines
 
 
@@ -38,15 +43,15 @@ class PendingBaseline:
     row: int = 0
     time: float | None = None
 
-    def start_in(self, window: Window) -> Rebaseline | None:
-        """Where it begins, if `window` reaches that far. A window with rows from both sides is in neither."""
+    def start_in(self, window: Window, settings: StreamSettings) -> Rebaseline | None:
+        """Where the baseline begins, or None if `window` ends before that."""
         row, time = self.row, self.time
         if time is None:
             time, reached = window.start, window.first_row + len(window.table) > row
         else:
             whole = window.start is not None and window.start >= time
             reached = whole or (window.end is not None and window.end > time)
-            row = window.first_row + (0 if whole else len(window.table))
+            row = window.first_row + (_rows_before(time, window, settings) if reached and not whole else 0)
         return Rebaseline(row, window.number, time, self.reference) if reached else None
 
 
@@ -61,6 +66,19 @@ class Baseline:
     @property
     def start(self) -> Rebaseline:
         return self.marks[-1] if self.marks else Rebaseline(0, 0)
+
+    def count_own(self, first_row: int, rows: int) -> int:
+        """How many of the `rows` rows from `first_row` on came after this baseline began."""
+        return max(min(rows, first_row + rows - self.start.row), 0)
+
+    def own_part(self, window: Window) -> Window | None:
+        """The window without the rows from before this baseline, or None if that leaves too few."""
+        own = self.count_own(window.first_row, len(window.table))
+        if window.first_row >= self.start.row:
+            return window
+        if own < FEWEST_ROWS:
+            return None
+        return replace(window, first_row=self.start.row, table=window.table[-own:], unfinished=True)
 
     def followed_by(self, mark: Rebaseline, report: StreamReport) -> "Baseline":
         """The baseline from `mark` on. `report` is of the whole stream so far."""
@@ -80,6 +98,7 @@ class Baseline:
             timeline=_joined(self.timeline, _renumbered(report.timeline, offset=offset)),
             schema_changes=self.schema_changes + changes,
             rebaselines=self.marks,
+            unjudged=NOTHING_YET if self.marks and not report.windows else report.unjudged,
             model=report.model and report.model.after(offset),
             estimate=report.estimate and report.estimate.after(offset),
         )
@@ -104,6 +123,15 @@ def fingerprint(table: pa.Table | None) -> str | None:
     sample = table.take(np.arange(0, len(table), len(table) // FINGERPRINT_ROWS + 1))
     cells = [len(table), table.column_names, [as_text(column).to_pylist() for column in sample.columns]]
     return hashlib.sha256(msgspec.json.encode(cells)).hexdigest()
+
+
+def _rows_before(time: float, window: Window, settings: StreamSettings) -> int:
+    """The window's rows up to the last that is earlier than `time`, or all if their dates are ambiguous."""
+    try:
+        earlier = np.flatnonzero(RowTimes(settings).read(window.table) < time)
+    except InputError:
+        return len(window.table)
+    return int(earlier.max(initial=-1)) + 1
 
 
 def _until(timeline: Timeline, mark: Rebaseline) -> Timeline:

@@ -3,37 +3,38 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import pyarrow as pa
 
 from driftkeel.connectors.source import Batch, Reject
-from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Rebaseline, StreamReport
 from driftkeel.core.stream_history import StreamHistory
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
+from driftkeel.monitor.analysis.sampling import ProfileInput
 from driftkeel.monitor.pipeline.baselines import Baseline, PendingBaseline, StreamProgress, fingerprint
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject
 from driftkeel.monitor.pipeline.incidents import choose_open, closed, in_stream
 from driftkeel.monitor.pipeline.mutes import Mutes
+from driftkeel.monitor.pipeline.stream import REJECTS_KEPT
 from driftkeel.monitor.pipeline.time_arguments import Moment, Period, to_event_time
-from driftkeel.monitor.pipeline.windows.ending import flush, to_the_end
+from driftkeel.monitor.pipeline.windows.ending import flush, to_the_end, too_few
 from driftkeel.monitor.pipeline.windows.reference import check_reference, reference_windows
 from driftkeel.monitor.pipeline.windows.windower import Windower
-from driftkeel.monitor.replay.gate import too_few
 from driftkeel.monitor.settings import StreamSettings
-
-REJECTS_KEPT = 100
 
 
 class MemoryStream:
     """`add` cuts and judges. A replay does the two apart, on different threads."""
 
+    durable = False
+
     def __init__(self, name: str, settings: StreamSettings, reference: pa.Table | None) -> None:
         self.windower = Windower(settings)
+        self.read_options = settings
         self.rejects: list[Reject] = []
         self._name, self._settings, self._rejected = name, settings, 0
         self._mutes, self._baseline = Mutes(settings), Baseline()
@@ -57,7 +58,7 @@ class MemoryStream:
         return earlier + [in_stream(each, len(earlier) + each.id, self._offset) for each in found]
 
     @property
-    def room(self) -> float:
+    def rows_to_buffer(self) -> float:
         """How many more rows seal a window, if they are counted."""
         window = self._settings.window
         return window - self.windower.open_rows if isinstance(window, int) else math.inf
@@ -73,7 +74,7 @@ class MemoryStream:
         return list(map(self._mutes.apply, windows))
 
     def add(self, batch: Batch) -> None:
-        self._judge(self.cut(batch))
+        self._analyse(self.cut(batch))
 
     def to_the_end(self, sealed: Iterable[list[Window]], settings: StreamSettings) -> Iterator[list[Window]]:
         """What `cut` gave, and then the open windows. `settings` are the windower's."""
@@ -81,22 +82,22 @@ class MemoryStream:
 
     def flush(self) -> tuple[list[Incident], str | None]:
         """Judge the open window. As for a stored stream, but none is judged on trial."""
-        if 0 < self.windower.open_rows < FEWEST_ROWS:
-            return [], too_few(self.windower.open_rows)
-        self._judge(self._seal_open(self._settings))
+        if reason := too_few(self._baseline.count_own(self.windower.sealed_rows, self.windower.open_rows)):
+            return [], reason
+        self._analyse(self._seal_open(self._settings))
         return [], None
 
     def _seal_open(self, settings: StreamSettings) -> list[Window]:
         return list(map(self._mutes.apply, flush(self.windower, settings)))
 
-    def _judge(self, windows: list[Window]) -> None:
+    def _analyse(self, windows: list[Window]) -> None:
         for window in windows:
-            if self._pending and (mark := self._pending[0].start_in(window)):
+            if self._pending and (mark := self._pending[0].start_in(window, self._settings)):
                 self._begin(mark, self._pending[1])
-            if window.first_row < self._baseline.start.row:
-                self._offset += 1
+            if own := self._baseline.own_part(window):
+                self.analysis.observe(replace(own, number=self.analysis.windows))
             else:
-                self.analysis.observe(replace(window, number=self.analysis.windows))
+                self._offset += 1
             self._now = StreamProgress(window.first_row + len(window.table), window.number + 1, window.end)
 
     def accept(self, incident_id: int | None) -> list[Incident]:
@@ -131,8 +132,13 @@ class MemoryStream:
     def history(self) -> StreamHistory:
         return self.analysis.history()
 
-    def report(self) -> StreamReport:
+    def samples(self) -> ProfileInput:
+        return self.analysis.samples()
+
+    def recompute(self) -> None:
         self.analysis.recompute()
+
+    def report(self) -> StreamReport:
         self._mutes.expire(self._arrived)
         report = self._mutes.add_to(self._baseline.whole_report(self.analysis.report(), self._offset))
         return replace(
@@ -144,11 +150,29 @@ class MemoryStream:
             incidents=self.incidents,
         )
 
+    def add_labels(self, batch: Batch) -> NoReturn:
+        raise _needs_store("Late labels are joined to stored rows")
+
+    def erase(self, ids: Iterable[object]) -> NoReturn:
+        raise _needs_store("Only stored rows can be erased")
+
+    def export(
+        self, incident_id: int | None, start: Moment | int | None, end: Moment | int | None
+    ) -> NoReturn:
+        raise _needs_store("Only stored rows can be exported")
+
+    def drain(self) -> None:
+        """`add` leaves no analysis outstanding."""
+
+    def close(self) -> None:
+        """It holds nothing open."""
+
     @property
     def _arrived(self) -> int:
         return self.windower.sealed_rows + self.windower.open_rows
 
     def _begin(self, mark: Rebaseline, reference: pa.Table | None) -> None:
+        self.recompute()
         report = self.report()
         self._earlier = [
             closed(each, "accepted", self._now) if each.state == "open" else each for each in report.incidents
@@ -162,3 +186,7 @@ class MemoryStream:
             windows = reference_windows(drop_columns(reference, self._settings.drop), self._settings)
             analysis.learn_reference(self._mutes.apply_to_reference(windows))
         return analysis
+
+
+def _needs_store(reason: str) -> InputError:
+    return InputError(f"{reason}. Give the Monitor a `store`.")

@@ -38,6 +38,7 @@ def draft_config(paths: Sequence[str], stream: str | None, **given: Any) -> tupl
         trial.add(batch)
     for window in trial.windower.flush():
         trial.analysis.observe(window)
+    trial.recompute()
     report = trial.report()
     if not report.rows:
         raise no_usable_row(trial.rejects)

@@ -21,9 +21,5 @@ def severe(incidents: Iterable[Incident], severity: Severity) -> list[str]:
     return [f"{count(found, 'incident')} of severity {severity} or worse"] if found else []
 
 
-def too_few(rows: int) -> str:
-    return f"the last window has only {count(rows, 'row')}, too few to judge"
-
-
 def rejected(rows: int) -> list[str]:
     return [f"{count(rows, 'row')} could not be read or placed in time, and went unjudged"] if rows else []

@@ -15,18 +15,17 @@ from driftkeel.connectors.source import Batch
 from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.report import RecurrenceProfile
 from driftkeel.core.window import Window
-from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.cluster import in_background
 from driftkeel.monitor.pipeline.memory import MemoryStream
+from driftkeel.monitor.pipeline.stream import Stream
+from driftkeel.monitor.pipeline.windows.ending import too_few
 from driftkeel.monitor.pipeline.windows.windower import Windower
-from driftkeel.monitor.replay.gate import too_few
 from driftkeel.monitor.replay.judging import HERE, judge
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.settings import StreamSettings
 
 if TYPE_CHECKING:
     from driftkeel.monitor.replay.remote import Index
-    from driftkeel.monitor.store.stream import DurableStream
 
 
 @dataclass
@@ -66,26 +65,29 @@ class ReplayJob:
                 judge(analysis, stretches, HERE, self.pool)
         else:
             judge(analysis, self.index.stretches(sealed), self.index.route, self.pool)
-        report = replace(stream.report(), profiles=self._profiles(analysis))
+        stream.recompute()
+        report = replace(stream.report(), profiles=self._profiles(stream))
         if self.flush and report.rows < FEWEST_ROWS:
             report = replace(report, unjudged=too_few(report.rows))
         return ReplayResult(report, self.settings, stream.rejects, history=stream.history())
 
     def _store(self, batches: Iterable[Batch], folder: Path) -> ReplayResult:
-        from driftkeel.monitor.replay.stored import StoredStream
+        from driftkeel.monitor.store.stream import DurableStream
 
-        with closing(StoredStream(self.name, folder, self.settings, self.reference)) as stored:
+        with closing(DurableStream(self.name, folder, self.settings, self.reference)) as stored:
+            stored.drain()
             with in_background(batches) as ready:
                 for batch in ready:
                     stored.add(batch)
             tried, unjudged = stored.flush() if self.flush else ([], None)
-            stored.stream.store_profiles(self._profiles(stored.stream))
+            stored.store_profiles(self._profiles(stored))
+            stored.recompute()
             report = stored.report()
             incidents = list({each.id: each for each in report.incidents + tried}.values())
             report = replace(report, incidents=incidents, unjudged=report.unjudged or unjudged)
             return ReplayResult(report, self.settings, stored.rejects, history=stored.history())
 
-    def _profiles(self, stream: "Analysis | DurableStream") -> list[RecurrenceProfile]:
+    def _profiles(self, stream: Stream) -> list[RecurrenceProfile]:
         if not self.profile:
             return []
         from driftkeel.monitor.selection.stream_profile import profile_samples

@@ -138,11 +138,11 @@ class AnalysisRunner:
             self.save()
         return None
 
-    def try_windows(self, windows: Sequence[Window]) -> tuple[list[Incident], str | None]:
-        """See `Stream.try_open_windows`."""
+    def preview(self, windows: Sequence[Window]) -> tuple[list[Incident], str | None]:
+        """See `DurableStream.preview_open_windows`."""
         trial, mutes = Analysis.load(self._settings, self.analysis.dump()), copy(self._mutes.mutes)
         known = {(each.id, each.severity) for each in trial.incidents}
-        for window in map(self._as_judged, windows):
+        for window in filter(None, map(self._baselines.current.own_part, map(self._as_judged, windows))):
             trial.observe(replace(mutes.apply(window), number=trial.windows), self._settings.joins_labels)
         news = [each for each in trial.incidents if (each.id, each.severity) not in known]
         return self.log.preview(news, self._run.offset), trial.report().unjudged
@@ -297,7 +297,7 @@ class AnalysisRunner:
         pending = self._baselines.pending
         if pending is None or window is None or step.kind == "release" or self.log.is_ahead_of(self.step):
             return None
-        return pending.start_in(window)
+        return pending.start_in(window, self._settings)
 
     def _take(self, step: AnalysisStep, window: Window | None) -> None:
         run = self._run
@@ -315,10 +315,10 @@ class AnalysisRunner:
     def _observe(self, step: AnalysisStep, window: Window | None) -> None:
         run = self._run
         run.time = run.time if window is None else window.end
+        window = window and self._baselines.current.own_part(window)
         if not (run.analysis.windows or run.counted):
-            early = window is None or window.first_row < self._baselines.current.start.row
-            run.offset = run.first = step.window + early
-            if early:
+            run.offset = run.first = step.window + (window is None)
+            if window is None:
                 return
         if window is None:
             run.skipped.append(step.window)
@@ -330,6 +330,7 @@ class AnalysisRunner:
         run = self._run
         gaps = bisect_left(run.skipped, number)
         if number >= run.first and run.skipped[gaps : gaps + 1] != [number]:
+            window = window and self._baselines.current.own_part(window)
             # A window that was damaged as it waited is released without a label.
             window = window or Window(number, run.rows, pa.table({self._settings.target: pa.nulls(1)}))
             run.analysis.observe_labels(replace(window, number=number - run.offset - gaps))

@@ -33,6 +33,7 @@ class BaselineStore:
         self._folder = archive.folder / REFERENCES
         self.current = stored_baseline(self._catalogue)
         self.pending = self._catalogue.get("pending baseline", PendingBaseline)
+        self.configured = fingerprint(configured)
         if configured is not None:
             self._configure(configured)
 
@@ -48,9 +49,9 @@ class BaselineStore:
             )
             return None
 
-    def keep(self, reference: pa.Table | None) -> str | None:
+    def keep(self, reference: pa.Table | None, name: str | None = None) -> str | None:
         """Store a copy, since the file will be replaced at the next retraining. Returns its fingerprint."""
-        name = fingerprint(reference)
+        name = name or fingerprint(reference)
         if name is not None:
             try:
                 self._read(name)
@@ -69,7 +70,7 @@ class BaselineStore:
         mark, earliest = None, None
         for file in reversed(list_files(self._catalogue)):
             for earliest in reversed(self._archive.read(file)):
-                if (found := pending.start_in(earliest)) is None:
+                if (found := pending.start_in(earliest, self._settings)) is None:
                     return mark
                 mark = found
         expired = self._catalogue.counters["expired_windows"]
@@ -100,12 +101,12 @@ class BaselineStore:
                 path.unlink()
 
     def _configure(self, table: pa.Table) -> None:
-        catalogue, name = self._catalogue, fingerprint(table)
+        catalogue, name = self._catalogue, self.configured
         in_use = name in [each.reference for each in (self.current, self.pending) if each]
         configured = catalogue.get("configured reference", str)
         is_new = name != configured and not (in_use or self._is_current(table))
         if in_use or is_new:
-            self.keep(table)
+            self.keep(table, name)
         if name == configured:
             return
         with catalogue.transaction():
@@ -120,7 +121,9 @@ class BaselineStore:
     def _is_current(self, table: pa.Table) -> bool:
         """Whether it differs from the stored copy only by a newly declared missing-value code."""
         stored = self.reference() if self.current.reference and self._folder.exists() else None
-        return fingerprint(stored) == fingerprint(drop_columns(table, self._settings.drop))
+        return stored is not None and fingerprint(stored) == fingerprint(
+            drop_columns(table, self._settings.drop)
+        )
 
     def _read(self, name: str | None) -> pa.Table | None:
         if name is None:

@@ -13,6 +13,7 @@ import pyarrow.csv as csv
 import pyarrow.parquet as pq
 
 from driftkeel.connectors.tables import concat
+from driftkeel.core.arrays import Ints
 from driftkeel.core.columns.values import as_numbers, holds_numbers
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
@@ -42,14 +43,14 @@ class ExportRange:
     rows: tuple[float, float] = (0, math.inf)
     times: tuple[float, float] | None = None
 
-    def of(self, window: Window, times: RowTimes) -> pa.Table:
+    def rows_in(self, window: Window, times: RowTimes) -> Ints:
+        """The positions, within the window, of the rows that are in the range."""
         table, first = window.table, window.first_row
         start, end = (int(min(max(row - first, 0), len(table))) for row in self.rows)
-        table = table.slice(start, end - start)
-        if self.times is None or not len(table):
-            return table
-        seconds = times.read(table)
-        return table.filter((seconds >= self.times[0]) & (seconds < self.times[1]))
+        if self.times is None or start == end:
+            return np.arange(start, end)
+        seconds = times.read(table[start:end])
+        return start + np.flatnonzero((seconds >= self.times[0]) & (seconds < self.times[1]))
 
 
 class RowReader:
@@ -82,15 +83,15 @@ class RowReader:
         return list(map(self._rows, windows))
 
     def _rows(self, window: Window) -> pa.Table:
-        if not len(selected := self._selection.of(window, self._times)):
-            return as_configured(selected, self._settings)
+        if not len(chosen := self._selection.rows_in(window, self._times)):
+            return as_configured(window.table[:0], self._settings)
         first = self._labels.waits.first_waiting()
         window = self._labels.fill(
             replace(window, table=as_configured(window.table, self._settings)),
             self._archive.catalogue.counters["label_batches"],
             waiting=window.number >= (first.window if first else self._end),
         )
-        return self._selection.of(window, self._times)
+        return window.table if len(chosen) == len(window.table) else window.table.take(chosen)
 
 
 def select(

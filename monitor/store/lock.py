@@ -1,6 +1,7 @@
 """Keeps a second process out of a folder."""
 
 import fcntl
+import threading
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,3 +20,17 @@ def lock_folder(folder: Path) -> BinaryIO:
             f"{folder} is in use by another Driftkeel. Stop that one, or choose another data folder."
         ) from None
     return file
+
+
+class FairLock:
+    """A lock that a thread cannot win again while another waits, as one that loops would a plain lock."""
+
+    def __init__(self) -> None:
+        self._held, self._next = threading.Lock(), threading.Lock()
+
+    def __enter__(self) -> None:
+        with self._next:
+            self._held.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._held.release()

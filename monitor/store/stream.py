@@ -1,27 +1,25 @@
 """One durable stream: rows go in, and windows, stabilities and incidents come out."""
 
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
-from driftkeel.connectors.source import Position
+from driftkeel.connectors.source import Batch, Position, Reject
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Note, Rebaseline, RecurrenceProfile, StreamReport
 from driftkeel.core.stream_history import StreamHistory
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.sampling import ProfileInput
-from driftkeel.monitor.pipeline.baselines import PendingBaseline
 from driftkeel.monitor.pipeline.rare_columns import RARE, REASON
+from driftkeel.monitor.pipeline.stream import REJECTS_KEPT
 from driftkeel.monitor.pipeline.time_arguments import Moment, Period, to_event_time
+from driftkeel.monitor.pipeline.windows.ending import too_few
 from driftkeel.monitor.pipeline.windows.reference import check_reference, reference_windows
 from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.settings import StreamSettings
@@ -36,18 +34,17 @@ from driftkeel.monitor.store.health import WriteHealth
 from driftkeel.monitor.store.journal_writer import Item, JournalWriter, Receipt, Role
 from driftkeel.monitor.store.label_feed import describe_feed
 from driftkeel.monitor.store.label_waits import LabelWaits
-from driftkeel.monitor.store.lock import lock_folder
+from driftkeel.monitor.store.lock import FairLock, lock_folder
 from driftkeel.monitor.store.maintenance import Maintenance
 from driftkeel.monitor.store.migrations import migrate
 from driftkeel.monitor.store.mutes import StoredMutes
 from driftkeel.monitor.store.outbox import Outbox, OutboxEvent
+from driftkeel.monitor.store.processor import JournalProcessor
+from driftkeel.monitor.store.quarantine import read_quarantine
 from driftkeel.monitor.store.rebuilds import POSITION_LOST, record_settings
+from driftkeel.monitor.store.report_cache import ReportCache
 from driftkeel.monitor.store.retention_clock import RetentionClock
-from driftkeel.monitor.store.steps import last_step
 from driftkeel.monitor.store.window_writer import WindowWriter
-
-ROUND_SECONDS = 0.5
-MOST_NOTES = 200
 
 
 class DurableStream:
@@ -56,6 +53,9 @@ class DurableStream:
     A method that the disk fails raises StorageError, and may be called again.
     """
 
+    durable = True
+    rows_to_buffer = 1  # no row may wait outside the store
+
     def __init__(
         self, name: str, folder: Path, settings: StreamSettings, reference: pa.Table | None = None
     ) -> None:
@@ -63,39 +63,36 @@ class DurableStream:
         self.name, self.folder, self.settings = name, folder, settings
         if reference is not None:
             reference_windows(reference, settings)  # refuses one that cannot be used
-        self._health = WriteHealth(folder)
+        self._health, self._lock, self._closed = WriteHealth(folder), FairLock(), False
         with self._health.recording_faults(), ExitStack() as stack:
             stack.enter_context(lock_folder(folder))
-            self._catalogue = catalogue = stack.enter_context(closing(Catalogue(folder)))
-            self._archive = archive = Archive(catalogue)
-            migrate(archive)
-            generation = record_settings(archive, settings)
-            archive.reconcile()
-            self._age = RetentionClock(catalogue)
-            self._journal_writer = JournalWriter(catalogue, settings, self._age)
-            self.read_options = self._journal_writer.read_options  # for the rows and labels that it is given
-            self._window_writer = WindowWriter(archive, settings, self._age)
-            self._outbox = Outbox(catalogue)
-            self._baselines = BaselineStore(archive, settings, reference)
-            self._mutes = StoredMutes(catalogue, settings)
-            self._runner = AnalysisRunner(archive, settings, generation, self._baselines, self._mutes)
-            self._eraser = Eraser(archive, settings, self._window_writer, self._runner)
-            self._undropped = self._eraser.note_drop()
-            self._maintenance = Maintenance(archive, settings, self._age)
-            self._work, self._turnstile = threading.Lock(), threading.Lock()
-            self._reporting = threading.Lock()
-            self._last_row_at = time.monotonic()
-            self._flushed_since: float | None = None
-            self._stale = self._closed = False
-            self._round_began = 0  # the last step before the latest round of sealing
-            # Going over these again, in a rebuild, is no reason to turn new rows away.
-            self._old_rows = journal.arrived_rows(catalogue) - journal.count_rows(catalogue)
-            self._analysed = self._shown = self._report = StreamReport()
-            self._shown_with: object = None  # what `_shown` was combined with, to make `_report`
-            self._baseline: int | None = None  # the number of the one that was last published
-            self._notes = catalogue.get("notes", list[Note]) or []
-            self._publish()
+            self._catalogue = stack.enter_context(closing(Catalogue(folder)))
+            self._open(reference)
             self._resources = stack.pop_all()
+        self._last_row_at = time.monotonic()
+        self._flushed_since: float | None = None
+
+    def _open(self, reference: pa.Table | None) -> None:
+        catalogue, settings = self._catalogue, self.settings
+        self._archive = archive = Archive(catalogue)
+        migrate(archive)
+        generation = record_settings(archive, settings)
+        archive.reconcile()
+        self._age = RetentionClock(catalogue)
+        self._journal_writer = JournalWriter(catalogue, settings, self._age)
+        self.read_options = self._journal_writer.read_options
+        self._window_writer = writer = WindowWriter(archive, settings, self._age)
+        self._outbox = Outbox(catalogue)
+        self._baselines = BaselineStore(archive, settings, reference)
+        self.reference_fingerprint = self._baselines.configured
+        self._mutes = StoredMutes(catalogue, settings)
+        self._runner = runner = AnalysisRunner(archive, settings, generation, self._baselines, self._mutes)
+        self._maintenance = Maintenance(archive, settings, self._age)
+        self._cache = ReportCache(catalogue, self._mutes)
+        eraser = Eraser(archive, settings, writer, runner)
+        self._processor = JournalProcessor(
+            archive, writer, runner, self._baselines, self._maintenance, eraser, self._update_report
+        )
 
     @property
     def fault(self) -> str | None:
@@ -108,21 +105,36 @@ class DurableStream:
 
     @property
     def backlog(self) -> int:
-        """Rows and labels that are stored and wait for `advance`. It is 0 only if nothing does."""
-        settled = max(self._window_writer.open_rows + self._runner.rows, self._old_rows)
-        least = 0 if self._window_writer.idle and self._judged_all else 1
-        return max(
-            journal.arrived_rows(self._catalogue) - settled + self._catalogue.counters["labels"], least
-        )
+        return self._processor.backlog
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return self.report().incidents
+
+    @property
+    def rejects(self) -> list[Reject]:
+        rows = read_quarantine(self._catalogue, REJECTS_KEPT)
+        return [Reject(row.origin, row.reason, row.text) for row in rows]
 
     @property
     def open_rows(self) -> int:
         return self._window_writer.open_rows
 
+    @property
+    def open_rows_in_baseline(self) -> int:
+        """The open rows, less those that came before the current baseline began."""
+        return self._baselines.current.count_own(self._window_writer.sealed_rows, self.open_rows)
+
+    def add(self, batch: Batch) -> None:
+        self._analyse_if_stored(*self.append([(batch, ())]))
+
+    def add_labels(self, batch: Batch) -> None:
+        self._analyse_if_stored(*self.append_labels([(batch, ())]))
+
     def append(self, items: Sequence[Item]) -> list[Receipt]:
         """Store batches, each with its idempotency keys. On return they and their positions are durable."""
         if any(batch.table.num_rows for batch, _ in items):
-            self._last_row_at, self._stale = time.monotonic(), False
+            self._last_row_at, self._cache.stale = time.monotonic(), False
         return self._append(items, "rows")
 
     def append_labels(self, items: Sequence[Item]) -> list[Receipt]:
@@ -150,13 +162,23 @@ class DurableStream:
     def advance(self) -> bool:
         """Seal and analyse for a short while. True if more is due."""
         with self._working():
-            return self._advance()
+            return self._processor.advance()
 
     def drain(self) -> None:
         while self.advance():
             pass
 
-    def flush(self) -> None:
+    def flush(self) -> tuple[list[Incident], str | None]:
+        """Analyse the open window now. A time window that is not over stays open, and is only previewed."""
+        if reason := too_few(self.open_rows_in_baseline):
+            return [], reason
+        if any(window.unfinished for window in self.open_windows()):
+            return self.preview_open_windows()[0], None
+        self.request_seal()
+        self.drain()
+        return [], None
+
+    def request_seal(self) -> None:
         """Have `advance` seal the open window as it is, after the rows that have arrived."""
         with self._health.recording_faults(), self._catalogue.transaction():
             journal.append(self._catalogue, [journal.Entry("flush")])
@@ -165,38 +187,38 @@ class DurableStream:
         with self._working():
             return self._window_writer.open_windows()
 
-    def try_open_windows(self) -> tuple[list[Incident], str | None]:
+    def preview_open_windows(self) -> tuple[list[Incident], str | None]:
         """Judge them on a copy of the analysis. Returns the incidents that they open or worsen, and why no
         row has been judged even so."""
         with self._working():
-            self._catch_up()
-            return self._runner.try_windows(self._window_writer.open_windows())
+            self._processor.catch_up()
+            return self._runner.preview(self._window_writer.open_windows())
 
     def close_idle(self, now: float | None = None) -> None:
         """Silence until `now`, on the monotonic clock, makes the stream stale and closes a time window."""
         last_row_at, settings = self._last_row_at, self.settings
         silence = timedelta(seconds=(time.monotonic() if now is None else now) - last_row_at)
-        self._stale = silence >= settings.silence
+        self._cache.stale = silence >= settings.silence
         with self._health.recording_faults():
             self._mutes.expire()
         if isinstance(settings.window, int) or self._flushed_since == last_row_at:
             return
-        if self._stale or silence >= settings.window + settings.lateness:
-            self.flush()
+        if self._cache.stale or silence >= settings.window + settings.lateness:
+            self.request_seal()
             self._flushed_since = last_row_at
 
     def recompute(self) -> None:
         """Refresh the three stabilities, if anything has been analysed since."""
         with self._working():
             if self._runner.recompute():
-                self._publish()
+                self._processor.publish()
 
     def accept(self, incident_id: int | None) -> list[Incident]:
         """Take one incident, or all that are open, as the new normal from the last row that has arrived."""
         with self._working():
-            self._catch_up()
+            self._processor.catch_up()
             accepted = self._runner.accept(incident_id)
-            self._publish()
+            self._processor.publish()
             return accepted
 
     def rebaseline(self, reference: pa.Table | None = None, start: Moment | None = None) -> Rebaseline | None:
@@ -209,33 +231,19 @@ class DurableStream:
         if reference is not None:
             check_reference(reference, self.settings, self.report().columns)
         with self._working():
-            self._catch_up()
-            pending = PendingBaseline(self._baselines.keep(reference), time=since)
-            mark = (
-                self._mark_after(journal.arrived_rows(self._catalogue), pending.reference)
-                if since is None
-                else self._baselines.look_back(pending)
-            )
-            if mark is None:
-                self._baselines.schedule(pending)
-            else:
-                self._runner.rebaseline(mark)
-                self._catch_up()
-            return mark
+            return self._processor.rebaseline(reference, since)
 
     def mute(
         self, column: str | None = None, until: Moment | None = None, duration: Period | None = None
     ) -> MutedPeriod:
         """Leave a column, or all of them, unjudged and unlearnt from the next row on."""
         with self._working():
-            self._catch_up()
+            self._processor.catch_up()
             return self._mutes.add(column, until, duration, self._runner.progress)
 
     def add_note(self, note: Note) -> None:
         with self._working():
-            notes = [*self._notes, note][-MOST_NOTES:]
-            self._catalogue.put("notes", notes)
-            self._notes = notes
+            self._cache.add_note(note)
 
     def erase(self, ids: Iterable[object]) -> Erased:
         """Remove the rows and labels with these ids, and whatever else holds their values."""
@@ -243,12 +251,7 @@ class DurableStream:
             raise InputError(f"The stream {self.name!r} cannot tell its rows apart: set its `id`.")
         wanted = canonical_ids(ids)
         with self._working():
-            self._catch_up()
-            try:
-                return self._eraser.erase(wanted)
-            finally:
-                self._old_rows = journal.arrived_rows(self._catalogue) - journal.count_rows(self._catalogue)
-                self._publish()
+            return self._processor.erase(wanted)
 
     def export(
         self,
@@ -259,7 +262,7 @@ class DurableStream:
         """The stored rows with their late labels, window by window: all, an incident's, or a period's."""
         selection = select(self.settings, self.report().incidents, incident_id, start, end)
         with self._working():
-            self._seal_arrived()
+            self._processor.seal_arrived()
             reader = RowReader(self._archive, self.settings, self._window_writer, selection)
         while True:
             with self._working():
@@ -274,9 +277,7 @@ class DurableStream:
 
     def store_profiles(self, profiles: list[RecurrenceProfile]) -> None:
         with self._health.recording_faults():
-            self._catalogue.put("profiles", profiles)
-        with self._reporting:
-            self._analysed = replace(self._analysed, profiles=profiles)
+            self._cache.store_profiles(profiles)
 
     def maintain(self) -> None:
         """Save the analysis, apply the retention and look for damage. Call it about once a minute."""
@@ -304,19 +305,12 @@ class DurableStream:
             self._outbox.mark_delivered(consumer, event_id)
 
     def report(self) -> StreamReport:
-        """The same object for as long as nothing changes."""
-        with self._reporting:
-            counters, mutes = self._catalogue.counters, self._mutes.mutes
-            now: dict[str, Any] = {name: counters[name] for name in ("rows", "rejected_rows", "erased_rows")}
-            now |= {"stale": self._stale, "notes": self._notes}
-            if self._shown is not self._analysed or self._shown_with != (now, mutes.entries):
-                self._shown, self._shown_with = self._analysed, (now, mutes.entries)
-                self._report = mutes.add_to(replace(self._analysed, **now))
-            return self._report
+        """The latest report. It is the same object for as long as nothing changes."""
+        return self._cache.report()
 
     def history(self) -> StreamHistory:
         """What the page draws beside the report."""
-        return self._history
+        return self._cache.history
 
     def close(self) -> None:
         """Release the folder. Rows that are not sealed yet stay in it for the next opening."""
@@ -332,99 +326,22 @@ class DurableStream:
             self._mutes.expire()
             return self._journal_writer.append(items, role)
 
-    def _seal_arrived(self) -> None:
-        arrived = self._catalogue.counters["journal_entries"]
-        while not self._window_writer.has_taken(arrived):
-            self._judged_all = False
-            self._window_writer.advance()
+    def _analyse_if_stored(self, receipt: Receipt) -> None:
+        if receipt.refused:
+            raise receipt.refused
+        self.drain()
 
-    def _catch_up(self) -> None:
-        """Analyse all that has arrived by now."""
-        arrived = self._catalogue.counters["journal_entries"]
-        while self._undropped or not self._window_writer.has_taken(arrived):
-            self._advance()
-        self._analyse_sealed()
-
-    def _analyse_sealed(self) -> None:
-        while not self._runner.idle:
-            self._runner.advance(ROUND_SECONDS)
-        if self._baseline_due and (pending := self._baselines.pending):
-            self._runner.rebaseline(self._mark_after(pending.row, pending.reference))
-            self._analyse_sealed()
-        self._publish()
-
-    def _mark_after(self, row: int, reference: str | None) -> Rebaseline:
-        now = self._runner.progress
-        return Rebaseline(row, now.window, self._window_writer.open_time() or now.time, reference)
-
-    @property
-    def _baseline_due(self) -> bool:
-        """Whether the configured reference has changed. Its baseline waits only for the rows before it."""
-        return self._baselines.pending is not None and self._baselines.pending.time is None
-
-    def _advance(self) -> bool:
-        window_writer, maintenance = self._window_writer, self._maintenance
-        if self._undropped:
-            self._seal_arrived()
-            self._eraser.drop_stored()
-            self._undropped = False
-            self._publish()
-        if self._baseline_due and window_writer.idle and self._runner.idle:
-            self._analyse_sealed()
-        if not (window_writer.idle and self._runner.idle):
-            self._judged_all = False
-            try:
-                self._seal_and_judge()
-            finally:
-                if not self._runner.failed:
-                    self._publish()
-        busy = not (window_writer.idle and self._judged_all)
-        if maintenance.compaction_due(window_writer.windows, busy=busy):
-            maintenance.compact(window_writer.windows)
-        return busy or maintenance.compaction_due(window_writer.windows)
-
-    def _seal_and_judge(self) -> None:
-        """Under load, each round is sealed while the one before is judged."""
-        window_writer, runner = self._window_writer, self._runner
-        if window_writer.idle or (runner.step < self._round_began and not runner.failed):
-            runner.advance(ROUND_SECONDS)
-            return
-        self._round_began = last_step(self._catalogue)
-        if runner.idle:
-            runner.offer(window_writer.advance())
-            if window_writer.idle:
-                runner.advance(ROUND_SECONDS)
-            return
-        with ThreadPoolExecutor(1, f"seal {self.name}") as helper:
-            sealing = helper.submit(window_writer.advance)
-            runner.advance(ROUND_SECONDS, until=self._round_began)
-        runner.offer(sealing.result())
-
-    def _publish(self) -> None:
-        report = replace(
-            self._runner.report(), name=self.name, misplaced_rows=self._window_writer.misplaced_rows
-        )
-        self._history = self._runner.analysis.history()
+    def _update_report(self) -> None:
+        misplaced = self._window_writer.misplaced_rows
+        report = replace(self._runner.report(), name=self.name, misplaced_rows=misplaced)
         if self._journal_writer.has_rare_columns:
             report = replace(report, ignored=report.ignored | {RARE: REASON})
         if self.settings.joins_labels:
             coverage = LabelWaits(self._catalogue, self.settings).coverage()
             report = replace(report, label_coverage=coverage, labels=describe_feed(self._catalogue))
-        with self._reporting:
-            profiles = self._analysed.profiles
-            if self._baseline != self._baselines.current.number:
-                self._baseline = self._baselines.current.number
-                profiles = self._catalogue.get("profiles", list[RecurrenceProfile]) or []
-            self._analysed = replace(report, profiles=profiles)
-        self._judged_all = self._runner.idle and not (self._baseline_due or self._undropped)
+        self._cache.update(report, self._runner.analysis.history(), self._baselines.current.number)
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        # Without the turnstile, a thread that calls `advance` in a loop would win the lock every time.
-        with self._turnstile:
-            self._work.acquire()
-        try:
-            with self._health.recording_faults():
-                yield
-        finally:
-            self._work.release()
+        with self._lock, self._health.recording_faults():
+            yield

@@ -7,6 +7,7 @@ import numpy as np
 
 from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.window import Window
+from driftkeel.core.wording import count
 from driftkeel.monitor.pipeline.windows.row_times import RowTimes
 from driftkeel.monitor.pipeline.windows.windower import Windower, window_table
 from driftkeel.monitor.settings import StreamSettings
@@ -43,6 +44,13 @@ def elapsed(window: Window, settings: StreamSettings) -> float:
         return 1.0
     latest = np.fmax.reduce(RowTimes(settings).read(window.table))
     return float((latest - window.start) / (window.end - window.start))
+
+
+def too_few(rows: int) -> str | None:
+    """Why a last window of so many rows cannot be analysed. None if it can, or if it is empty."""
+    return (
+        f"the last window has only {count(rows, 'row')}, too few to judge" if 0 < rows < FEWEST_ROWS else None
+    )
 
 
 def _top_up(windows: list[Window]) -> list[Window]:

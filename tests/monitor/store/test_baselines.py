@@ -17,6 +17,7 @@ from tests.monitor.store.support import (
     faulty,
     fill,
     in_brief,
+    label,
     opened,
     outcome,
     push,
@@ -68,6 +69,41 @@ def test_a_rebaseline_can_be_set_ahead(monitor):
     monitor.update(TABLE[5000:])
     assert in_brief(monitor.incidents) == [(1, "fee", "resolved"), (2, "tax", "open")]
     assert [(mark.row, mark.window) for mark in monitor.result().report.rebaselines] == [(6000, 60)]
+
+
+@pytest.mark.parametrize("by_time", [False, True], ids=["at the next row", "at a time"])
+@pytest.mark.parametrize(("new_rows", "found"), [(TRAINING, []), (faulty(TRAINING, "tax", 0), ["tax"])])
+def test_a_window_that_straddles_a_rebaseline_has_its_new_rows_judged(monitor, by_time, new_rows, found):
+    old = steady(21)
+    monitor.update(old[:2025])
+    monitor.rebaseline(TRAINING, start=hour(20.25) if by_time else None)
+    monitor.update(new_rows[2025:2095])
+    assert [each.features[0] for each in monitor.flush()] == found
+    report = monitor.result().report
+    assert (report.unjudged, report.windows, report.rebaselines[0].row) == (None, 21, 2025)
+    assert all(each.onset_row == 2025 for each in report.incidents)
+
+
+def test_too_few_rows_since_a_rebaseline_do_not_pass_as_judged(monitor):
+    monitor.update(TABLE[:2095])
+    monitor.rebaseline(TRAINING)
+    monitor.update(TRAINING[2095:2098])
+    with pytest.raises(InputError, match="only 3 rows"):
+        monitor.flush()
+    monitor.update(TRAINING[2098:2100])
+    assert "since the new baseline began" in monitor.result().report.unjudged
+
+
+def test_late_labels_for_a_straddling_window_give_the_same_after_a_restart(tmp_path):
+    with opened(tmp_path, id="order_id") as stream:
+        push(stream, TABLE[:6550].drop("y"))
+        stream.rebaseline(TRAINING)
+        push(stream, TABLE[6550:].drop("y"))
+        label(stream, TABLE)
+        expected = settled(stream)
+    assert (in_brief(expected.incidents), expected.windows) == (WHOLE, 110)
+    shutil.rmtree(tmp_path / "checkpoints")
+    assert outcome(reopen(tmp_path, id="order_id")) == outcome(expected)
 
 
 def test_a_rebaseline_in_the_past_keeps_open_what_is_still_wrong(tmp_path):

@@ -62,7 +62,7 @@ def feed(stream):
 
 def seal_only(stream):
     """For long streams whose analysis does not matter."""
-    stream._seal_arrived()
+    stream._processor.seal_arrived()
     with closing(sqlite3.connect(stream.folder / "catalogue.sqlite")) as database:
         return dict(database.execute("SELECT window_number, labelled FROM coverage WHERE waiting = 0"))
 

@@ -105,7 +105,7 @@ def test_rows_in_another_window_than_their_own_are_counted(tmp_path):
     table = TABLE.take(np.column_stack([ahead, behind]).ravel())
     report = fill(tmp_path, table, window="1h")
     with opened(tmp_path, window="1h") as stream:
-        stream.flush()
+        stream.request_seal()
         counted = settled(stream).misplaced_rows
     windows = [window for path in window_files(tmp_path) for window in decode_windows(path.read_bytes())]
     hours = [

@@ -108,7 +108,7 @@ def test_ambiguous_dates_refuse_their_batch_alone_and_stop_a_source(tmp_path):
         assert ("day_first" in str(refused.refused), stored.rows, stream.position()) == (True, 1, None)
     with opened(tmp_path, window="1d") as stream:
         assert push(stream, unclear, "a").rows == 1
-        stream.flush()
+        stream.request_seal()
         assert settled(stream).windows == 2
 
 

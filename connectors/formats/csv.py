@@ -25,7 +25,8 @@ from driftkeel.connectors.formats.grid import (
     is_blank,
     without_total,
 )
-from driftkeel.connectors.formats.text import Mark, Text, count_lines
+from driftkeel.connectors.formats.scanning import count_lines, has_text, stripped_length
+from driftkeel.connectors.formats.text import Mark, Text
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import Batch, Reject
 from driftkeel.connectors.values.cells import screen
@@ -84,8 +85,10 @@ class _Reader:
             text, rejects = screened.table, rejects + screened.rejects
         else:
             rejects, used = [], len(data)
-        last_line = line + count_lines(data[:used].rstrip(b"\r\n\t ,;"))
-        kept = without_total(_without_blank_rows(text), self._origin(last_line))
+        kept = without_total(
+            _without_blank_rows(text),
+            lambda: self._origin(line + count_lines(data[:used].rstrip(b"\r\n\t ,;"))),
+        )
         rejects += kept.rejects
         if not kept.table.num_rows:
             return Batch(pa.table({}), rejects), used
@@ -98,8 +101,8 @@ class _Reader:
 
     def _parse_well_formed(self, data: bytes) -> pa.Table | None:
         """The block as columns of text, if it holds only well-formed records of the right width."""
-        rows = data.rstrip(b"\r\n")
-        if self._header.raw in data or (b'"' in rows and self._has_doubtful_quotes(rows)):
+        end, quoted = stripped_length(data, b"\r\n"), b'"' in data
+        if has_text(data, self._header.raw) or (quoted and self._has_doubtful_quotes(data, end)):
             return None
         try:
             table = csv.read_csv(
@@ -114,14 +117,14 @@ class _Reader:
             )
         except pa.ArrowInvalid:
             return None
-        if b'"' in rows and table.num_rows != count_lines(rows) + 1:  # a stray quote may have swallowed lines
-            return table if quotes_are_sound(rows, self._delimiter) else None
+        if quoted and table.num_rows != count_lines(data, end) + 1:  # a stray quote may have swallowed lines
+            return table if quotes_are_sound(data[:end], self._delimiter) else None
         return table
 
-    def _has_doubtful_quotes(self, rows: bytes) -> bool:
+    def _has_doubtful_quotes(self, data: bytes, end: int) -> bool:
         """Arrow takes a quote after a space for text, and one that is open at the end for closed."""
-        last_line = rows[max(rows.rfind(b"\n"), rows.rfind(b"\r")) + 1 :]
-        return (b' "' in rows and self._delimiter.encode() + b' "' in rows) or last_line.count(b'"') % 2 == 1
+        last_line = data[data.rfind(b"\n", 0, end) + 1 : end].rpartition(b"\r")[2]
+        return has_text(data, self._delimiter.encode() + b' "') or last_line.count(b'"') % 2 == 1
 
     def _split(self, data: bytes, line: int, *, final: bool) -> tuple[pa.Table, list[int], list[Reject], int]:
         rows, lines, rejects, used = [], [], [], 0

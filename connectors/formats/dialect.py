@@ -9,7 +9,8 @@ from itertools import islice
 
 from driftkeel.connectors import limits
 from driftkeel.connectors.formats.grid import SAMPLE_ROWS, is_blank
-from driftkeel.connectors.formats.text import NOT_UTF8, count_lines
+from driftkeel.connectors.formats.scanning import count_lines
+from driftkeel.connectors.formats.text import NOT_UTF8
 
 DELIMITERS = ",;\t|"
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n|\Z)")

@@ -134,7 +134,7 @@ def _read_rows(rows: dict[int, list[Any]], name: str, options: ReadOptions) -> B
 def _read_body(header: list[str], rows: list[list[Any]], options: ReadOptions, origin: Origin) -> Batch:
     cells = list(zip(*rows, strict=True))
     text = pa.table({str(n): _text(map(_spell, column)) for n, column in enumerate(cells)})
-    kept = without_total(text, origin(len(rows) - 1))
+    kept = without_total(text, lambda: origin(len(rows) - 1))
     grid = Grid(header, options, None)
     # Only cells stored as text can hold a decimal comma or a separator of thousands.
     typed_in = [

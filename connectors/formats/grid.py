@@ -1,7 +1,7 @@
 """What CSV files and worksheets share: finding the table in a grid of text, and typing its columns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from statistics import median_high
 
@@ -169,7 +169,7 @@ def _booleans(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.bool_()) if set(column.unique().to_pylist()) <= {"true", "false", None} else column
 
 
-def without_total(text: pa.Table, origin: str) -> Batch:
+def without_total(text: pa.Table, origin: Callable[[], str]) -> Batch:
     """Sets aside a last row that sums the others: a label that no other row has, then only numbers."""
     if text.num_rows < 3:
         return Batch(text)
@@ -178,5 +178,5 @@ def without_total(text: pa.Table, origin: str) -> Batch:
         return Batch(text)
     if pc.any(pc.match_substring(cells[0][0][:-1], cells[0][1])).as_py():
         return Batch(text)
-    total = Reject(origin, "the row is a total of the rows above", row_text(text, text.num_rows - 1))
+    total = Reject(origin(), "the row is a total of the rows above", row_text(text, text.num_rows - 1))
     return Batch(text[:-1], [total])

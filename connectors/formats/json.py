@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from io import BytesIO
 from typing import Any
 
 from driftkeel.connectors import limits
@@ -149,10 +150,10 @@ def read_lines(text: Text, options: ReadOptions, resume: Mark | None = None) -> 
 
 
 def _parse_lines(name: str, options: ReadOptions, data: bytes, first: int, _final: bool) -> tuple[Batch, int]:
-    lines = [] if data.isspace() else data.splitlines()
-    if (table := parse_flat(lines)) is not None:
+    # `readlines` is four times as fast, but knows only line feeds.
+    if (table := parse_flat(data.splitlines() if b"\r" in data else BytesIO(data).readlines())) is not None:
         return read_typed(table, options, lambda row: f"{name}, line {first + row}"), len(data)
-    rejects = []
+    lines, rejects = [] if data.isspace() else data.splitlines(), []
     try:
         records = list(map(DECODER.decode, lines))
         numbers: range | list[int] = range(first, first + len(lines))

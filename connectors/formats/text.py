@@ -4,10 +4,10 @@ import codecs
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 
-import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors import limits
+from driftkeel.connectors.formats.scanning import count_lines, last_line_end
 from driftkeel.connectors.source import Batch
 
 BLOCK = 4 * limits.MIB
@@ -39,14 +39,14 @@ class Text:
         self._stream = stream
         raw = stream.read(BLOCK)
         unfinished = growing or len(raw) == BLOCK  # it may then end within a character
-        lines = raw[: _last_line_end(raw) or None] if unfinished else raw
+        lines = raw[: last_line_end(raw) or None] if unfinished else raw
         self._encoding = codecs.lookup(encoding or _encoding_of(lines)).name
         self._decoder = codecs.getincrementaldecoder(self._encoding)("replace")
         self._first = self._to_utf8(raw)
         self.start = Mark(len(codecs.BOM_UTF8) * self._first.startswith(codecs.BOM_UTF8))
         self.head = self._first[self.start.offset :]
         if unfinished:
-            self.head = self.head[: _last_line_end(self.head)] or (b"" if growing else self.head)
+            self.head = self.head[: last_line_end(self.head)] or (b"" if growing else self.head)
 
     def _to_utf8(self, raw: bytes) -> bytes:
         return raw if self._encoding == "utf-8" else self._decoder.decode(raw).encode(errors="replace")
@@ -67,32 +67,30 @@ class Text:
         chunks = self.chunks(mark.offset)
         pending, following = b"", next(chunks, b"")
         while following:
-            pending, following = pending + following, next(chunks, b"")
+            chunk, following = following, next(chunks, b"")
             final = not following and not self.growing
-            batch, used = parse(pending if final else pending[: _last_line_end(pending)], mark.line, final)
-            mark = Mark(mark.offset + used, mark.line + count_lines(pending[:used]))
-            pending = pending[used:]
+            block, pending = (pending + chunk, b"") if final else _whole_lines(pending, chunk)
+            batch, used = parse(block, mark.line, final)
+            mark = Mark(mark.offset + used, mark.line + count_lines(block, used))
+            pending = block[used:] + pending
             if used:
                 yield replace(batch, position=asdict(mark))
             limits.check_bytes(len(pending), limits.LINE_BYTES, f"Line {mark.line} of {self.name}")
 
 
+def _whole_lines(pending: bytes, chunk: bytes) -> tuple[bytes, bytes]:
+    """The two together, cut after their last line end."""
+    if end := chunk.rfind(b"\n") + 1:
+        return b"".join([pending, memoryview(chunk)[:end]]), chunk[end:]
+    joined = pending + chunk
+    end = last_line_end(joined)
+    return joined[:end], joined[end:]
+
+
 def _pieces(chunk: bytes) -> Iterator[bytes]:
     """Very short lines come in smaller blocks, because much of the work is per line."""
-    size = -(-len(chunk) // (1 + count_lines(chunk[: len(chunk) // 16]) * 16 // BLOCK_LINES))
+    size = -(-len(chunk) // (1 + count_lines(chunk, len(chunk) // 16) * 16 // BLOCK_LINES))
     return (chunk[start : start + size] for start in range(0, len(chunk), size))
-
-
-def count_lines(data: bytes) -> int:
-    """How many line ends there are, of any system's kind."""
-    feeds = (
-        data.count(b"\n") if len(data) < 4096 else int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
-    )
-    return feeds + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else feeds
-
-
-def _last_line_end(data: bytes) -> int:
-    return (data.rfind(b"\n") + 1) or (data.rfind(b"\r") + 1)
 
 
 def _encoding_of(lines: bytes) -> str:

@@ -178,3 +178,11 @@ def test_fields_beside_the_records_are_kept(read):
     assert read(json.dumps(document), "data.json").table.to_pylist() == [
         {"amount": 9.5, "document.a": 0} | row for row in ROWS
     ]
+
+
+def test_the_quick_parser_joins_its_threads_pieces_in_order_and_types_a_sparse_field(monkeypatch):
+    monkeypatch.setattr("driftkeel.connectors.formats.flat_json.PIECE_BYTES", 2_000)
+    rows = [{"n": n, "late": f"v{n}" if n > 500 else None} for n in range(1000)]
+    lines = [json.dumps(row).encode() for row in rows]
+    assert parse_flat(lines).to_pylist() == rows
+    assert parse_flat([*lines[:901], b'{"n": "text"}', *lines[901:]]) is None

@@ -22,7 +22,8 @@ from driftkeel.connectors.values.numerals import (
     text_offsets,
 )
 from driftkeel.connectors.values.omissions import mark_omitted, marked
-from driftkeel.core.arrays import Mask
+from driftkeel.core.arrays import Codes, Mask, kernel
+from driftkeel.core.columns.hashing import HashTable, hash_texts, text_buffers
 from driftkeel.core.columns.values import as_numbers, holds_numbers, is_list, is_text
 from driftkeel.core.errors import LimitError
 
@@ -34,6 +35,8 @@ MISSING = frozenset({
 BOOLEANS = {"True": "true", "TRUE": "true", "False": "false", "FALSE": "false"}
 READY = {pa.float64(), pa.float32(), pa.int64(), pa.int32(), pa.int16(), pa.int8(), pa.bool_()}
 PANDAS_INDEX = "__index_level_"
+MANY_CELLS = 2_000
+SPACE = ord(" ")
 
 Origin = Callable[[int], str]  # where a table's nth row came from
 
@@ -130,6 +133,8 @@ def encodable(text: str) -> str:
 
 def clean_text(text: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
     """Text without surrounding space, in one Unicode form, and null where it spells a missing value."""
+    if len(text) >= MANY_CELLS and all(_is_clean(chunk, options) for chunk in text.chunks):
+        return text
     if all(text_bytes(chunk).isascii() for chunk in text.chunks):
         text = pc.ascii_trim_whitespace(text)
     else:
@@ -139,6 +144,33 @@ def clean_text(text: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
     return (
         text if found.null_count == len(found) else pc.if_else(found.is_valid(), meanings.take(found), text)
     )
+
+
+def _is_clean(text: pa.StringArray, options: ReadOptions) -> bool:
+    """Most text is, and to see that is far quicker than to clean it."""
+    if not _is_trimmed_ascii(*text_buffers(text)):
+        return False
+    special = _special_hashes(options.missing, options.not_missing).find(hash_texts(text), 0.0)
+    if text.null_count:
+        special[text.is_null().to_numpy(zero_copy_only=False)] = 0
+    return not special.any()
+
+
+@kernel
+def _is_trimmed_ascii(letters: Codes, ends: np.ndarray) -> bool:
+    own, highest, lowest = letters[ends[0] : ends[-1]], np.uint8(0), np.uint8(255)
+    for at in range(len(own)):
+        highest = max(highest, own[at])
+    for cell in range(len(ends) - 1):
+        if ends[cell] < ends[cell + 1]:
+            lowest = min(lowest, letters[np.uint32(ends[cell])], letters[np.uint32(ends[cell + 1] - 1)])
+    return bool(highest < 128 and lowest > SPACE)
+
+
+@lru_cache(maxsize=64)
+def _special_hashes(missing: tuple[str | float, ...], not_missing: tuple[str, ...]) -> HashTable:
+    spellings, _ = _special_words(missing, not_missing)
+    return HashTable.of(hash_texts(spellings), np.ones(len(spellings)))
 
 
 def _compose(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -27,7 +27,8 @@ from driftkeel.core.checks.check import (
     signature,
 )
 from driftkeel.core.checks.distribution import exactly, rescaled, stuck
-from driftkeel.core.columns.sketches import MODES, mix
+from driftkeel.core.columns.hashing import mix
+from driftkeel.core.columns.sketches import MODES
 from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.wording import percent
 

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from driftkeel.core.arrays import Codes, Floats, kernel
+from driftkeel.core.arrays import Codes, Floats
 from driftkeel.core.columns.binning import find_edges
+from driftkeel.core.columns.hashing import HashTable, hash_texts
 from driftkeel.core.columns.summary import BINS, LARGEST, bin_columns
-from driftkeel.core.columns.values import Column, as_finite, as_numbers, as_text, is_text
+from driftkeel.core.columns.values import Column, as_finite, as_numbers, as_text, is_text, one_array
 from driftkeel.core.report import ColumnKind
 
 MISSING = BINS
@@ -89,19 +90,25 @@ class Coding:
 
     @cached_property
     def _vocabulary(self) -> tuple[pa.Array, Floats]:
-        """Every spelling of a level and its bin, then the bin of the unknown. 1 is spelt true too."""
-        others = [TRUTH_SPELLINGS.get(level) for level in self.levels] if len(self.levels) <= 2 else []
-        bins = [*range(len(self.levels)), *range(len(others))]
-        unknown = NEW if len(self.levels) < KNOWN_LEVELS else RARE
-        return pa.array(self.levels + others, pa.string()), np.append(np.minimum(bins, RARE), float(unknown))
+        """Every spelling of a level, and its bin. 1 is spelt true too."""
+        spellings = list(enumerate(self.levels))
+        if len(self.levels) <= 2:
+            spellings += [(at, TRUTH_SPELLINGS[level]) for at, level in spellings if level in TRUTH_SPELLINGS]
+        bins = np.minimum([float(at) for at, _ in spellings], RARE)
+        return pa.array([level for _, level in spellings], pa.string()), bins
 
     @cached_property
-    def _numbered(self) -> tuple[Floats, Floats]:
-        """The spellings that are numbers, and their bins."""
+    def _bins_by_text(self) -> HashTable:
+        spellings, bins = self._vocabulary
+        return HashTable.of(hash_texts(spellings), bins)
+
+    @cached_property
+    def _bins_by_number(self) -> HashTable:
+        """For the spellings that are numbers, by their bits."""
         spellings, bins = self._vocabulary
         numbers = as_finite(spellings)
-        plain = np.flatnonzero(as_numbers(pc.equal(as_text(pa.array(numbers)), spellings)) == 1)
-        return numbers[plain], bins[plain]
+        plain = (as_numbers(pc.equal(as_text(pa.array(numbers)), spellings)) == 1) & (abs(numbers) < 2.0**53)
+        return HashTable.of(numbers[plain].view(np.uint64), bins[plain])
 
     @cached_property
     def has_only_words(self) -> bool:
@@ -112,17 +119,20 @@ class Coding:
         """Each row's value. That of a category is its bin."""
         if not self.categorical:
             return as_numbers(column, bare=self.bare)
-        if column.type in (pa.int64(), pa.float64()) and len(self.levels) <= RARE:
-            values = _look_up(np.array(as_numbers(column)), *self._numbered)
-            if not np.isnan(values).any():
+        if pa.types.is_integer(column.type) or column.type == pa.float64():
+            values = self._bins_by_number.find((as_numbers(column) + 0.0).view(np.uint64), np.nan)
+            if np.count_nonzero(np.isnan(values)) == column.null_count:
                 return values
-        spellings, bins = self._vocabulary
-        text = column if self.has_only_words and is_text(column.type) else as_text(column)
-        found = pc.index_in(text, spellings, skip_nulls=True)
-        values = bins.take((found.fill_null(len(spellings)) if found.null_count else found).to_numpy())
+        return self._read_text(
+            one_array(column) if self.has_only_words and is_text(column.type) else as_text(column)
+        )
+
+    def _read_text(self, text: pa.Array) -> Floats:
+        unknown = NEW if len(self.levels) < KNOWN_LEVELS else RARE
+        values = self._bins_by_text.find(hash_texts(text), float(unknown))
         if text.null_count:
             values[text.is_null().to_numpy(zero_copy_only=False)] = np.nan
-        return np.asarray(values)
+        return values
 
     def bins(self, column: Column) -> Codes:
         return self.bin_values(self.read(column))
@@ -135,19 +145,9 @@ class Coding:
         return {RARE: "other", NEW: "new", MISSING: "missing"}.get(code) or self.levels[code]
 
 
-@kernel
-def _look_up(cells: Floats, numbers: Floats, bins: Floats) -> Floats:
-    found = np.full(len(cells), np.nan)
-    for level in range(len(numbers)):
-        number, code = numbers[level], bins[level]
-        for row in range(len(cells)):
-            found[row] = code if cells[row] == number else found[row]
-    return found
-
-
 def learn_coding(name: str, kind: ColumnKind, column: Column) -> Coding:
     coding = _unmeasured(name, kind, column)
-    values, codes = coding.read(column), coding.bins(column)
+    codes = coding.bin_values(values := coding.read(column))
     counts = np.bincount(codes, minlength=BINS + 1).astype(np.float64)
     bulk = values if coding.categorical else np.clip(values, coding.edges[1], coding.edges[-2])
     filled = np.flatnonzero(counts[:BINS])

@@ -20,6 +20,7 @@ from driftkeel.core.columns.values import (
     holds_numbers,
     is_list,
     is_text,
+    one_array,
 )
 from driftkeel.core.dataset import Dataset, Task
 from driftkeel.core.errors import InputError
@@ -97,7 +98,7 @@ def _read_text(text: pa.Array, in_time_order: bool) -> Reading | None:
         return None
     if len(levels) > MOST_INTEGER_CLASSES and share(LIST_TEXT) >= MOSTLY:
         return LIST
-    if len(levels) > MOST_INTEGER_CLASSES and (reading := _read_quantities(text)):
+    if len(levels) > MOST_INTEGER_CLASSES and _share(levels, r"\d") and (reading := _read_quantities(text)):
         return reading
     distinct = len(levels) / len(text)
     if len(levels) >= FEWEST_TO_TELL and distinct > 0.2 and share(PROSE) > 0.5:
@@ -108,7 +109,10 @@ def _read_text(text: pa.Array, in_time_order: bool) -> Reading | None:
 
 
 def _share(text: pa.Array, pattern: str) -> float:
-    return float(pc.match_substring_regex(text, pattern).true_count / max(len(text), 1))
+    levels, counts = text.value_counts().flatten()
+    return float(
+        (pc.sum(counts.filter(pc.match_substring_regex(levels, pattern))).as_py() or 0) / max(len(text), 1)
+    )
 
 
 def _spells_numbers(text: pa.Array) -> bool:
@@ -223,11 +227,14 @@ def _like_dates(numbers: Floats) -> bool:
 
 def _climbs(numbers: Floats) -> bool:
     """Whether the values follow the row number, as a batch number or a counter a little out of order does."""
-    distinct, ranks = np.unique(numbers, return_inverse=True)
-    steady = len(distinct) >= 3 and bool((numbers[1:] >= numbers[:-1]).all())
-    return steady or (
-        len(distinct) >= FEWEST_TO_TELL and np.corrcoef(ranks, np.arange(len(ranks)))[0, 1] > 0.995
-    )
+    ordered = np.sort(numbers)
+    distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+    if distinct >= 3 and np.array_equal(ordered, numbers):
+        return True
+    if distinct < FEWEST_TO_TELL:
+        return False
+    ranks = np.unique(numbers, return_inverse=True)[1]
+    return bool(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1] > 0.995)
 
 
 def _counts(numbers: Floats, whole: bool, in_time_order: bool) -> bool:
@@ -322,6 +329,7 @@ def chosen_reading(kind: ColumnKind) -> Reading:
 
 
 def _codes(column: Column) -> Floats:
-    text = as_text(column)
+    coded = one_array(column if holds_numbers(column.type) else as_text(column)).dictionary_encode()
+    text = as_text(coded.dictionary) if holds_numbers(column.type) else coded.dictionary
     levels = sort_levels(text.drop_null().unique().to_pylist())
-    return as_finite(pc.index_in(text, pa.array(levels, pa.string())))
+    return as_finite(pc.index_in(text, pa.array(levels, pa.string())).take(coded.indices))

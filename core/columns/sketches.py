@@ -5,17 +5,16 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.core.arrays import Codes, Floats, Hashes, Ints, Records, kernel
 from driftkeel.core.columns.coding import MISSING, NEW, RARE, Coding
+from driftkeel.core.columns.hashing import GOLDEN, mix, text_buffers
 from driftkeel.core.columns.summary import LARGEST
 from driftkeel.core.columns.values import Column, as_text, is_text, one_array
 
 MODES = 4
 NAMED_VALUES = 8
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 NUMBERS = np.dtype(
     [
@@ -40,14 +39,6 @@ class RareValues:
     hashes: Hashes
     counts: Ints
     names: list[str]  # of the first few, which are the commonest of the known and of the new
-
-
-@kernel
-def mix(state: np.uint64) -> np.uint64:
-    """SplitMix64's finaliser."""
-    z = (state ^ state >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return z ^ z >> np.uint64(31)
 
 
 @kernel
@@ -142,11 +133,7 @@ def rare_values(coding: Coding, column: Column, codes: Codes, row_hashes: Hashes
         text = one_array(column)
     else:
         text, cells = as_text(pc.take(column, rows)), np.arange(len(rows))
-    _, offsets, data = text.buffers()
-    width = np.int32 if pa.types.is_string(text.type) else np.int64
-    ends = np.frombuffer(offsets, width)[text.offset : text.offset + len(text) + 1].astype(np.int64)
-    letters = np.frombuffer(data or b"", np.uint8)
-    letters.flags.writeable = False  # so that the kernel is compiled once
+    letters, ends = text_buffers(text)
     hashes, counts, named = _tally(letters, ends, cells, rows, codes, row_hashes)
     return RareValues(
         hashes, counts, [str(letters[start:end].data, "utf-8") for start, end in named.tolist()]
@@ -155,7 +142,7 @@ def rare_values(coding: Coding, column: Column, codes: Codes, row_hashes: Hashes
 
 @kernel
 def _tally(
-    letters: Codes, ends: Ints, cells: Ints, rows: Ints, codes: Codes, row_hashes: Hashes
+    letters: Codes, ends: np.ndarray, cells: Ints, rows: Ints, codes: Codes, row_hashes: Hashes
 ) -> tuple[Hashes, Ints, Ints]:
     """The hashes and counts of the texts in `cells`, which are those of `rows`, in the order of `_rank`; and
     where the first few lie among the letters."""

@@ -88,7 +88,9 @@ def as_text(column: Column) -> pa.Array:
     coded = text.dictionary_encode()
     levels, lower = coded.dictionary, pc.ascii_lower(coded.dictionary)
     levels = pc.if_else(pc.is_in(lower, pa.array(TRUTHS)), lower, levels)
-    return pc.coalesce(_spell(_parse(levels, FRACTION)), levels).take(coded.indices)
+    if (fractions := _parse(levels, FRACTION)).null_count < len(levels):
+        levels = pc.coalesce(_spell(fractions), levels)
+    return text if levels.equals(coded.dictionary) else levels.take(coded.indices)
 
 
 def _plain_text(column: Column) -> Column:

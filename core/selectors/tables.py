@@ -37,28 +37,28 @@ def for_categories(
 @kernel
 def _chi_square(tables: Floats, bins: int, found: Floats) -> None:
     classes = tables.shape[2] - 1
-    sizes, filled = np.empty(classes), np.empty(bins)
+    sizes, squares, filled = np.empty(classes), np.empty(classes), np.empty(bins)
     for table in range(len(tables)):
         rows = used_bins = used_classes = statistic = 0.0
-        for bin in range(bins):
-            filled[bin] = 0.0
         for label in range(classes):
+            sizes[label] = squares[label] = 0.0
+        for bin in range(bins):
             size = 0.0
-            for bin in range(bins):
-                filled[bin] += tables[table, bin, label]
+            for label in range(classes):
+                sizes[label] += tables[table, bin, label]
                 size += tables[table, bin, label]
-            sizes[label] = size
+            filled[bin] = size
             rows += size
         for bin in range(bins):
-            used_bins += filled[bin] > 0
+            if filled[bin] > 0:
+                used_bins, weight = used_bins + 1, 1 / filled[bin]
+                for label in range(classes):
+                    # Whole numbers, so that independence gives exactly 0.
+                    excess = tables[table, bin, label] * rows - filled[bin] * sizes[label]
+                    squares[label] += excess * excess * weight
         for label in range(classes):
             if sizes[label] > 0:
-                # Whole numbers, so that independence gives exactly 0.
-                squares = 0.0
-                for bin in range(bins):
-                    excess = tables[table, bin, label] * rows - filled[bin] * sizes[label]
-                    squares += excess * excess / max(filled[bin], 1.0)
-                statistic += squares / (sizes[label] * rows)
+                statistic += squares[label] / (sizes[label] * rows)
                 used_classes += 1
         found[0, table], found[1, table] = statistic, rows
         found[2, table], found[3, table] = used_bins, used_classes

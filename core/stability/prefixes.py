@@ -1,6 +1,6 @@
 """A filter's weights on the leading blocks of a table or stream, in many orders at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,14 +37,35 @@ def prefix_weights(blocks: Blocks, filter: Filter, orders: Ints, cuts: Chain) ->
     weights = np.zeros((len(orders), len(cuts), width))
     start = 0
     while start < width:
-        needed = np.flatnonzero(cuts.widths > start)
-        cells = max(len(orders) * len(needed), int(orders.max()) + 1) * blocks.cells
-        features = slice(start, start + max(1, CHUNK_CELLS // cells))
-        stack = blocks.stack(features)
-        sums = (_sums(part, orders, cuts.rows[needed]) for part in (stack.counts, stack.moments, stack.cross))
-        weights[:, needed, features] = filter.score(Summary(*sums), blocks.categorical[features], blocks.task)
+        features = slice(start, start + max(1, CHUNK_CELLS // (int(orders.max()) + 1) // blocks.cells))
+        tables = len(orders) * int(np.count_nonzero(cuts.widths > start))
+        for own, stack in _by_filled_bins(blocks.stack(features), max(tables, 1)):
+            needed = np.flatnonzero(cuts.widths > start + own[0])
+            parts = (stack.counts, stack.moments, stack.cross)
+            sums = Summary(*(_sums(part, orders, cuts.rows[needed]) for part in parts))
+            weights[:, needed[:, None], start + own] = filter.score(
+                sums, blocks.categorical[start + own], blocks.task
+            )
         start = features.stop
     return weights
+
+
+def _by_filled_bins(stack: Summary, tables: int) -> Iterator[tuple[Ints, Summary]]:
+    """Groups of features with their summaries, less most of the empty bins, which no filter reads.
+
+    A group is small enough for the sums of that many `tables` to stay in the cache.
+    """
+    empty = np.einsum("sfbc->fb", stack.counts[:, :, :-1]) == 0
+    filled_first, missing = np.argsort(empty, axis=1, kind="stable"), empty.shape[1]
+    sizes = np.minimum(2 ** np.ceil(np.log2(np.maximum((~empty).sum(axis=1), 2))), missing).astype(np.int64)
+    for size in set(sizes.tolist()):
+        alike = np.flatnonzero(sizes == size)
+        step = max(1, CHUNK_CELLS // (tables * (size + 1) * stack.counts.shape[-1]))
+        for own in np.split(alike, range(step, len(alike), step)):
+            bins = np.column_stack([filled_first[own, :size], np.full(len(own), missing)])
+            counts = stack.counts.reshape(len(stack.counts), -1, stack.counts.shape[-1])
+            counts = counts.take(own[:, None] * (missing + 1) + bins, axis=1)
+            yield own, Summary(counts, stack.moments.take(own, axis=1), stack.cross.take(own, axis=1))
 
 
 def _sums(stack: Floats, orders: Ints, cuts: Ints) -> Floats:

@@ -24,6 +24,11 @@ FULL_SECONDS_PER_PAGE = 10.0
 ACTIVE_FOLDERS = 4
 
 
+def endpoint_url() -> str | None:
+    """The address of an S3-compatible service, if the environment names one."""
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+
+
 def connect(address: str) -> tuple[fs.FileSystem, str]:
     scheme, _, rest = address.partition("://")
     if scheme != "s3":
@@ -34,7 +39,7 @@ def connect(address: str) -> tuple[fs.FileSystem, str]:
         )
     filesystem = fs.S3FileSystem(
         region=os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
-        endpoint_override=os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL"),
+        endpoint_override=endpoint_url(),
         connect_timeout=5,
         request_timeout=30,
     )

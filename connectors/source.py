@@ -1,11 +1,15 @@
 """What a source is."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
 import pyarrow as pa
 
+from driftkeel.connectors.options import ReadOptions
+
 Position = dict[str, Any]  # JSON
+Role = Literal["rows", "labels"]  # what a source or a request brings
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,19 @@ class Batch:
     origin: str = ""  # such as "orders.csv", for rows that are rejected later
 
 
+@dataclass(frozen=True)
+class SourceContext:
+    """What a source is given besides its settings."""
+
+    stream: str  # its name
+    role: Role
+    options: ReadOptions  # how to parse values
+    position: Position | None  # the last that was stored, or None at the first start
+    state_folder: Path  # for files of the source's own. It is kept and backed up with the stream's data
+
+
 class Source(Protocol):
-    """Built from its settings and the last stored position, and used from one thread.
+    """Built from its settings and a `SourceContext`, and used from one thread.
 
     Any call may raise. The caller then closes the source, backs off, and builds a new one.
     Files of its own hold no cell's value, and a copy of them made just after a position was stored

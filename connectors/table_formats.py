@@ -1,7 +1,6 @@
 """Table formats, whose folders hold data files that are no longer part of the table."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
@@ -14,6 +13,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from driftkeel.connectors.locations import File
+from driftkeel.connectors.s3 import endpoint_url
 from driftkeel.core.errors import InputError
 
 DELTA = "Delta Lake"
@@ -141,7 +141,7 @@ def _read_log(root: str, *, remote: bool) -> tuple[list[Any], dict[str, str], di
         from deltalake.exceptions import DeltaError
     except ImportError:
         raise InputError(f"{root} is a Delta table. To read it: pip install 'driftkeel[delta]'") from None
-    endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+    endpoint = endpoint_url()
     storage = {"AWS_ENDPOINT_URL": endpoint, "AWS_ALLOW_HTTP": "true"} if remote and endpoint else None
     try:
         table = DeltaTable(f"s3://{root}" if remote else root, storage_options=storage)

@@ -14,18 +14,16 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from driftkeel.connectors.folder.settings import FolderSettings
 from driftkeel.connectors.limits import BODY_BYTES, MIB
-from driftkeel.connectors.registry import FolderSettings
 from driftkeel.connectors.secrets import ConfigPath, Secret
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Severity
 from driftkeel.core.names import require
-from driftkeel.monitor.daemon.defaults import LISTEN, READ_TOKEN_VARIABLE, TOKEN_VARIABLE, WATCH_DATA_DIR
-from driftkeel.monitor.scaffold import stream_name
+from driftkeel.monitor.defaults import LISTEN, READ_TOKEN_VARIABLE, TOKEN_VARIABLE, WATCH_DATA_DIR
 from driftkeel.monitor.settings import StreamSettings, parse
+from driftkeel.monitor.stream_names import check_names, stream_name
 
-# A name becomes a folder, a part of a URL and a metric label. The data folder's own lock has one.
-NAME = re.compile(r"(?!(?i:lock)$)[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 TOKEN = re.compile(r"[!-~]{16,}")
 YEAR = 365 * 86_400
 
@@ -125,8 +123,8 @@ def build_config(mapping: Mapping[str, Any], base: Path) -> Config:
     config = parse(Config, mapping, base)
     if not config.streams:
         raise InputError("There is no stream. Add a section such as [streams.payments].")
-    _check_names("streams", config.streams)
-    _check_names("webhooks", config.webhooks)
+    check_names("streams", config.streams)
+    check_names("webhooks", config.webhooks)
     for name, stream in config.streams.items():
         for source in (stream.source, stream.labels):
             if isinstance(source, FolderSettings):
@@ -192,18 +190,6 @@ def _reveal_token(setting: str, secret: Secret | None, variable: str) -> str | N
             "Make one with: openssl rand -hex 24"
         )
     return token
-
-
-def _check_names(section: str, entries: Mapping[str, object]) -> None:
-    folded: dict[str, str] = {}
-    for name in entries:
-        if not NAME.fullmatch(name):
-            raise InputError(
-                f"{section}: {name!r} cannot be a name. Use 1 to 64 ASCII letters, digits, _ and -, "
-                "beginning with a letter or digit, other than 'lock'."
-            )
-        if (other := folded.setdefault(name.lower(), name)) != name:
-            raise InputError(f"{section}: {other!r} and {name!r} differ only in case. Rename one.")
 
 
 def _check_apart(watched: str, folder: Path) -> None:

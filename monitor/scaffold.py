@@ -1,8 +1,7 @@
 """Writes a commented config file for one stream."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path, PurePath
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from driftkeel.monitor.settings import StreamSettings
@@ -23,17 +22,6 @@ EXPLAINED: dict[str, tuple[str, Any]] = {
         None,
     ),
 }
-
-
-def stream_name(paths: Sequence[str], given: str | None) -> str:
-    """`given`, or else a name made from the first path. It becomes a folder and a metric label."""
-    stem = PurePath(paths[0]).name.partition(".")[0] if paths else ""
-    name = "_".join(re.findall(r"[A-Za-z0-9]+", stem))[:64] or "stream"
-    if given is not None:
-        from driftkeel.monitor.config import build_config
-
-        build_config({"streams": {given: {}}}, Path())  # refuses what cannot be a name
-    return given or name
 
 
 def config_text(

@@ -19,13 +19,13 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.registry import HttpSettings, SourceSettings
+from driftkeel.connectors.registry import AnySourceSettings, HttpSettings
 from driftkeel.connectors.secrets import ConfigPath
 from driftkeel.core.columns.values import as_text
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find, fold, require
 from driftkeel.monitor.analysis.settings import AnalysisSettings
-from driftkeel.monitor.pipeline.holidays import check_holiday
+from driftkeel.monitor.holidays import check_holiday
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -128,8 +128,8 @@ class StreamSettings(AnalysisSettings, ReadOptions):
     label_wait: Span | None = None  # windows, or event time
     label_default: Label | None = None  # what a row's label is, if none has come by then
     retention: Span | None = None  # windows, or time since they were sealed
-    source: SourceSettings = HttpSettings()
-    labels: SourceSettings | None = None
+    source: AnySourceSettings = HttpSettings()
+    labels: AnySourceSettings | None = None
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -75,6 +75,7 @@ class Deduplicator:
                 pieces = _pieces(read())
             else:
                 unread = yield from self._hash_all(version, ahead, cut_short=cut_short)
+                unread.hashed = with_fields(first, columns=unread.hashed.columns)  # sorted already
             comparison = self._duplicates.compare(version, unread)
             if incomplete and not version.rows and comparison.verdicts.all():
                 return

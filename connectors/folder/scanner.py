@@ -35,6 +35,10 @@ class ChangedFile:
     def identity(self) -> Identity:
         return _identity(self.key, self.file)
 
+    def became_readable(self, before: "ChangedFile | None") -> bool:
+        """Whether it has become `watched` or `settled` since the scan that found it as `before`."""
+        return before is not None and (self.watched > before.watched or self.settled > before.settled)
+
 
 def _identity(key: str, file: File) -> Identity:
     """Rotation keeps the inode, and so does not restart the wait."""
@@ -79,7 +83,12 @@ class FolderScanner:
         """Keeps these as the changes, by name, and with the rotations of a log before it."""
         changes = (self._change(key, file) for key, file in sorted(unread, key=_reading_order))
         before, self.changes = self.changes, {change.identity: change for change in changes}
-        refuse_tables(change.file for change in self.changes.values())
+        # This costs many requests in S3, so it is done only as a file becomes readable.
+        refuse_tables(
+            change.file
+            for identity, change in self.changes.items()
+            if change.became_readable(before.get(identity))
+        )
         if dropped := [change for identity, change in before.items() if identity not in self.changes]:
             _report_removed(dropped, present)
 

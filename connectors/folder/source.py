@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace as with_fields
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,15 +18,14 @@ from driftkeel.connectors.folder.header import is_csv, with_header
 from driftkeel.connectors.folder.history import FileHistory
 from driftkeel.connectors.folder.ledger import Chunk, Ledger
 from driftkeel.connectors.folder.scanner import ChangedFile, FolderScanner, Identity
+from driftkeel.connectors.folder.settings import FolderSettings
 from driftkeel.connectors.folder.snapshot import FileSnapshot
 from driftkeel.connectors.folder.tracking import FileTracker
 from driftkeel.connectors.folder.upgrade import UnhashedFiles, to_rehash
 from driftkeel.connectors.folder.version import FileVersion
 from driftkeel.connectors.locations import File, is_rotated, original_name
-from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.ranges import FileChangedError
-from driftkeel.connectors.registry import FolderSettings
-from driftkeel.connectors.source import Batch, Position, Reject
+from driftkeel.connectors.source import Batch, Position, Reject, SourceContext
 from driftkeel.core.errors import InputError
 
 # Multiples of `settle` for which a file must be quiet before a doubtful end is believed.
@@ -62,27 +60,20 @@ class _FileRead:
 class FolderSource:
     """Its position is the number of an entry in its ledger. Its lag is in files."""
 
-    def __init__(
-        self,
-        settings: FolderSettings,
-        options: ReadOptions,
-        position: Position | None,
-        state: Path,
-        *,
-        labels: bool,
-    ) -> None:
+    def __init__(self, settings: FolderSettings, context: SourceContext) -> None:
         self._settle = settings.settle
-        self._options = options
+        self._options = options = context.options
+        state = context.state_folder
         self._hashing = hashing.hash_text(
             f"{hashing.VERSION}{options.model_dump_json(exclude_defaults=True)}"
         )
         self._scanner = FolderScanner(settings.path, settings.settle, state)
-        self._stored: int = (position or {}).get("ledger", 0)
+        self._stored: int = (context.position or {}).get("ledger", 0)
         with _ledger_errors():
             self._history = FileHistory(Ledger(state, self._stored, self._scanner.single_name))
             self._unhashed = UnhashedFiles(self._history)
         self._tracker = FileTracker(self._history)
-        self._rows = Deduplicator(self._history, corrects=labels)
+        self._rows = Deduplicator(self._history, corrects=context.role == "labels")
         self._stale = to_rehash(self._history, self._hashing)
         # A changed option may have mended what could not be read, so each start tries again.
         self._faulty = {version.id for version in self._history.versions.values() if version.fault}

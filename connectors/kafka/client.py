@@ -18,7 +18,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient
 
-from driftkeel.connectors.registry import FIXED_KAFKA_CONFIG, ClientConfig, KafkaSettings
+from driftkeel.connectors.kafka.settings import FIXED_KAFKA_CONFIG, ClientConfig, KafkaSettings
 from driftkeel.connectors.secrets import Secret
 from driftkeel.core.errors import InputError
 

@@ -20,9 +20,8 @@ from driftkeel.connectors.kafka.decoding import (
 )
 from driftkeel.connectors.kafka.fetcher import Fetcher
 from driftkeel.connectors.kafka.fingerprint import RECREATED, PartitionFingerprint, PartitionLog
-from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.registry import KafkaSettings
-from driftkeel.connectors.source import Batch, Position, Reject
+from driftkeel.connectors.kafka.settings import KafkaSettings
+from driftkeel.connectors.source import Batch, Position, Reject, SourceContext
 from driftkeel.core.errors import LimitError
 
 TIMEOUT = 5.0
@@ -35,12 +34,12 @@ SCHEMA_RETRY_SECONDS = 0.5
 class KafkaSource:
     """Its position is the next offset of each partition, with its fingerprint. Its lag is in messages."""
 
-    def __init__(
-        self, settings: KafkaSettings, options: ReadOptions, position: Position | None, stream_name: str
-    ) -> None:
+    def __init__(self, settings: KafkaSettings, context: SourceContext) -> None:
         self._settings = settings
-        self._options = options
-        self._group = settings.group or f"driftkeel-{stream_name}"
+        self._options = context.options
+        # The sources of rows and of labels must not share a group.
+        suffix, position = ".labels" if context.role == "labels" else "", context.position
+        self._group = settings.group or f"driftkeel-{context.stream}{suffix}"
         stored = position if position and position.get("topic") == settings.topic else {}
         self._next = _offsets(stored)
         self._marks = {

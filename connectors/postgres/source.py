@@ -10,16 +10,15 @@ from driftkeel.connectors.formats.columns import read_typed
 from driftkeel.connectors.formats.json_value import parse
 from driftkeel.connectors.formats.records import flat_columns
 from driftkeel.connectors.limits import MIB
-from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.postgres.catalogue import DECIMALS, JSON, Column, find_table, is_view, read_columns
 from driftkeel.connectors.postgres.cursor import check_cursor, choose_cursor, named_cursor
 from driftkeel.connectors.postgres.database import Database
 from driftkeel.connectors.postgres.fingerprint import StorageDigest, observe
 from driftkeel.connectors.postgres.keyset import Keyset
 from driftkeel.connectors.postgres.position import ReadPosition
+from driftkeel.connectors.postgres.settings import PostgresSettings
 from driftkeel.connectors.postgres.watermark import Watermark
-from driftkeel.connectors.registry import PostgresSettings
-from driftkeel.connectors.source import Batch, Position, Reject
+from driftkeel.connectors.source import Batch, Position, Reject, SourceContext
 from driftkeel.connectors.tables import join
 from driftkeel.connectors.values.cells import row_text
 from driftkeel.connectors.values.numerals import plain_numbers
@@ -38,12 +37,12 @@ LAG_ROWS = 1_000_000  # counted no further
 class PostgresSource:
     """Its position is the cursor and the primary key of the last row read. Its lag is in rows."""
 
-    def __init__(self, settings: PostgresSettings, options: ReadOptions, position: Position | None) -> None:
-        self._options = options
+    def __init__(self, settings: PostgresSettings, context: SourceContext) -> None:
+        self._options = context.options
         self._database = Database(settings.dsn)
         try:
             with self._database.transaction():
-                self._resume(settings, position or {})
+                self._resume(settings, context.position or {})
         except BaseException:
             self._database.close()
             raise

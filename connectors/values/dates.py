@@ -1,19 +1,26 @@
-"""Reads one date or one time of day, as people spell them."""
+"""Parses one date or one time of day, as people spell them.
+
+The words are dateutil's, but not the order of the fields. Its `parse` swaps a day and a month that do not
+fit, which hides the evidence for a column's order, and it reads a two-digit year by today's date.
+"""
 
 import re
 from datetime import date
 from functools import lru_cache
 from math import nan
 
+from dateutil.parser import parserinfo
+
 DAY = 86_400_000_000  # microseconds
 MINUTE = 60_000_000
 EPOCH = date(1970, 1, 1).toordinal()
 
-MONTH_NAMES = "january february march april may june july august september october november december"
+WORDS = parserinfo()
 MONTHS = {
-    name[:length]: number
-    for number, name in enumerate(MONTH_NAMES.split(), 1)
-    for length in (3, 4, len(name))
+    name[:length].lower(): number
+    for number, names in enumerate(WORDS.MONTHS, 1)
+    for name in names
+    for length in (4, len(name))
 }
 # Abbreviations with two meanings, such as CST and IST, are left out.
 ZONE_HOURS = {
@@ -22,7 +29,6 @@ ZONE_HOURS = {
     **{"edt": -4, "est": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8},
 }
 
-FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(of|at)\b")
 TOKEN = re.compile(r"\d+|[^\W\d_]+")
 CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?)?"
@@ -35,7 +41,7 @@ CLOCK = re.compile(
 @lru_cache(maxsize=4096)
 def read_date(text: str) -> tuple[float, float]:
     """Days since the epoch if the day is written before the month, and if after. NaN where there is none."""
-    tokens = TOKEN.findall(FILLER.sub(" ", text.lower()))
+    tokens = [token for token in TOKEN.findall(text.lower()) if not _is_filler(token)]
     numbers = [token for token in tokens if token.isdecimal()]
     words = [token for token in tokens if not token.isdecimal()]
     match words, numbers:
@@ -53,6 +59,11 @@ def read_date(text: str) -> tuple[float, float]:
         case _:
             days = nan
     return days, days
+
+
+def _is_filler(word: str) -> bool:
+    """Such as "Tuesday", "Tues", the "th" of "4th", "of" and "at"."""
+    return bool(WORDS.jump(word)) or WORDS.weekday(word[:3]) is not None
 
 
 def _days(year: str, month: str | int, day: str) -> float:

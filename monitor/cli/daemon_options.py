@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from driftkeel.monitor.cli.startup import lean_imports
-from driftkeel.monitor.daemon.defaults import LISTEN
+from driftkeel.monitor.defaults import LISTEN
 
 if TYPE_CHECKING:
     from driftkeel.monitor.cli.offline import OfflineClient

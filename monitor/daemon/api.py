@@ -15,6 +15,7 @@ from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from driftkeel.connectors.limits import MIB, check_bytes
+from driftkeel.connectors.source import Role
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import require
 from driftkeel.dashboards.web.pages import CONTENT_SECURITY_POLICY
@@ -111,7 +112,7 @@ def _worker(daemon: Daemon, request: Request) -> StreamWorker:
     return workers[name]
 
 
-async def _push(daemon: Daemon, request: Request, role: metrics.SourceRole) -> Response:
+async def _push(daemon: Daemon, request: Request, role: Role) -> Response:
     worker, started, status = _worker(daemon, request), time.monotonic(), 200
     headers = request.headers
     try:
@@ -136,7 +137,7 @@ async def _push(daemon: Daemon, request: Request, role: metrics.SourceRole) -> R
 
 async def _document(daemon: Daemon, request: Request) -> Response:
     worker = _worker(daemon, request)
-    settled = await daemon.jobs.settle(worker, SETTLE_SECONDS)
+    settled = await daemon.scheduler.settle(worker, SETTLE_SECONDS)
     return _json(worker.stream.report(), headers={"Driftkeel-Settled": str(settled).lower()})
 
 

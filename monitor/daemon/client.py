@@ -13,8 +13,8 @@ import msgspec
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, StreamReport
-from driftkeel.monitor.daemon.defaults import READ_TOKEN_VARIABLE, TOKEN_VARIABLE
 from driftkeel.monitor.daemon.status import DaemonStatus
+from driftkeel.monitor.defaults import READ_TOKEN_VARIABLE, TOKEN_VARIABLE
 from driftkeel.monitor.export_files import MEDIA_TYPES, Format
 from driftkeel.monitor.receipts import Erased, Rebaselined
 

@@ -14,9 +14,9 @@ from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon import logs
 from driftkeel.monitor.daemon.access import AccessPolicy
 from driftkeel.monitor.daemon.health import start_thread
-from driftkeel.monitor.daemon.jobs import Jobs
 from driftkeel.monitor.daemon.metrics import Metrics
 from driftkeel.monitor.daemon.preflight import check_stream, preflight, under
+from driftkeel.monitor.daemon.scheduler import JobScheduler
 from driftkeel.monitor.daemon.status import DaemonStatus, StreamStatus
 from driftkeel.monitor.daemon.uploads import UploadQueue
 from driftkeel.monitor.daemon.webhooks import register_webhooks
@@ -39,7 +39,7 @@ class Daemon:
         self.workers: dict[str, StreamWorker] = {}
         self.unopened: dict[str, str] = {}  # why each stream that cannot be opened cannot
         self._next_try, self._stopped = 0.0, False
-        self.jobs = Jobs(lambda: self.workers.values())
+        self.scheduler = JobScheduler()
         self._changing = threading.Lock()
         self._published: dict[str, StreamReport] = {}
 
@@ -56,11 +56,11 @@ class Daemon:
             self._stopped = True
             for worker in self.workers.values():
                 worker.stopping.set()
-            self.jobs.stop()
+            self.scheduler.stop()
             _stop_all(self.workers.values())
 
     def tick(self) -> None:
-        self.jobs.scheduler.follow_clock()
+        self.scheduler.follow_clock()
         self.metrics.sample_process()
         if self._changing.acquire(blocking=False):  # or a stream that is being removed might be published
             try:
@@ -184,7 +184,7 @@ class Daemon:
         self._report_unopened(errors)
         for worker in self.workers.values():
             worker.backlog_limit = config.limits.backlog_rows
-        self.jobs.configure(config)
+        self.scheduler.configure(config, self.workers.values())
 
     def _report_unopened(self, errors: dict[str, Exception]) -> None:
         for name, error in errors.items():

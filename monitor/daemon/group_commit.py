@@ -14,11 +14,10 @@ import numpy as np
 
 from driftkeel.connectors import payloads
 from driftkeel.connectors.limits import MIB
-from driftkeel.connectors.source import Batch, Reject
+from driftkeel.connectors.source import Batch, Reject, Role
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.daemon.errors import unavailable
 from driftkeel.monitor.daemon.health import start_thread
-from driftkeel.monitor.daemon.metrics import SourceRole
 from driftkeel.monitor.daemon.semaphore import ExpiringSemaphore
 from driftkeel.monitor.pipeline.windows.row_times import RowTimes
 from driftkeel.monitor.settings import StreamSettings
@@ -33,12 +32,12 @@ REJECTS_SHOWN = 5
 # A body may decode to hundreds of times its size, so only a few at a time do, across all streams.
 _decoding = ExpiringSemaphore(places=3, seconds=30)
 
-Commit = Callable[[SourceRole, list[Item]], list[Receipt]]
+Commit = Callable[[Role, list[Item]], list[Receipt]]
 
 
 @dataclass(eq=False)
 class PushRequest:
-    role: SourceRole
+    role: Role
     body: bytes
     content_type: str
     encoding: str | None

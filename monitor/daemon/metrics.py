@@ -3,11 +3,12 @@
 import threading
 import time
 from collections import defaultdict
-from typing import Any, Literal
+from typing import Any
 
 from prometheus_client import Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from driftkeel import __version__
+from driftkeel.connectors.source import Role
 from driftkeel.core.report import StreamReport
 from driftkeel.dashboards import catalogue as m
 from driftkeel.monitor.daemon.exposition import header, line
@@ -15,8 +16,6 @@ from driftkeel.monitor.daemon.series import StreamSeries
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300)  # seconds
-
-SourceRole = Literal["rows", "labels"]
 
 
 class Metrics:
@@ -56,10 +55,10 @@ class Metrics:
     def set_damaged(self, stream: str, windows: int) -> None:
         self._series(m.DAMAGED_WINDOWS, stream).set(windows)
 
-    def source_read(self, stream: str, source: SourceRole, lag: float | None) -> None:
+    def source_read(self, stream: str, source: Role, lag: float | None) -> None:
         self._source_tried(stream, source, ok=True, lag=lag)
 
-    def source_failed(self, stream: str, source: SourceRole) -> None:
+    def source_failed(self, stream: str, source: Role) -> None:
         self._source_tried(stream, source, ok=False, lag=None)
 
     def job_started(self, stream: str, job: str) -> None:
@@ -110,7 +109,7 @@ class Metrics:
         parts = (header(each) + "".join(families[each.name]) for each in m.METRICS if each.name in families)
         return "".join(parts).encode() + self._process_text
 
-    def _source_tried(self, stream: str, source: SourceRole, *, ok: bool, lag: float | None) -> None:
+    def _source_tried(self, stream: str, source: Role, *, ok: bool, lag: float | None) -> None:
         self._series(m.SOURCE_UP, stream, source).set(ok)
         self._series(m.SOURCE_FAILURES, stream, source).inc(not ok)
         if lag is None:

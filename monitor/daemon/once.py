@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from driftkeel.connectors.source import Batch, Source
+from driftkeel.connectors.source import Batch, Role, Source
 from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.incident import Severity
 from driftkeel.core.report import StreamReport
 from driftkeel.core.window import Window
 from driftkeel.monitor.config import Config
 from driftkeel.monitor.daemon import logs
-from driftkeel.monitor.daemon.metrics import Metrics, SourceRole
+from driftkeel.monitor.daemon.metrics import Metrics
 from driftkeel.monitor.daemon.preflight import preflight, under
 from driftkeel.monitor.daemon.webhooks import WebhookSender, register_webhooks
 from driftkeel.monitor.daemon.worker import StreamWorker
@@ -104,7 +104,7 @@ class _StreamPass:
         if self._fail_on:
             self._failures = self._verdict(self._fail_on)
 
-    def _read(self, role: SourceRole) -> None:
+    def _read(self, role: Role) -> None:
         name, metrics = self._worker.name, self._health.metrics
         settings = self._worker.settings.source if role == "rows" else self._worker.settings.labels
         patience = PATIENCE_SECONDS + SETTLINGS * getattr(settings, "settle", 0)
@@ -117,7 +117,7 @@ class _StreamPass:
             metrics.source_failed(name, role)
             self._health.fail("source" if role == "rows" else "labels", error)
 
-    def _store(self, role: SourceRole, batch: Batch) -> None:
+    def _store(self, role: Role, batch: Batch) -> None:
         self._worker.store(role, batch)
         if self._stream.backlog >= self._worker.backlog_limit:
             self._stream.drain()

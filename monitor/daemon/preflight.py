@@ -11,7 +11,7 @@ from driftkeel.connectors.registry import check_driver
 from driftkeel.connectors.secrets import Secret
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.config import Config, is_loopback
-from driftkeel.monitor.daemon.defaults import READ_TOKEN_VARIABLE, TOKEN_VARIABLE
+from driftkeel.monitor.defaults import READ_TOKEN_VARIABLE, TOKEN_VARIABLE
 from driftkeel.monitor.store.rebuilds import check_settings
 
 

@@ -1,6 +1,10 @@
 """Computes profiles in a child process of low priority.
 
 A profile takes seconds. In a process it cannot hold up ingestion or a scrape, and can be stopped if it hangs.
+
+The pools of loky and pebble are not used, because their children import modules from the working folder, and
+their resource trackers write warnings into the JSON log once the daemon is killed. loky's children also
+outlive it.
 """
 
 import os

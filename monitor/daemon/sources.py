@@ -5,9 +5,8 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 
-from driftkeel.connectors.source import Batch, Source
+from driftkeel.connectors.source import Batch, Role, Source
 from driftkeel.monitor.daemon.health import StreamHealth
-from driftkeel.monitor.daemon.metrics import SourceRole
 
 PAUSE_SECONDS = 0.05
 
@@ -16,7 +15,7 @@ PAUSE_SECONDS = 0.05
 class SourcePoller:
     """`open` starts from the stored position, so starting again after a failure repeats and skips nothing."""
 
-    role: SourceRole
+    role: Role
     open: Callable[[], Source | None]
     store: Callable[[Batch], object]
     has_room: Callable[[], bool]

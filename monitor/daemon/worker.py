@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import TypeVar
 
 from driftkeel.connectors.registry import open_source
-from driftkeel.connectors.source import Batch, Position, Source
+from driftkeel.connectors.source import Batch, Position, Role, Source, SourceContext
 from driftkeel.monitor.daemon.column_names import ColumnNameCheck
 from driftkeel.monitor.daemon.errors import overloaded, unavailable
 from driftkeel.monitor.daemon.group_commit import GroupCommitter
 from driftkeel.monitor.daemon.health import StreamHealth, start_thread
-from driftkeel.monitor.daemon.metrics import Metrics, SourceRole
+from driftkeel.monitor.daemon.metrics import Metrics
 from driftkeel.monitor.daemon.semaphore import ExpiringSemaphore
 from driftkeel.monitor.daemon.sources import SourcePoller
 from driftkeel.monitor.pipeline.baselines import fingerprint
@@ -127,29 +127,25 @@ class StreamWorker:
     def _has_room(self) -> bool:
         return self.stream.backlog < self.backlog_limit
 
-    def _commit(self, role: SourceRole, items: list[Item]) -> list[Receipt]:
+    def _commit(self, role: Role, items: list[Item]) -> list[Receipt]:
         receipts = (self.stream.append if role == "rows" else self.stream.append_labels)(items)
         self.changed()
         if role == "rows":
             self._name_check.see(items[0][0].table)
         return receipts
 
-    def store(self, role: SourceRole, batch: Batch) -> None:
+    def store(self, role: Role, batch: Batch) -> None:
         self._commit(role, [(batch, [])])
 
-    def open_source(self, role: SourceRole, own: SourceFactory | None = None) -> Source | None:
+    def open_source(self, role: Role, own: SourceFactory | None = None) -> Source | None:
         position = self.stream.position(role)
         if own:
             return own(position)
         settings = self.settings.source if role == "rows" else self.settings.labels
-        # Kafka's default group is named after this, and the two sources must not share one.
-        name = self.name if role == "rows" else f"{self.name}.labels"
-        folder = self.stream.source_folder(role)
-        return (
-            None
-            if settings is None
-            else open_source(settings, self.stream.read_options, position, name, folder)
+        context = SourceContext(
+            self.name, role, self.stream.read_options, position, self.stream.source_folder(role)
         )
+        return None if settings is None else open_source(settings, context)
 
     def _analyse(self) -> None:
         while self._wake.wait() and not self.stopping.is_set():

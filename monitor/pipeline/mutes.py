@@ -14,8 +14,8 @@ from driftkeel.core.incident import KINDS
 from driftkeel.core.names import require
 from driftkeel.core.report import MutedPeriod, StreamReport
 from driftkeel.core.window import Window
+from driftkeel.monitor.holidays import Holidays
 from driftkeel.monitor.pipeline.baselines import StreamProgress
-from driftkeel.monitor.pipeline.holidays import Holidays
 from driftkeel.monitor.pipeline.time_arguments import Moment, Period, to_epoch, to_seconds
 from driftkeel.monitor.settings import StreamSettings
 

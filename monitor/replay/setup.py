@@ -12,8 +12,9 @@ from driftkeel.connectors.tables import concat
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import find, require
 from driftkeel.monitor.replay.inputs import as_paths, to_batches
-from driftkeel.monitor.scaffold import config_text, stream_name
+from driftkeel.monitor.scaffold import config_text
 from driftkeel.monitor.settings import StreamSettings, parse
+from driftkeel.monitor.stream_names import stream_name
 
 
 def stated(reference: Any, **settings: Any) -> dict[str, Any]:

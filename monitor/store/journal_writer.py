@@ -5,14 +5,14 @@ import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from driftkeel.connectors.limits import check_columns
 from driftkeel.connectors.options import ProvenMarks
-from driftkeel.connectors.source import Batch, Position, Reject
+from driftkeel.connectors.source import Batch, Position, Reject, Role
 from driftkeel.connectors.values.cells import reject_rows
 from driftkeel.core.errors import InputError
 from driftkeel.core.names import fold
@@ -29,7 +29,6 @@ from driftkeel.monitor.store.quarantine import quarantine
 from driftkeel.monitor.store.retention_clock import RetentionClock
 from driftkeel.monitor.store.row_ids import proven_spelling
 
-Role = Literal["rows", "labels"]
 Item = tuple[Batch, Sequence[str]]  # with its idempotency keys
 
 WINDOWS_PER_ENTRY = 128

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from driftkeel.connectors.source import Batch, Position, Reject
+from driftkeel.connectors.source import Batch, Position, Reject, Role
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident
 from driftkeel.core.report import MutedPeriod, Note, Rebaseline, RecurrenceProfile, StreamReport
@@ -31,7 +31,7 @@ from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.erasure import Eraser, canonical_ids
 from driftkeel.monitor.store.export import RowReader, select
 from driftkeel.monitor.store.health import WriteHealth
-from driftkeel.monitor.store.journal_writer import Item, JournalWriter, Receipt, Role
+from driftkeel.monitor.store.journal_writer import Item, JournalWriter, Receipt
 from driftkeel.monitor.store.label_feed import describe_feed
 from driftkeel.monitor.store.label_waits import LabelWaits
 from driftkeel.monitor.store.lock import FairLock, lock_folder

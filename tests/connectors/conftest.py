@@ -1,9 +1,11 @@
 from contextlib import closing
+from typing import get_args
 
 import pytest
 
 from driftkeel.connectors.files import read_table
 from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.registry import AnySourceSettings
 from tests.connectors.rigs import FolderRig, KafkaCluster, KafkaRig, PostgresRig, PostgresServer, Reader
 from tests.connectors.s3 import MinioServer, S3Rig
 
@@ -35,8 +37,14 @@ def postgres(postgres_server, tmp_path):
     return PostgresRig(postgres_server, tmp_path)
 
 
-@pytest.fixture(params=["folder", "kafka", "postgres"])
+def source_kinds():
+    union = get_args(AnySourceSettings)[0]
+    return [each.model_fields["kind"].default for each in get_args(union) if each.source_class]
+
+
+@pytest.fixture(params=source_kinds())
 def rig(request):
+    """Each registered source in turn. A new one needs a fixture that is named after its kind."""
     return request.getfixturevalue(request.param)
 
 

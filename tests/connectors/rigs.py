@@ -17,7 +17,8 @@ import pytest
 from pydantic import TypeAdapter
 
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.registry import SourceSettings, open_source
+from driftkeel.connectors.registry import AnySourceSettings, open_source
+from driftkeel.connectors.source import SourceContext
 from driftkeel.connectors.tables import concat
 from tests.monitor.daemon.harness import wait_until
 from tests.support import free_port, require_program
@@ -220,8 +221,10 @@ class Reader:
 
     def open(self, settings, **options):
         self.close()
-        parsed = TypeAdapter(SourceSettings).validate_python(settings)
-        self.source = open_source(parsed, ReadOptions(**options), self.position, "test", self.state)
+        parsed = TypeAdapter(AnySourceSettings).validate_python(settings)
+        self.source = open_source(
+            parsed, SourceContext("test", "rows", ReadOptions(**options), self.position, self.state)
+        )
         return self
 
     def step(self):

@@ -8,7 +8,7 @@ import time
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from driftkeel.connectors.registry import SourceSettings
+from driftkeel.connectors.registry import AnySourceSettings
 from driftkeel.connectors.secrets import Secret
 from driftkeel.core.errors import InputError, MissingExtraError
 from tests.connectors.rigs import numbered
@@ -124,13 +124,13 @@ def test_a_missing_driver_names_its_extra(settings, driver, reader, monkeypatch)
 )
 def test_a_secret_written_in_the_settings_is_refused(settings):
     with pytest.raises(ValidationError, match="env"):
-        TypeAdapter(SourceSettings).validate_python(settings)
+        TypeAdapter(AnySourceSettings).validate_python(settings)
 
 
 def test_kafka_settings_as_toml_gives_them():
     config = {"security": {"protocol": "SSL"}, "ssl": {"key": {"password": {"env": "KEY"}}}}
     given = {"kind": "kafka", "brokers": ["a:1", "b:2"], "topic": "t", "config": config}
-    settings = TypeAdapter(SourceSettings).validate_python(given)
+    settings = TypeAdapter(AnySourceSettings).validate_python(given)
     assert settings.brokers == "a:1,b:2"
     assert settings.config == {"security.protocol": "SSL", "ssl.key.password": Secret(env="KEY")}
-    assert TypeAdapter(SourceSettings).validate_python(settings.model_dump()) == settings
+    assert TypeAdapter(AnySourceSettings).validate_python(settings.model_dump()) == settings

@@ -9,8 +9,10 @@ import pytest
 
 from driftkeel.connectors.folder.deduplication import CORRECTION
 from driftkeel.connectors.folder.hashing import column_key, differ_in_one_cell, hash_rows
+from driftkeel.connectors.folder.settings import FolderSettings
 from driftkeel.connectors.options import ReadOptions
-from driftkeel.connectors.registry import FolderSettings
+from driftkeel.connectors.registry import open_source
+from driftkeel.connectors.source import SourceContext
 from tests.connectors.folders import FORMATS, append, compress, drain, encode, hurry, orders, save
 
 
@@ -187,7 +189,8 @@ def test_a_source_of_labels_passes_a_correction_on(folder, read, reader):
         rows[7]["y"] = label
         save(folder.inbox / "a.csv", rows)
         settings = FolderSettings(path=str(folder.inbox), settle=0)
-        with closing(settings.open(ReadOptions(), position, "test.labels", reader.state)) as source:
+        context = SourceContext("test", "labels", ReadOptions(), position, reader.state)
+        with closing(open_source(settings, context)) as source:
             for batch in filter(None, [source.poll() for _ in range(5)]):
                 position = batch.position
                 stored += batch.table.to_pylist()

@@ -2,6 +2,7 @@ import json
 import struct
 import sys
 import zlib
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -136,3 +137,11 @@ def test_other_table_formats_are_refused(tmp_path, form, paths):
                 rows(folder)
         else:
             assert rows(folder) == {"n": [1]}
+
+
+def test_a_delta_table_is_not_followed_though_its_log_comes_after_its_files(folder, reader):
+    pq.write_table(pa.table({"n": [1]}), Path(folder.settings["path"], "a.parquet"))
+    reader.open(folder.settings | {"settle": 0.3}).step()
+    Path(folder.settings["path"], "_delta_log").mkdir()
+    with pytest.raises(InputError, match="cannot be followed as a folder"):
+        reader.read(1)

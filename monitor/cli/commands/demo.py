@@ -2,7 +2,7 @@
 
 from driftkeel.monitor.cli.daemon_options import DataDir, Listen, daemon_imports
 from driftkeel.monitor.cli.options import Json
-from driftkeel.monitor.daemon.defaults import LISTEN
+from driftkeel.monitor.defaults import LISTEN
 
 
 def command(listen: Listen = None, data_dir: DataDir = None, json: Json = False) -> None:

@@ -8,7 +8,7 @@ from typer import Option
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.cli.daemon_options import Stopped, StreamName, Url, connect
 from driftkeel.monitor.cli.options import Json
-from driftkeel.monitor.daemon.defaults import LISTEN
+from driftkeel.monitor.defaults import LISTEN
 
 BOUND = "an event time, or a row number if the stream has no time"
 

@@ -7,7 +7,7 @@ from typer import Option
 from driftkeel.monitor.cli import options
 from driftkeel.monitor.cli.daemon_options import Stopped, StreamName, Url, connect
 from driftkeel.monitor.cli.options import Json
-from driftkeel.monitor.daemon.defaults import LISTEN
+from driftkeel.monitor.defaults import LISTEN
 
 
 @options.reads_files

@@ -6,7 +6,7 @@ from typer import Argument
 
 from driftkeel.monitor.cli.daemon_options import Url
 from driftkeel.monitor.cli.options import Json
-from driftkeel.monitor.daemon.defaults import LISTEN
+from driftkeel.monitor.defaults import LISTEN
 
 
 def command(

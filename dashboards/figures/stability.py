@@ -1,32 +1,33 @@
 """A table's three stabilities as a figure, as a page, and as a notebook shows them."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from driftkeel.core.report import Definition
 from driftkeel.core.stability.report import TITLES, StabilityReport
 from driftkeel.core.stability.trial import Score
-from driftkeel.dashboards.figures.style import ACCENT, INK, MUTED, embed, new_figure
+from driftkeel.dashboards.figures.panels import Panel, PanelGrid
+from driftkeel.dashboards.figures.style import ACCENT, INK, MUTED, legend_below
 from driftkeel.dashboards.web.pages import render
 
 STEPS: dict[Definition, str] = {"record": "Tenths of the rows", "feature": "Features", "lyapunov": "Features"}
 MOST_POINTS = 100  # a longer chain is drawn as means of runs of steps
 
 
-def stability_figure(report: StabilityReport) -> Figure:
-    with new_figure(9, 3.1) as figure:
-        panels = figure.subplots(1, len(report.scores), sharey=True)
-        for axes, (name, score) in zip(panels, report.scores.items(), strict=True):
-            axes.set_title(TITLES[name] + ("" if score.value is None else f" {score.value:.3f}"))
-            chained = report.variant == "increasing"
-            axes.set_xlabel(STEPS[name] if chained else "Pair of tables")
-            _draw(axes, score, chained)
-        lowest = min(score.steps.min(initial=0) for score in report.scores.values())
-        panels[0].set(ylim=(lowest - 0.04, 1.04), ylabel=f"{report.similarity.capitalize()} similarity")
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
-    return figure
+def stability_panels(report: StabilityReport) -> PanelGrid:
+    return PanelGrid([Panel(partial(_draw_panel, report, name), 3.4) for name in report.scores], 3)
+
+
+def _draw_panel(report: StabilityReport, name: Definition, axes: Axes) -> None:
+    score, chained = report.scores[name], report.variant == "increasing"
+    lowest = min(each.steps.min(initial=0) for each in report.scores.values())
+    axes.set_title(TITLES[name] + ("" if score.value is None else f" {score.value:.3f}"))
+    axes.set_xlabel(STEPS[name] if chained else "Pair of tables")
+    _draw(axes, score, chained)
+    axes.set(ylim=(lowest - 0.04, 1.04), ylabel=f"{report.similarity.capitalize()} similarity")
 
 
 def _draw(axes: Axes, score: Score, chained: bool) -> None:
@@ -40,6 +41,7 @@ def _draw(axes: Axes, score: Score, chained: bool) -> None:
     if score.band:
         axes.axhspan(*score.band, color=ACCENT, alpha=0.2, linewidth=0, label="Score in shuffled order (95%)")
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    legend_below(axes, 1)
 
 
 def render_report(report: StabilityReport) -> str:
@@ -51,5 +53,5 @@ def render_notebook_view(report: StabilityReport) -> str:
 
 
 def _render(template: str, report: StabilityReport) -> str:
-    image = embed(stability_figure(report), "The three stabilities, step by step")
+    image = stability_panels(report).html("The three stabilities, step by step")
     return render(template, report=report, titles=TITLES, image=image)

@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 
 from driftkeel.core.report import StreamReport
 from driftkeel.core.wording import count, worst_first
+from driftkeel.dashboards.figures.axes import stream_ticks
 from driftkeel.dashboards.figures.style import CRITICAL, HEAT, MUTED, WARNING, new_figure, short_label
-from driftkeel.dashboards.web.axes import stream_axis
 
 FEATURES_SHOWN, INCIDENTS_SHOWN, LABEL_LENGTH = 16, 12, 32
 COLOURS = {"info": MUTED, "warning": WARNING, "critical": CRITICAL}
@@ -20,10 +20,9 @@ def stream_figure(report: StreamReport) -> Figure:
         above, below = figure.subplots(2, sharex=True, height_ratios=heights)
         _draw_relevance(above, report, features)
         _draw_incidents(below, report)
-        axis = stream_axis(report)
-        below.set(xlabel=axis.title, xlim=(0, axis.scale.high))
-        marks = {tick.at / 100 * axis.scale.high: tick.label for tick in axis.ticks}
-        below.set_xticks(list(marks), marks.values())
+        title, ticks = stream_ticks(report)
+        below.set(xlabel=title, xlim=(0, max(report.windows, 1)))
+        below.set_xticks(list(ticks), ticks.values())
     return figure
 
 

@@ -1,17 +1,18 @@
-"""One look for every matplotlib figure, and the way from a figure into a page."""
+"""One look for every matplotlib figure."""
 
 import io
 import warnings
-from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
 import matplotlib
-from markupsafe import Markup
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.transforms import ScaledTranslation
 
 INK, MUTED, RULE = "#16202c", "#5b6878", "#e1e6ec"
 ACCENT, CRITICAL, WARNING, CALM = "#1f62d0", "#c5283d", "#d98a0b", "#17835a"
@@ -64,10 +65,20 @@ def new_figure(width: float = 8, height: float = 4) -> Iterator[Figure]:
             axes.get_yticklabels()
 
 
+def legend_below(axes: Axes, columns: int, keys: Sequence[Artist] | None = None) -> None:
+    """Under the axis's label, where it covers no data."""
+    under = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
+    place: dict[str, Any] = {"loc": "upper right", "bbox_to_anchor": (1, 0), "bbox_transform": under}
+    axes.legend(handles=keys, ncols=columns, fontsize=8, columnspacing=1, borderpad=0, **place)
+
+
 def short_label(name: str, length: int) -> str:
-    """A user's name, cut to `length`. A control character would make an SVG invalid."""
+    """A user's name, cut to `length` in the middle, since names tend to differ at their ends.
+
+    A control character would make an SVG invalid.
+    """
     text = "".join(character if character.isprintable() else " " for character in name)
-    return text if len(text) <= length else text[: length - 1] + "…"
+    return text if len(text) <= length else text[: length // 2] + "…" + text[-((length - 1) // 2) :]
 
 
 def to_bytes(figure: Figure, kind: Literal["svg", "png"]) -> bytes:
@@ -77,10 +88,3 @@ def to_bytes(figure: Figure, kind: Literal["svg", "png"]) -> bytes:
             warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(buffer, format=kind, dpi=160, metadata={"Date": None} if kind == "svg" else None)
     return buffer.getvalue()
-
-
-def embed(figure: Figure, description: str, kind: Literal["svg", "png"] = "svg") -> Markup:
-    """The figure as an image that needs no other file. PNG suits one with thousands of marks."""
-    media = "image/svg+xml" if kind == "svg" else "image/png"
-    data = b64encode(to_bytes(figure, kind)).decode()
-    return Markup('<img class="figure" alt="{}" src="data:{};base64,{}">').format(description, media, data)

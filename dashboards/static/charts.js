@@ -16,7 +16,8 @@ const utcFormats = [
 const asTick = (date) => d3.utcFormat(utcFormats.find(([unit]) => unit(date) < date)?.[1] ?? "%Y")(date);
 
 // The horizontal axis that charts over time share: event time in UTC, or rows.
-function timeAxis({ domain: [start, end], dated, blanks, rules }, width) {
+// A label may reach `overhang` pixels to the left of it.
+function timeAxis({ domain: [start, end], dated, blanks, rules }, width, overhang = Infinity) {
   const place = (x) => {
     const inside = Math.min(Math.max(x, start), end);
     return dated ? new Date(inside * 1000) : inside;
@@ -25,7 +26,10 @@ function timeAxis({ domain: [start, end], dated, blanks, rules }, width) {
   const scale = (dated ? d3.scaleUtc : d3.scaleLinear)(domain, [0, width]);
   const format = dated ? asTick : d3.format(",");
   const fits = (ticks) => d3.pairs(ticks).every(([a, b]) => scale(b) - scale(a) > longest([format(a), format(b)]) + 10);
-  const ticks = d3.range(Math.ceil(width / 100) + 1, 0, -1).map((count) => scale.ticks(count)).find(fits) ?? [];
+  const fitting = d3.range(Math.ceil(width / 100) + 1, 0, -1).map((count) => scale.ticks(count)).find(fits) ?? [];
+  const thinned = [2, 3, 4].map((step) => scale.ticks(6).filter((_, at) => at % step === 0)).find(fits) ?? [];
+  const ticks = fitting.length >= Math.min(thinned.length, 2) ? fitting : thinned; // one tick gives no scale
+  const hasRoom = (tick) => Math.min(width + 8 - scale(tick), scale(tick) + overhang) > longest([format(tick)]) / 2;
   const gaps = blanks.filter(([from, to]) => from < end && to > start);
   const wide = gaps.filter(([from, to]) => scale(place(to)) - scale(place(from)) > 56);
   return {
@@ -34,7 +38,7 @@ function timeAxis({ domain: [start, end], dated, blanks, rules }, width) {
     scale: { type: dated ? "utc" : "linear", domain, axis: null },
     spell: (x) => (dated ? d3.utcFormat("%-d %b %Y, %H:%M UTC")(place(x)) : `row ${format(Math.round(x))}`),
     grid: Plot.gridX(ticks, { stroke: paint("rule"), strokeOpacity: 1 }),
-    labels: Plot.axisX(ticks.filter((tick) => scale(tick) < width - longest([format(tick)]) / 2 + 8), { tickFormat: format, tickSize: 3, label: null }),
+    labels: Plot.axisX(ticks.filter(hasRoom), { tickFormat: format, tickSize: 3, label: null }),
     blanks: Plot.rectX(gaps, { x1: (gap) => place(gap[0]), x2: (gap) => place(gap[1]), fill: paint("well"), title: (gap) => gap[2], ariaDescription: "blank" }),
     reasons: Plot.textX(wide, { x: (gap) => place((Math.max(gap[0], start) + Math.min(gap[1], end)) / 2), text: (gap) => gap[2] }),
     rules: Plot.ruleX(rules.filter((x) => x >= start && x <= end), { x: place, stroke: paint("ink"), strokeDasharray: "2 3", title: () => "New baseline" }),
@@ -111,7 +115,7 @@ function stripChart(spec, width) {
         insetBottom: inset,
         shapeRendering: "crispEdges",
       }),
-      inset > 1 ? null : [axis.blanks, axis.reasons],
+      inset > 1 ? null : axis.blanks,
       axis.rules,
       Plot.dotX(spec.dots, { ...shared, x: (dot) => axis.place(dot.at), r: 4.5, stroke: paint("card") }),
     ],
@@ -119,7 +123,7 @@ function stripChart(spec, width) {
 }
 
 function axisChart(spec, width) {
-  const axis = timeAxis(spec, width - 12);
+  const axis = timeAxis(spec, width - 12, STRIP_MARGINS.marginLeft);
   const height = spec.blanks.length ? 38 : 22;
   return { ...STRIP_MARGINS, height, marginBottom: 21, x: axis.scale, marks: [axis.blanks, axis.reasons, axis.labels] };
 }
@@ -178,7 +182,7 @@ function jointChart({ rows, columns, sides }, width) {
     fy: { domain: Object.keys(sides), label: null, padding: 0.1 },
     opacity: { type: "identity" },
     marks: [
-      Plot.axisX({ tickFormat: (at) => columns[at], tickSize: 0, label: null, ...labelled((width - marginLeft - 46) / columns.length) }),
+      Plot.axisX({ tickFormat: (at) => columns[at], fontSize: width < 400 ? 10 : FONT, tickSize: 0, label: null, ...labelled((width - marginLeft - 46) / columns.length) }),
       Plot.axisY({ tickFormat: (at) => rows[at], tickSize: 0, label: null, ...labelled(marginLeft - 4) }),
       Plot.cell(cells, { ...place, fill: paint("heat"), fillOpacity: (cell) => 0.03 + (0.5 * cell.share) / most }),
       Plot.text(cells, { ...place, text: (cell) => asPercent(cell.share), fill: paint("ink") }),

@@ -124,9 +124,9 @@ def strip(
     return Chart(title, spec | _frame(view, labelled=labelled), column=column)
 
 
-def axis(view: View) -> Chart:
-    """What goes under the last strip."""
-    return Chart("UTC" if view.dated else "Row", {"kind": "axis"} | _frame(view))
+def axis(view: View, labelled: bool = False) -> Chart:
+    """What goes under the last strip. It says why a stretch of the strips is blank."""
+    return Chart("UTC" if view.dated else "Row", {"kind": "axis"} | _frame(view, labelled=labelled))
 
 
 def bars(

@@ -39,7 +39,9 @@ def status(view: View) -> Status:
     incidents = still_open(report.incidents)
     if all(incident.severity == "info" for incident in incidents):
         if problems(view):
-            return Status("warning", "Needs attention", "A change could go unseen or untold.")
+            return Status(
+                "warning", "Needs attention", "Something is failing, so you might not hear of a change."
+            )
         if report.stale:
             return Status("warning", "Silent", "No rows are arriving, so a change would go unseen.")
     if incidents:

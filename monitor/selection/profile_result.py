@@ -30,11 +30,11 @@ class ProfileResult(ProfileReport):
 
     def plot(self, k: int | None = None) -> "Figure":
         """Frequencies, the cutoff sweep and score beside stability, by default at the budget nearest 10."""
-        from driftkeel.dashboards.figures.profile import summary_figure
+        from driftkeel.dashboards.figures.profile import summary_panels
 
         if k is not None and k not in self.budgets:
             raise InputError(f"k: {k!r} was not profiled. Choose from: {', '.join(map(str, self.budgets))}")
-        return summary_figure(self, k or self.principal_k)
+        return summary_panels(self, k or self.principal_k).figure()
 
     def to_html(self) -> str:
         """The report, as one page that needs no other file."""

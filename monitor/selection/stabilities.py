@@ -59,9 +59,9 @@ class StabilityResult(StabilityReport):
 
     def plot(self) -> "Figure":
         """Each score beside its band, and the similarities that it is the mean of."""
-        from driftkeel.dashboards.figures.stability import stability_figure
+        from driftkeel.dashboards.figures.stability import stability_panels
 
-        return stability_figure(self)
+        return stability_panels(self).figure()
 
     def to_html(self) -> str:
         """The report, as one page that needs no other file: each chain, step by step."""

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
-from matplotlib.figure import Figure
+
+from driftkeel.dashboards.figures.panels import PanelGrid
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class ResultFigure:
 
     name: str
     caption: str
-    figure: Figure
+    panels: PanelGrid
 
 
 @dataclass(frozen=True)

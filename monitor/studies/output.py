@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from driftkeel.dashboards.figures.style import embed, to_bytes
+from driftkeel.dashboards.figures.style import to_bytes
 from driftkeel.dashboards.web.pages import render
 from driftkeel.monitor.studies.findings import StudyResult
 from driftkeel.monitor.studies.run import FinishedStudy
@@ -23,7 +23,7 @@ def write_findings(findings: StudyResult, folder: Path) -> None:
         frame.map(_inert).rename(columns=_inert).to_csv(folder / f"{name}.csv", index=False)
         frame.to_json(folder / f"{name}.json", orient="records", indent=1, double_precision=15)
     for plate in findings.plates:
-        (folder / f"{plate.name}.png").write_bytes(to_bytes(plate.figure, "png"))
+        (folder / f"{plate.name}.png").write_bytes(to_bytes(plate.panels.figure(), "png"))
 
 
 def _inert(cell: object) -> object:
@@ -34,7 +34,7 @@ def _inert(cell: object) -> object:
 def write_page(
     path: Path, outcomes: Sequence[FinishedStudy], skipped: Mapping[str, str], *, quick: bool, seed: int
 ) -> None:
-    helpers = {"embed": embed, "cell": _cell, "numeric": pd.api.types.is_numeric_dtype}
+    helpers = {"cell": _cell, "numeric": pd.api.types.is_numeric_dtype}
     verdicts = list(judge_papers(outcomes, quick))
     page = render(
         "study.html.j2",

@@ -5,10 +5,13 @@ from html import escape
 from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from driftkeel.dashboards.figures import style as figures
+import driftkeel
+from driftkeel.dashboards.figures.panels import Panel, PanelGrid
+from driftkeel.dashboards.figures.style import short_label
 from driftkeel.dashboards.web import pages
 from driftkeel.dashboards.web.view import View
 from tests.dashboards.reports import HOSTILE, incident, large_report, live, report
@@ -220,8 +223,19 @@ def test_an_outage_is_told_in_full_wherever_one_has_scrolled(page, site, watchin
 
 
 def test_a_figure_with_a_hostile_label_is_shown(page, show):
-    with figures.new_figure() as figure:
-        figure.subplots().barh([HOSTILE, r"$\oops$"], [1, 2])
-    show(pages.render("base.html.j2").replace("</main>", f"{figures.embed(figure, HOSTILE)}</main>"))
-    assert figure._repr_png_().startswith(b"\x89PNG")
-    assert page.get_by_alt_text(HOSTILE).evaluate("image => image.naturalWidth") > 500
+    grid = PanelGrid([Panel(lambda axes: axes.barh([short_label(HOSTILE, 30), r"$\oops$"], [1, 2]))])
+    show(pages.render("base.html.j2").replace("</main>", f"{grid.html(HOSTILE)}</main>"))
+    assert grid.figure()._repr_png_().startswith(b"\x89PNG")
+    assert page.get_by_label(HOSTILE).locator("img").evaluate("image => image.naturalWidth") > 300
+
+
+def test_a_profiles_figures_fit_a_phone_at_nearly_their_own_size(page, show):
+    table = np.random.default_rng(0).normal(size=(60, 8))
+    result = driftkeel.profile(table, table[:, 0] > 0, selector="pearson", k=[1, 3], resamples=4)
+    page.set_viewport_size({"width": 390, "height": 800})
+    show(result.to_html())
+    boxes = page.locator(".panels img:visible").evaluate_all(
+        "all => all.map(image => [image.getBoundingClientRect().right, image.width / image.naturalWidth])"
+    )
+    assert len(boxes) == 6
+    assert all(right <= 390 and scale > 0.8 for right, scale in boxes)

@@ -1,13 +1,15 @@
 import re
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
 from driftkeel.core import wording
 from driftkeel.core.incident import Comparison
 from driftkeel.core.report import DEFINITIONS, StabilityPoint, StreamReport, Timeline
+from driftkeel.dashboards.figures.axes import stream_ticks
 from driftkeel.dashboards.figures.stream import stream_figure
-from driftkeel.dashboards.web import axes, pages, stream_charts
+from driftkeel.dashboards.web import pages, stream_charts
 from driftkeel.dashboards.web.status import status
 from driftkeel.dashboards.web.view import View
 from tests.dashboards.reports import START, incident, large_report, live, report
@@ -132,20 +134,20 @@ def test_lanes_lose_no_incident_and_lead_with_the_open_ones():
 
 
 @pytest.mark.parametrize(
-    ("step", "first"),
-    [(1, "00:00:15"), (60, "00:15"), (3600, "2 Jan"), (7 * 86400, "Apr 2026"), (90 * 86400, "2030")],
+    ("step", "layout"),
+    [(1, "%H:%M:%S"), (60, "%H:%M"), (6 * 3600, "%d %b"), (7 * 86400, "%b %Y"), (90 * 86400, "%Y")],
 )
-def test_time_ticks_suit_the_span(step, first):
-    axis = axes.stream_axis(dated([START + step * n for n in range(1, 101)]))
-    assert axis.ticks[0].label == first
-    assert 3 <= len(axis.ticks) <= axes.MAX_TICKS
+def test_time_ticks_suit_the_span_and_name_the_time_of_their_window(step, layout):
+    title, ticks = stream_ticks(dated([START + step * n for n in range(1, 101)]))
+    assert title == "UTC"
+    assert 3 <= len(ticks) <= 9
+    assert ticks == {at: f"{datetime.fromtimestamp(round(START + step * at), UTC):{layout}}" for at in ticks}
 
 
-def test_the_figure_is_dated_like_the_page():
+def test_the_figure_has_those_ticks():
     below = stream_figure(report()).axes[1]
-    ticks = axes.stream_axis(report()).ticks
-    assert [label.get_text() for label in below.get_xticklabels()] == [tick.label for tick in ticks]
-    assert below.get_xticks() == pytest.approx([tick.at / 100 * report().windows for tick in ticks])
+    labels = [label.get_text() for label in below.get_xticklabels()]
+    assert dict(zip(below.get_xticks(), labels, strict=True)) == stream_ticks(report())[1]
 
 
 def test_evidence_past_the_threshold_shows_as_full():
@@ -155,13 +157,13 @@ def test_evidence_past_the_threshold_shows_as_full():
 
 
 def test_ticks_do_not_pile_up_in_a_gap():
-    axis = axes.stream_axis(dated([START + 3600 * n for n in [*range(50), *range(5000, 5050)]]))
-    assert [tick.label for tick in axis.ticks] == ["Jan 2026", "Jul 2026"]
+    _, ticks = stream_ticks(dated([START + 3600 * n for n in [*range(50), *range(5000, 5050)]]))
+    assert list(ticks.values()) == ["Jan 2026", "Jul 2026"]
 
 
 def test_times_that_do_not_run_forward_give_way_to_rows():
-    axis = axes.stream_axis(dated([START + 900, START, START + 500, START + 1000]))
-    assert (axis.title, axis.ticks[1]) == ("Row", (25, "100"))
+    title, ticks = stream_ticks(dated([START + 900, START, START + 500, START + 1000]))
+    assert (title, ticks[1]) == ("Row", "100")
 
 
 def test_a_share_is_never_rounded_to_none_or_all():

@@ -68,7 +68,7 @@ def test_names_stay_text_in_the_terminal_and_in_a_page_that_needs_no_other_file(
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "&lt;script&gt;[bold]" in page
     assert page.count("<script>") == 1
-    assert page.count(' src="') == page.count(' src="data:') == 1
+    assert page.count(' src="') == page.count(' src="data:') == 2 + 4  # and a panel for each selector
 
 
 @pytest.mark.parametrize(

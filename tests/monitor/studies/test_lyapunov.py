@@ -28,7 +28,7 @@ def test_a_study_without_data_is_skipped_and_the_rest_are_on_one_page(quick):
     assert list(document["studies"]) == ["example", "properties", "detection"]
     assert list(document["skipped"]) == ["distinctness"]
     page = (folder / "lyapunov.html").read_text()
-    assert page.count('<img class="figure"') == len(list(folder.glob("*/*.png"))) == 6
+    assert page.count('<div class="panels') == len(list(folder.glob("*/*.png"))) == 6
 
 
 def test_the_worked_example_is_as_worked_by_hand(quick):

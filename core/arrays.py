@@ -25,7 +25,19 @@ FASTMATH = {"reassoc", "contract", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. Kernels are serial and release the GIL, so threads can share them."""
+    return _compiled(function, _nrt=True)
+
+
+def inner_kernel(function: Function) -> Function:
+    """A `kernel` that makes and returns no array, and so need not count references to those that it is given.
+
+    The counts are atomic, and cost more than the work of a short function that is called in a loop.
+    """
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
     prepare()
     function.__qualname__ += f"_{imported_kernels_stamp(function.__module__):x}"  # which names its cache file
-    compiled = numba.njit(cache=True, nogil=True, fastmath=FASTMATH, error_model="numpy")(function)
+    compiled = numba.njit(cache=True, nogil=True, fastmath=FASTMATH, error_model="numpy", **options)(function)
     return cast(Function, compiled)

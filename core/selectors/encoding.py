@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints, Mask, kernel
+from driftkeel.core.arrays import Codes, Floats, Ints, Mask, kernel
 from driftkeel.core.dataset import Dataset
 
 FOLDS = 5
@@ -27,24 +27,22 @@ def encode(data: Dataset, train: Ints) -> Dataset:
     features = np.flatnonzero(needs_encoding(data))
     if not len(features):
         return data
-    x, categorical = data.x.copy(order="F"), data.categorical.copy()
-    folds = np.full(data.rows, FOLDS)
+    x, categorical = np.array(data.x, order="F"), data.categorical.copy()
+    folds, y = np.full(data.rows, FOLDS, np.uint8), data.y[train]
     # Stratified, because a fold's mean target would otherwise be set against that of the other folds.
-    folds[train[np.argsort(data.y[train], kind="stable")]] = np.arange(len(train)) % FOLDS
+    order = np.argsort(y.astype(np.uint8) if data.task == "binary" else y, kind="stable")  # bytes sort sooner
+    folds[train[order]] = np.arange(len(train)) % FOLDS
     for feature in features:
-        codes = np.nan_to_num(x[:, feature] + 1).astype(np.int64)
-        x[:, feature] = _category_means(codes, folds, train, _outcome(data, codes[train], train))
+        outcome = _class_scores(x[train, feature], y) if data.task == "multiclass" else y
+        _replace_by_means(x[:, feature], folds, train, outcome - outcome.mean())
     categorical[features] = False
     return replace(data, x=x, categorical=categorical)
 
 
-def _outcome(data: Dataset, codes: Ints, train: Ints) -> Floats:
+def _class_scores(codes: Floats, y: Floats) -> Floats:
     """The target as one number. Classes get the scores that these categories tell apart best."""
-    y = data.y[train]
-    if data.task != "multiclass":
-        return y
     labels = np.unique(y, return_inverse=True)[1]
-    levels = np.unique(codes, return_inverse=True)[1]
+    levels = np.unique(np.nan_to_num(codes + 1), return_inverse=True)[1]
     counts = np.zeros((levels.max() + 1, labels.max() + 1))
     np.add.at(counts, (levels, labels), 1)
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(y)
@@ -53,13 +51,25 @@ def _outcome(data: Dataset, codes: Ints, train: Ints) -> Floats:
     return np.asarray(scores[labels])
 
 
-def _category_means(codes: Ints, folds: Ints, train: Ints, outcome: Floats) -> Floats:
-    shape = (FOLDS + 1, codes.max() + 1)
-    cells = np.ravel_multi_index((folds[train], codes[train]), shape)
-    counts = np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
-    sums = np.bincount(cells, outcome - outcome.mean(), counts.size).reshape(shape)
-    means = (sums.sum(axis=0) - sums) / (counts.sum(axis=0) - counts + PRIOR_ROWS)
-    return np.asarray(means[folds, codes])
+@kernel
+def _replace_by_means(column: Floats, folds: Codes, train: Ints, outcome: Floats) -> None:
+    codes, levels = np.empty(len(column), np.uint32), 0
+    for row in range(len(column)):
+        codes[row] = np.int32(column[row] + 1 if column[row] == column[row] else 0)
+        levels = max(levels, codes[row] + 1)
+    counts, sums = np.zeros((levels, FOLDS + 1)), np.zeros((levels, FOLDS + 1))
+    for place in range(len(train)):
+        row = train[place]
+        counts[codes[row], folds[row]] += 1
+        sums[codes[row], folds[row]] += outcome[place]
+    for level in range(levels):
+        count = total = 0.0
+        for fold in range(FOLDS):
+            count, total = count + counts[level, fold], total + sums[level, fold]
+        for fold in range(FOLDS + 1):
+            sums[level, fold] = (total - sums[level, fold]) / (count - counts[level, fold] + PRIOR_ROWS)
+    for row in range(len(column)):
+        column[row] = sums[codes[row], folds[row]]
 
 
 def standardise(data: Dataset, rows: Ints) -> tuple[Floats, Floats]:

@@ -8,11 +8,13 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints
 from driftkeel.core.dataset import Dataset
+from driftkeel.core.selectors.bitmaps import BITS, MISSING, Keys, RangeIndex, build_index, to_bitmap
 from driftkeel.core.selectors.encoding import encode, needs_encoding
-from driftkeel.core.selectors.etree_kernel import LARGEST_DRAW, MISSING, ZERO, Keys, grow
+from driftkeel.core.selectors.etree_kernel import LARGEST_DRAW, ZERO, grow
 from driftkeel.core.selectors.sharing import Ranker, SharingSelector, Spread
 
 TREES = 200
+LANES = 8  # words that a vector instruction sums at once
 NO_ROWS = np.empty(0, np.int64)
 
 
@@ -20,19 +22,26 @@ NO_ROWS = np.empty(0, np.int64)
 class Forest:
     """A table laid out for growing forests on any subset of its rows."""
 
-    keys: Keys  # features by rows, the rows sorted by class
-    position: Ints  # of each of the table's rows in that order
-    bounds: Ints
+    keys: Keys  # features by rows
+    index: RangeIndex
+    slots: Ints  # of each row in a bitmap
+    bounds: Ints  # between the classes' words
     target: Floats  # empty unless it is numeric
 
     @classmethod
     def of(cls, data: Dataset) -> "Forest":
         numeric = data.task == "numeric"
         labels = np.zeros(data.rows, np.int64) if numeric else data.y.astype(np.int64)
-        order = np.argsort(labels, kind="stable")
-        bounds = np.concatenate([[0], np.cumsum(np.bincount(labels))])
-        keys = _keys(_as_float32(data.x.T).take(order, axis=1))
-        return cls(keys, np.argsort(order), bounds, data.y if numeric else np.empty(0))
+        sizes = np.bincount(labels)
+        lanes = LANES if numeric else 1
+        words = -(-sizes // (BITS * lanes)) * lanes
+        bounds, slots = np.r_[0, np.cumsum(words)], np.empty(data.rows, np.int64)
+        for label in np.flatnonzero(sizes):
+            slots[labels == label] = BITS * bounds[label] + np.arange(sizes[label])
+        keys = _keys(_as_float32(data.x.T))
+        return cls(
+            keys, build_index(keys, slots, bounds[-1]), slots, bounds, data.y if numeric else np.empty(0)
+        )
 
     def first(self, features: int) -> "Forest":
         return replace(self, keys=self.keys[:features])
@@ -46,20 +55,23 @@ class Forest:
         return self._grow(train, test, seed)[1]
 
     def _grow(self, train: Ints, test: Ints, seed: int) -> tuple[Floats, Floats]:
-        train, test = self.position[train], self.position[test]
-        start = np.zeros(len(self.position), np.int32)
-        start[train], start[test] = 1, -1
-        target, centre, unit = self.target, 0.0, 1.0
-        if len(target):
-            centre, unit = target[train].mean(), target[train].std() or 1.0
-            target, totals = np.where(start > 0, target - centre, 0) / unit, np.zeros(1)
+        words = self.bounds[-1]
+        members = to_bitmap(self.slots[train], words)
+        scaled, centre, unit = np.empty((0, 0), np.float32), 0.0, 1.0
+        if len(self.target):
+            centre, unit = self.target[train].mean(), self.target[train].std() or 1.0
+            scaled, totals = np.zeros((BITS, words), np.float32), np.zeros(1)
+            scaled.T[np.divmod(self.slots[train], BITS)] = (self.target[train] - centre) / unit
         else:
-            totals = np.diff(np.cumsum(np.r_[0.0, start > 0])[self.bounds])
-        importances, predictions = np.zeros(len(self.keys)), np.zeros((len(test), len(totals)))
-        root = np.r_[len(train), totals]
-        scaled = target.astype(np.float32)
-        grow(self.keys, self.bounds, scaled, start, root, _states(seed), test, importances, predictions)
-        return importances, centre + unit * predictions / TREES
+            totals = np.diff(np.cumsum(np.r_[0.0, np.bitwise_count(members)])[self.bounds])
+        importances, predictions = np.zeros(len(self.keys)), np.zeros((len(totals), len(test)))
+        root, held_out = np.r_[len(train), totals], self.keys.take(test, axis=1)
+        grow(
+            self.index, self.bounds, scaled, members, root, _states(seed), held_out, importances, predictions
+        )
+        if len(totals) == 2:
+            predictions[0] = TREES - predictions[1]
+        return importances, centre + unit * predictions.T / TREES
 
 
 def _as_float32(columns: Floats) -> np.ndarray:
@@ -75,8 +87,9 @@ def _as_float32(columns: Floats) -> np.ndarray:
 
 def _keys(values: np.ndarray) -> Keys:
     keys: Keys = abs(values).view(np.uint32)
-    np.negative(keys, out=keys, where=values < 0)
-    keys += ZERO
+    signs = (values.view(np.int32) >> 31).view(np.uint32)
+    keys ^= signs
+    keys += ZERO - signs
     keys[np.isnan(values)] = MISSING
     return keys
 

@@ -7,7 +7,7 @@ every pass is vectorised.
 import numpy as np
 from numpy.typing import NDArray
 
-from driftkeel.core.arrays import Floats, Mask, kernel
+from driftkeel.core.arrays import Floats, Mask, inner_kernel, kernel
 
 Singles = NDArray[np.float32]
 
@@ -16,6 +16,7 @@ STEPS = 100
 SWEEPS = 30  # for each Newton step
 HALVINGS = 30  # of a step that overshoots
 FEWEST_ADMITTED = 16
+PRODUCT_ROWS = 960  # that share one logarithm. Each factor is at most 2
 
 
 @kernel
@@ -47,24 +48,37 @@ def _violation(pull: float, coefficient: float, penalty: float) -> float:
     return max(abs(pull) - penalty, 0.0) if coefficient == 0 else abs(pull - np.sign(coefficient) * penalty)
 
 
-@kernel
+@inner_kernel
 def _evaluate(margins: Singles, y: Singles, logistic: bool, residuals: Singles, curvature: Singles) -> float:
     """The loss, with its slope and curvature at each row."""
-    loss, product = 0.0, 1.0
-    for row in range(len(y)):
-        margin = margins[row]
-        if logistic:
-            odds = np.exp(-abs(margin))
-            mean = (1 if margin > 0 else odds) / (1 + odds)
-            residuals[row], curvature[row] = y[row] - mean, max(mean * (1 - mean), 1e-5)
-            loss += max(margin, 0.0) - y[row] * margin
-            product *= 1 + odds
-            if product > 1e300:  # one logarithm serves a thousand rows
-                loss, product = loss + np.log(product), 1.0
-        else:
-            residuals[row], curvature[row] = y[row] - margin, 1.0
+    loss = 0.0
+    if not logistic:
+        for row in range(len(y)):
+            residuals[row], curvature[row] = y[row] - margins[row], 1.0
             loss += residuals[row] ** 2 / 2
-    return float(loss + np.log(product))
+        return loss
+    for start in range(0, len(y), PRODUCT_ROWS):
+        own, labels, product = margins[start : start + PRODUCT_ROWS], y[start:], 1.0
+        slopes, bends = residuals[start:], curvature[start:]
+        for row in range(len(own)):
+            margin = np.float64(own[row])
+            odds = _exp_of_negative(abs(margin))
+            mean = (1.0 if margin > 0 else odds) / (1 + odds)
+            slopes[row], bends[row] = labels[row] - mean, max(mean * (1 - mean), 1e-5)
+            loss += max(margin, 0.0) - labels[row] * margin
+            product *= 1 + odds
+        loss += np.log(product)
+    return loss
+
+
+@inner_kernel
+def _exp_of_negative(size: float) -> float:
+    """exp(-size) to within 1e-8, as a Taylor series squared six times. The library's does not vectorise."""
+    x = min(size, 40.0) / -64
+    value = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120)))))
+    for _ in range(6):
+        value *= value
+    return value
 
 
 @kernel

@@ -23,6 +23,7 @@ FEW_ROWS = 200  # up to here, nothing is worth sharing
 SHORTLIST = 512  # candidates kept for each row, over all its groups
 BLOCK = 32  # rows whose distances are held at once
 PARTS = 16
+LANES = 8  # features in a vector
 ANY_DIFFERENCE = 1e200  # the scale of a discrete feature
 # About what a number adds to a distance. At more, all neighbours would share the category and hide its worth.
 CATEGORY_MISMATCH = 0.2
@@ -57,21 +58,33 @@ class DistanceMetric:
 
     def distances(self, x: Floats, rows: Ints, others: Ints) -> Floats:
         out = np.empty((len(rows), len(others)))
-        loops.distances(x, rows, others, self.scale, self.cap, self.gaps, out)
+        loops.distances(x, rows, others, *self.terms, out)
         return out
+
+    @property
+    def terms(self) -> tuple[Floats, Floats, int]:
+        """As the loops take them, for a padded table."""
+        return _padded(self.scale, 0.0), _padded(self.cap, 0.0), self.gaps * len(self.cap)
+
+
+def _padded(values: Floats, filling: float) -> Floats:
+    """With a whole number of vectors in each row, and each row contiguous."""
+    padded = np.full((*values.shape[:-1], values.shape[-1] + -values.shape[-1] % LANES), filling)
+    padded[..., : values.shape[-1]] = values
+    return padded
 
 
 @dataclass(frozen=True)
 class Relief:
     """A table made ready for ReliefF on subsets of its rows."""
 
-    x: Floats  # each row contiguous
+    x: Floats  # padded
     y: Floats
     numeric: bool
     categorical: Mask
     discrete: Mask
     neighbours: int
-    shortlists: tuple[np.ndarray, np.ndarray] | None = None  # rows by group by candidate: rows, and bounds
+    shortlists: tuple[np.ndarray, float, float] | None = None  # keys, with their step and slack
 
     @property
     def groups(self) -> int:
@@ -85,10 +98,19 @@ class Relief:
         return DistanceMetric.of(self.x, self.categorical, self.discrete, rows)
 
     def rank(self, train: Ints, k: int, seed: int) -> Floats:
-        metric, scores = self.metric(train), np.zeros(len(self.discrete))
+        train = np.sort(train) if self.shortlists else train  # so that they are read in order
+        metric, scores = self.metric(train), np.zeros(self.x.shape[1])
         neighbours = self._nearest(train, metric)
-        loops.add_scores(self.x, train, neighbours, self._worth(train), metric.scale, metric.ramp, scores)
-        return np.round(scores / len(train), 12)  # equal scores must tie
+        loops.add_scores(
+            self.x,
+            train,
+            neighbours,
+            self._worth(train),
+            _padded(metric.scale, 0.0),
+            _padded(metric.ramp, 0.0),
+            scores,
+        )
+        return np.round(scores[: len(self.discrete)] / len(train), 12)  # equal scores must tie
 
     def _nearest(self, train: Ints, metric: DistanceMetric) -> Ints:
         found, reach = np.full((len(train), self.groups, self.neighbours), -1), self.reach(train)
@@ -98,8 +120,7 @@ class Relief:
             # The default sort orders equally near rows as it does in skrebate.
             loops.take_nearest(self.y, train, np.argsort(distances), reach, found)
         else:
-            measure = metric.scale, metric.cap, metric.gaps
-            loops.search_nearest(self.x, self.y, train, *measure, reach, *self.shortlists, found)
+            loops.search_nearest(self.x, self.y, train, *metric.terms, reach, *self.shortlists, found)
         return found
 
     def _worth(self, train: Ints) -> Floats:
@@ -112,11 +133,10 @@ class Relief:
         worth[np.arange(len(train)), labels] = -1
         return np.asarray(worth)
 
-    def shortlist(self, floor: Bounds, reaches: Floats, rows: Ints) -> tuple[np.ndarray, np.ndarray]:
-        """For each of `rows`, the nearest in each group by `floor`, which no subset's metric is below."""
+    def shortlist(self, floor: Bounds, reaches: Floats, rows: Ints) -> np.ndarray:
+        """The keys of the nearest by `floor`, which no subset's metric is below: by rank, row and group."""
         length = max(SHORTLIST // self.groups, 3 * self.neighbours)
-        candidates = np.full((len(rows), self.groups, length), -1, np.int32)
-        bounds = np.zeros(candidates.shape, np.float32)
+        candidates = np.full((length, len(rows), self.groups), EXCLUDED)
         for group in range(self.groups):
             others = np.flatnonzero(self.numeric | (self.y == group))
             columns, kept = np.ascontiguousarray(floor.columns[:, others]), min(length, len(others))
@@ -130,15 +150,16 @@ class Relief:
                         EXCLUDED * (apart < reaches.min() if group else apart >= reaches.max()),
                         out=keys,
                     )
-                candidates[block, group, :kept], bounds[block, group, :kept] = floor.nearest(keys, kept)
-        return candidates, bounds
+                keys.partition(kept - 1)
+                candidates[:kept, block, group] = np.sort(keys[:, :kept]).T
+        return candidates
 
 
 def _share(neighbours: int, data: Dataset, subsets: Sequence[Ints], spread: Spread) -> Ranker:
     """Measure all pairs of rows once. That only prunes each subset's search, and never changes its result."""
     if data.rows > MOST_ROWS:
         raise LimitError(f"relieff takes at most {MOST_ROWS:,} rows, and was given {data.rows:,}")
-    x, everyone = np.ascontiguousarray(data.x), np.arange(data.rows)
+    x, everyone = _padded(data.x, np.nan), np.arange(data.rows)
     floor = DistanceMetric.of(x, data.categorical, data.categorical, everyone)
     relief = Relief(x, data.y, data.task == "numeric", data.categorical, floor.discrete, neighbours)
     if max(map(len, subsets)) <= FEW_ROWS:
@@ -146,10 +167,9 @@ def _share(neighbours: int, data: Dataset, subsets: Sequence[Ints], spread: Spre
     for metric in spread(relief.metric, subsets):
         floor = floor.below(metric)
     reaches = np.array([relief.reach(rows) for rows in subsets])
-    lowest = Bounds.of(x, floor.scale, floor.cap, floor.scale == ANY_DIFFERENCE)
+    lowest = Bounds.of(data.x, floor.scale, floor.cap, floor.scale == ANY_DIFFERENCE)
     parts = spread(partial(relief.shortlist, lowest, reaches), np.array_split(everyone, PARTS))
-    candidates, bounds = map(np.concatenate, zip(*parts, strict=True))
-    return replace(relief, shortlists=(candidates, bounds)).rank
+    return replace(relief, shortlists=(np.concatenate(list(parts), axis=1), lowest.step, lowest.slack)).rank
 
 
 def relieff(neighbours: int) -> SharingSelector:

@@ -1,8 +1,14 @@
-"""ReliefF's loops. Tables are rows by features, and a feature's difference is min(|a - b| * scale, cap)."""
+"""ReliefF's loops. Tables are rows by features, and a feature's difference is min(|a - b| * scale, cap).
+
+A table may be padded with features that are all missing, and whose cap is 0.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints, Mask, kernel
+from driftkeel.core.arrays import Floats, Ints, Mask, inner_kernel, kernel
+from driftkeel.core.selectors.relieff_bounds import ROW_BITS, ROW_MASK, STEPS
 
 DISCRETE_VALUES = 10  # a feature with no more than these is compared for equality
 DROPPED_BITS = 18
@@ -55,9 +61,10 @@ def _settle(distance: float) -> float:
     return float(np.int64(bits & -(1 << DROPPED_BITS)).view(np.float64))
 
 
-@kernel
-def _distance(x: Floats, one: int, other: int, scale: Floats, cap: Floats, gaps: bool) -> float:
-    """The sum of differences. With `gaps`, it is scaled up from the features that both rows have."""
+@inner_kernel
+def _distance(x: Floats, one: int, other: int, scale: Floats, cap: Floats, gaps: int) -> float:
+    """The sum of differences. If `gaps` is not 0, it is scaled up to that many features from those that
+    both rows have."""
     total = present = 0.0
     if not gaps:
         for feature in range(len(cap)):
@@ -69,12 +76,12 @@ def _distance(x: Floats, one: int, other: int, scale: Floats, cap: Floats, gaps:
         present += 1.0 if difference == difference else 0.0
         difference = difference if difference == difference else 0.0
         total += difference if difference < cap[feature] else cap[feature]
-    return _settle(total * len(cap) / present) if present else 1e300
+    return _settle(total * gaps / present) if present else 1e300
 
 
 @kernel
 def distances(
-    x: Floats, rows: Ints, others: Ints, scale: Floats, cap: Floats, gaps: bool, out: Floats
+    x: Floats, rows: Ints, others: Ints, scale: Floats, cap: Floats, gaps: int, out: Floats
 ) -> None:
     for start in range(0, len(rows), TILE):
         for column in range(len(others)):
@@ -82,7 +89,7 @@ def distances(
                 out[slot, column] = _distance(x, rows[slot], others[column], scale, cap, gaps)
 
 
-@kernel
+@inner_kernel
 def _group(y: Floats, row: int, other: int, reach: float) -> int:
     """The class of `other` or, for a numeric target, 1 if it is `reach` or more from the row's."""
     return int(abs(y[row] - y[other]) >= reach) if reach > 0 else int(y[other])
@@ -108,43 +115,57 @@ def search_nearest(
     rows: Ints,
     scale: Floats,
     cap: Floats,
-    gaps: bool,
+    gaps: int,
     reach: float,
     candidates: np.ndarray,
-    bounds: np.ndarray,
+    unit: float,
+    slack: float,
     neighbours: Ints,
 ) -> None:
-    """Find the same from each row's `candidates` by group, which are sorted by lower `bounds` on distance.
+    """Find the same from `candidates`: keys by rank, row and group, which hold lower bounds on distance.
 
     Only those that could still be among the nearest are measured. Where a list runs out first, so are all
-    the other rows. Ties go to the earlier row.
+    the other rows. Ties go to the earlier row. They are measured in batches, so that the processor can
+    overlap the work.
     """
     wanted, measured = neighbours.shape[2], np.full(len(x), len(x))  # by row: the last slot that measured it
     for row in rows:
         measured[row] = -1
-    nearest = np.empty(wanted)
+    nearest, batch, apart = np.empty(wanted), np.empty(wanted, np.uint64), np.empty(wanted)
+    listed = len(candidates)
     for slot in range(len(rows)):
-        row = rows[slot]
+        row: Any = np.uint64(rows[slot])
         measured[row] = slot
         for group in range(neighbours.shape[1]):
-            found, listed = neighbours[slot, group], candidates.shape[2]
+            found, step, count = neighbours[slot, group], 0, wanted
+            filled: Any = np.int64(0)
             nearest[:] = np.inf
-            for step in range(listed + len(rows)):
-                if step < listed and (
-                    bounds[row, group, step] > nearest[-1] or candidates[row, group, step] < 0
-                ):
-                    break
-                other = candidates[row, group, step] if step < listed else rows[step - listed]
-                if measured[other] >= slot or _group(y, row, other, reach) != group:
-                    continue
-                measured[other], place = slot, wanted
-                distance = _distance(x, row, other, scale, cap, gaps)
-                while place > 0 and (distance, other) < (nearest[place - 1], found[place - 1]):
-                    place -= 1
-                    if place + 1 < wanted:
-                        nearest[place + 1], found[place + 1] = nearest[place], found[place]
-                if place < wanted:
-                    nearest[place], found[place] = distance, other
+            while count:
+                count, highest = 0, min((nearest[-1] + slack) / unit, STEPS)
+                while count < wanted and step < listed + len(rows):
+                    key = candidates[step, row, group] if step < listed else 0
+                    if key >> ROW_BITS > highest:
+                        break
+                    other: Any = np.uint64(key & ROW_MASK if step < listed else rows[step - listed])
+                    due = (measured[other] < slot) & (_group(y, row, other, reach) == group)
+                    measured[other] += (slot - measured[other]) * due
+                    batch[count], count, step = other, count + due, step + 1
+                for at in range(count):
+                    apart[at] = _distance(x, row, batch[at], scale, cap, gaps)
+                for at in range(count):
+                    _insert(apart[at], batch[at], nearest, found, filled)
+                    filled = min(filled + 1, wanted)
+
+
+@inner_kernel
+def _insert(distance: float, row: int, nearest: Floats, found: Ints, place: int) -> None:
+    """Keep the nearest in order. No row is yet at `place` or beyond."""
+    while place > 0 and (distance, np.int64(row)) < (nearest[place - 1], found[place - 1]):
+        place -= 1
+        if place + 1 < len(found):
+            nearest[place + 1], found[place + 1] = nearest[place], found[place]
+    if place < len(found):
+        nearest[place], found[place] = distance, row
 
 
 @kernel
@@ -152,17 +173,20 @@ def add_scores(
     x: Floats, rows: Ints, neighbours: Ints, worth: Floats, scale: Floats, ramp: Floats, scores: Floats
 ) -> None:
     """Add each group's mean difference times its `worth` to the row. A difference above `ramp` counts 1."""
-    total, count = np.empty(len(scores)), np.empty(len(scores))
+    total, count = np.zeros(len(scores)), np.zeros(len(scores))
     for slot in range(len(rows)):
         row = rows[slot]
         for group in range(neighbours.shape[1]):
-            total[:], count[:] = 0.0, 0.0
-            for other in neighbours[slot, group]:
+            for rank in range(neighbours.shape[2]):
+                other = neighbours[slot, group, rank]
                 if other >= 0:
                     for feature in range(len(scores)):
                         gap = abs(x[row, feature] - x[other, feature])
                         count[feature] += 1.0 if gap == gap else 0.0
                         gap = gap if gap == gap else 0.0
-                        total[feature] += 1.0 if gap > ramp[feature] else gap * scale[feature]
+                        scaled = gap * scale[feature]
+                        total[feature] += 1.0 if gap > ramp[feature] else scaled
+            share = worth[slot, group]
             for feature in range(len(scores)):
-                scores[feature] += worth[slot, group] * total[feature] / max(count[feature], 1.0)
+                scores[feature] += share * total[feature] / max(count[feature], 1.0)
+                total[feature] = count[feature] = 0.0

@@ -14,6 +14,7 @@ from tests.core.profile.naive import dataset, table
         {"missing": 0.2},
         {"rows": 20, "width": 60, "discrete": 57},
         {"width": 3},
+        {"rows": 3000, "missing": 0.1, "discrete": 5},
     ],
 )
 def test_a_seed_grows_the_same_classifier_as_scikit_learn(shape):

@@ -42,6 +42,10 @@ class Summary:
         parts = (self.counts, self.moments, self.cross)
         return Summary(*(np.concatenate([part, np.zeros((added, *part.shape[1:]))]) for part in parts))
 
+    def take(self, index: Ints | slice | int) -> "Summary":
+        """Along the first axis: some features of a summary, or some summaries of a stack."""
+        return Summary(self.counts[index], self.moments[index], self.cross[index])
+
     def __add__(self, other: "Summary") -> "Summary":
         return Summary(self.counts + other.counts, self.moments + other.moments, self.cross + other.cross)
 
@@ -115,8 +119,7 @@ def summarise(
 ) -> Summary:
     """Summarise binned columns, which are features by rows. `target` is already centred."""
     whole = np.array([0, columns.shape[1]])
-    found = summarise_blocks(columns, origins, codes, bins, target, classes, class_count, whole)
-    return Summary(found.counts[0], found.moments[0], found.cross[0])
+    return summarise_blocks(columns, origins, codes, bins, target, classes, class_count, whole).take(0)
 
 
 def summarise_blocks(

@@ -1,4 +1,8 @@
-"""How alike the selections of many resamples are. `chosen` is resamples by features, True where selected."""
+"""Stability indices: how alike the selections of many resamples are.
+
+`chosen` is resamples by features, True where selected. In the formulas, each selection has k of p features,
+and two selections have r in common.
+"""
 
 from collections import Counter
 from math import comb
@@ -17,6 +21,12 @@ def _overlaps(chosen: Mask) -> Floats:
 
 
 def jaccard(chosen: Mask, k: int) -> float:
+    """The mean over all pairs of selections of r / (2k - r), the size of their intersection over their union.
+
+    >>> chosen = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0]], bool)
+    >>> round(jaccard(chosen, k=2), 3)
+    0.556
+    """
     overlaps = _overlaps(chosen)
     return float((overlaps / (2 * k - overlaps)).mean())
 
@@ -27,13 +37,29 @@ def random_jaccard(width: int, k: int) -> float:
 
 
 def kuncheva(chosen: Mask, k: int) -> float:
-    """Kuncheva's (2007) index: 0 for chance and 1 for identical selections. Needs `k` below the width."""
+    """The mean over all pairs of (r p - k²) / (k (p - k)): 0 for chance, and 1 for identical selections.
+
+    Kuncheva (2007), "A stability index for feature selection". It needs k < p.
+
+    >>> chosen = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0]], bool)
+    >>> round(kuncheva(chosen, k=2), 3)
+    0.333
+    """
     width = chosen.shape[1]
     return float((_overlaps(chosen).mean() * width - k * k) / (k * (width - k)))
 
 
 def nogueira(chosen: Mask) -> tuple[float, tuple[float, float]]:
-    """The estimator of Nogueira, Sechidis and Brown (2018), with its asymptotic 95% interval."""
+    """1 - mean(s²) / ((k / p)(1 - k / p)), with its asymptotic 95% interval.
+
+    s² is the sample variance of a feature's being selected. Nogueira, Sechidis and Brown (2018), "On the
+    stability of feature selection algorithms". Where all selections have one size, it equals Kuncheva's
+    index.
+
+    >>> chosen = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0]], bool)
+    >>> round(nogueira(chosen)[0], 3)
+    0.333
+    """
     frequency, shares = chosen.mean(axis=0), chosen.mean(axis=1)
     share = shares.mean()
     chance = share * (1 - share)
@@ -47,8 +73,12 @@ def nogueira(chosen: Mask) -> tuple[float, tuple[float, float]]:
 def adjusted(chosen: Mask, k: int, groups: list[list[int]]) -> float | None:
     """Kuncheva's index, where a selected feature also matches any other member of its group.
 
-    Two selections with a and b members of a group share min(a, b) of them, and chance is reckoned
-    likewise. Without groups it equals the plain index. It is None if even random selections always match.
+    Two selections with a and b members of a group share min(a, b) of them, and chance is reckoned likewise.
+    Without groups it equals the plain index. It is None if even random selections always match.
+
+    >>> chosen = np.array([[1, 1, 0, 0], [1, 1, 0, 0], [1, 0, 1, 0]], bool)
+    >>> round(adjusted(chosen, k=2, groups=[[1, 2]]), 3)
+    1.0
     """
     width, matched = chosen.shape[1], chosen.copy()
     for group in groups:

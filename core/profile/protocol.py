@@ -1,4 +1,21 @@
-"""Runs a selector on every resample: rank once on the training rows, then score each budget on the rest."""
+"""The resampling profile of one selector: how often it picks each feature, and how well its picks predict.
+
+On each stratified split, the selector ranks the features on 80% of the rows. For each budget k, a forest on
+the top k is scored on the other 20%.
+
+    frequency of a feature = the splits that select it / all splits
+
+The protocol is that of "Feature Stability as a Trust Layer for Feature Selection: Resampling-Based Recurrence
+Profiles Beyond Predictive Performance".
+
+>>> from driftkeel.core.profile.splits import draw_resamples
+>>> from driftkeel.core.selectors.mrmr import MRMR
+>>> x = np.random.default_rng(0).normal(size=(200, 4))
+>>> data = Dataset(tuple("abcd"), x, np.zeros(4, bool), 1.0 * (x[:, 2] > 0), "binary")
+>>> (profile,) = run_profile(data, MRMR, [1], draw_resamples(data, count=5, seed=0))
+>>> profile.frequency, profile.kuncheva, profile.score > 0.95
+({'c': 1.0}, 1.0, True)
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -19,7 +19,12 @@ def correlations(data: Dataset, features: Ints) -> Floats:
 def correlated_groups(correlation: Floats, candidates: Ints) -> list[list[int]]:
     """Disjoint groups of two or more among `candidates`, each begun by the earliest that is still free.
 
-    A feature joins on its mean correlation with all members, so a chain does not become one group.
+    A feature joins if its mean correlation with all members is at least 0.8, so a chain does not become one
+    group.
+
+    >>> correlation = np.array([[1, 0.9, 0.5], [0.9, 1, 0.9], [0.5, 0.9, 1]])
+    >>> correlated_groups(correlation, np.arange(3))
+    [[0, 1]]
     """
     free, groups = np.ones(len(candidates), bool), []
     for first in range(len(candidates)):

@@ -25,6 +25,11 @@ def held_out_scores(data: Dataset, resample: Resample, ranking: Ints, budgets: S
 
 
 def r_squared(y: Floats, predictions: Floats) -> float:
+    """The coefficient of determination, 1 - mean((y - prediction)²) / var(y). NaN if `y` is constant.
+
+    >>> r_squared(np.array([0.0, 4.0]), np.array([[1.0], [3.0]]))
+    0.75
+    """
     return float(1 - np.mean((y - predictions[:, 0]) ** 2) / y.var()) if np.ptp(y) else np.nan
 
 

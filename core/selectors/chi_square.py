@@ -1,4 +1,20 @@
-"""Pearson's chi-square of bins by classes, and the contingency coefficient, which removes its bias."""
+"""Pearson's chi-square of a feature's bins by the target's classes, and the contingency coefficient.
+
+    χ² = Σ (observed - expected)² / expected, over the r by c table of n rows
+    φ² = max(0, χ² / n - (r - 1)(c - 1) / (n - 1))
+    contingency = sqrt(φ² / (1 + φ²))
+
+The statistic is from Pearson (1900), and the bias correction of φ² from Bergsma (2013), "A bias-correction
+for Cramér's V and Tschuprow's T".
+
+>>> from driftkeel.core.dataset import Dataset
+>>> x, y = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0.0, 0, 1, 1])
+>>> data = Dataset(("copy", "unrelated"), x, np.zeros(2, bool), y, "binary")
+>>> CHI_SQUARE.weigh(data, 2, 0).round(3).tolist()
+[4.0, 0.0]
+>>> CONTINGENCY.weigh(data, 2, 0).round(3).tolist()
+[0.632, 0.0]
+"""
 
 import numpy as np
 

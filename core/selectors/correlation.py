@@ -1,4 +1,18 @@
-"""Pearson's correlation with the target, and Spearman's, which is the same on ranks."""
+"""The absolute correlation of each feature with the target: Pearson's on values, and Spearman's on ranks.
+
+    |r| = |cov(x, y)| / (sd(x) sd(y))
+
+Pearson (1895), "Note on regression and inheritance in the case of two parents"; Spearman (1904), "The proof
+and measurement of association between two things".
+
+>>> from driftkeel.core.dataset import Dataset
+>>> x, y = np.array([[1.0, 2], [2, 1], [3, 1], [4, 2]]), np.array([1.0, 4, 9, 16])
+>>> data = Dataset(("rising", "u_shaped"), x, np.zeros(2, bool), y, "numeric")
+>>> PEARSON.weigh(data, 2, 0).round(3).tolist()
+[0.984, 0.176]
+>>> SPEARMAN.weigh(data, 2, 0).round(3).tolist()
+[1.0, 0.0]
+"""
 
 import numpy as np
 

@@ -1,4 +1,12 @@
-"""Any scikit-learn selector, estimator with importances, pipeline or search, as a selector."""
+"""Wraps a scikit-learn selector, estimator with importances, pipeline or search as a Selector.
+
+>>> from sklearn.tree import DecisionTreeClassifier
+>>> from driftkeel.core.dataset import Dataset
+>>> x, y = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0.0, 0, 1, 1])
+>>> data = Dataset(("copy", "unrelated"), x, np.zeros(2, bool), y, "binary")
+>>> from_estimator(DecisionTreeClassifier()).weigh(data, 1, 0).tolist()
+[1.0, 0.0]
+"""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,18 @@
-"""ETree: impurity importances in 200 extra-trees of depth 3. The same forest scores selections."""
+"""ETree: impurity importances in a forest of 200 extra-trees of depth 3. The same forest scores selections.
+
+A node draws one random threshold for each of some random features, and splits where the impurity falls most.
+The impurity is Gini's for classes, and the variance for a numeric target.
+
+    weight of a feature = its splits' share of a tree's fall in impurity, averaged over the trees
+
+Geurts, Ernst and Wehenkel (2006), "Extremely randomized trees".
+
+>>> from driftkeel.core.selectors.base import top
+>>> x = np.random.default_rng(0).normal(size=(200, 4))
+>>> data = Dataset(tuple("abcd"), x, np.zeros(4, bool), 1.0 * (x[:, 2] > 0), "binary")
+>>> top(ETREE.weigh(data, 1, 0), 1).tolist()
+[2]
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

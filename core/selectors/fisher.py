@@ -1,4 +1,15 @@
-"""The Fisher score: a feature's variance between classes over its variance within them."""
+"""The Fisher score: a feature's variance between classes over its variance within them.
+
+    F = Σ n_c (mean_c - mean)² / Σ n_c var_c, over classes c of n_c rows
+
+Gu, Li and Han (2011), "Generalized Fisher score for feature selection", give this form.
+
+>>> from driftkeel.core.dataset import Dataset
+>>> x, y = np.array([[0.0, 0], [2, 1], [4, 0], [6, 1]]), np.array([0.0, 0, 1, 1])
+>>> data = Dataset(("separating", "unrelated"), x, np.zeros(2, bool), y, "binary")
+>>> FISHER.weigh(data, 2, 0).round(3).tolist()
+[4.0, 0.0]
+"""
 
 import numpy as np
 

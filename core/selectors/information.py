@@ -1,4 +1,19 @@
-"""Information gain and symmetrical uncertainty, between a feature's bins and the target's classes."""
+"""Information gain and symmetrical uncertainty, between a feature's bins X and the target's classes Y.
+
+    gain = H(X) + H(Y) - H(X, Y), where H is the entropy in nats
+    symmetrical uncertainty = 2 gain / (H(X) + H(Y))
+
+Quinlan (1986), "Induction of decision trees"; Yu and Liu (2003), "Feature selection for high-dimensional
+data: a fast correlation-based filter solution".
+
+>>> from driftkeel.core.dataset import Dataset
+>>> x, y = np.array([[0.0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0.0, 0, 1, 1])
+>>> data = Dataset(("copy", "unrelated"), x, np.zeros(2, bool), y, "binary")
+>>> INFORMATION_GAIN.weigh(data, 2, 0).round(3).tolist()
+[0.693, 0.0]
+>>> SYMMETRICAL_UNCERTAINTY.weigh(data, 2, 0).round(3).tolist()
+[1.0, 0.0]
+"""
 
 import numpy as np
 

@@ -1,4 +1,16 @@
-"""LASSO_Stability: how often a feature has a coefficient in L1-penalised fits to 50 halves of the rows."""
+"""LASSO_Stability: how often a feature has a coefficient in L1-penalised fits to 50 random halves of the
+rows.
+
+    each fit minimises loss(y, Xb) + λ Σ |b_j|
+    weight of feature j = the share of the fits in which b_j is not 0, plus a small term that breaks ties
+
+Meinshausen and Bühlmann (2010), "Stability selection".
+
+>>> x = np.random.default_rng(0).normal(size=(200, 4))
+>>> data = Dataset(tuple("abcd"), x, np.zeros(4, bool), 1.0 * (x[:, 0] - x[:, 3] > 0), "binary")
+>>> (LASSO_STABILITY.weigh(data, 2, 0) > 0.9).tolist()
+[True, False, False, True]
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

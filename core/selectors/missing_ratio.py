@@ -1,4 +1,13 @@
-"""Missing ratio: the features with the fewest missing values."""
+"""The missing-ratio filter, which keeps the features with the fewest missing values. It needs no target.
+
+    weight = rows with a value / all rows
+
+>>> from driftkeel.core.dataset import Dataset
+>>> x, y = np.array([[1, np.nan], [2, 5], [3, 6], [4, 7]]), np.array([np.nan] * 4)
+>>> data = Dataset(("whole", "gappy"), x, np.zeros(2, bool), y, "none")
+>>> MISSING_RATIO.weigh(data, 2, 0).round(3).tolist()
+[1.0, 0.75]
+"""
 
 import numpy as np
 

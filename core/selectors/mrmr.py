@@ -1,4 +1,19 @@
-"""mRMR (Ding and Peng 2005): each pick has the largest F over its mean correlation with earlier picks."""
+"""mRMR (minimum redundancy, maximum relevance), which picks features one at a time.
+
+    next pick = the feature f with the largest F(f, target) / mean |corr(f, g)|, over earlier picks g
+
+F is the F statistic. Ding and Peng (2005), "Minimum redundancy feature selection from microarray gene
+expression data", call this the FCQ scheme.
+
+Here b is a copy of a, so it is passed over for the weaker c:
+
+>>> from driftkeel.core.selectors.base import top
+>>> x = np.random.default_rng(0).normal(size=(200, 4))
+>>> x[:, 1] = x[:, 0]
+>>> data = Dataset(tuple("abcd"), x, np.zeros(4, bool), 1.0 * (2 * x[:, 0] + x[:, 2] > 0), "binary")
+>>> top(MRMR.weigh(data, 2, 0), 2).tolist()
+[0, 2]
+"""
 
 from collections.abc import Sequence
 from functools import partial

@@ -1,8 +1,21 @@
-"""ReliefF (Kononenko 1994): how much more a feature differs between near rows of unlike classes than of like.
+"""ReliefF: how much more a feature differs between near rows of unlike classes than of the same class.
+
+    weight = mean over rows of (difference to the 10 nearest misses - difference to the 10 nearest hits)
+
+A hit has the row's class and a miss has another. Differences are means, in units of the feature's range.
+Kononenko (1994), "Estimating attributes: analysis and extensions of RELIEF".
 
 Distances and differences follow skrebate (Urbanowicz et al. 2018), whose scores these equal for two classes
 and for a numeric target. With more classes, misses are weighted by their class's share, as Kononenko has it.
 Unlike there, a row with too few neighbours of its class is never made its own.
+
+It finds features that matter only together:
+
+>>> from driftkeel.core.selectors.base import top
+>>> x = np.random.default_rng(0).normal(size=(200, 4))
+>>> data = Dataset(tuple("abcd"), x, np.zeros(4, bool), 1.0 * (x[:, 1] * x[:, 3] > 0), "binary")
+>>> sorted(top(RELIEFF.weigh(data, 2, 0), 2).tolist())
+[1, 3]
 """
 
 from collections.abc import Sequence

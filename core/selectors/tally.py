@@ -38,8 +38,7 @@ class Tally:
         return summarise_blocks(*columns, self.bins, self.target, self.labels, self.classes, boundaries)
 
     def total(self) -> Summary:
-        stack = self.blocks(np.array([0, self.data.rows]), slice(None))
-        return Summary(stack.counts[0], stack.moments[0], stack.cross[0])
+        return self.blocks(np.array([0, self.data.rows]), slice(None)).take(0)
 
 
 def _first_values(columns: Floats) -> Floats:

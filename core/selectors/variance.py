@@ -1,4 +1,13 @@
-"""Low variance: the features that vary most, each in its own units."""
+"""The low-variance filter, which keeps the features that vary most in their own units. It needs no target.
+
+    weight = Σ (x - mean)² / n
+
+>>> from driftkeel.core.dataset import Dataset
+>>> x, y = np.array([[1.0, 7], [2, 7], [3, 7], [4, 7]]), np.array([np.nan] * 4)
+>>> data = Dataset(("varied", "constant"), x, np.zeros(2, bool), y, "none")
+>>> VARIANCE.weigh(data, 2, 0).round(3).tolist()
+[1.25, 0.0]
+"""
 
 import numpy as np
 

@@ -1,4 +1,19 @@
-"""Increasing chains of tables, and the mean similarity of their consecutive selections."""
+"""The increasing chains of tables, on which the three stabilities are defined.
+
+    stability = the mean over i of similarity(selection on table i, selection on table i + 1)
+
+Of n rows and m features, table i has:
+
+    record:    the first n i / 10 rows and all features, for i = 1..10
+    feature:   all rows and the first i features, for i = 1..m
+    lyapunov:  the first n i / m rows and the first i features, for i = 1..m
+
+Lazebnik and Rosenfeld (2024), "A new definition for feature selection stability analysis".
+
+>>> chain = increasing("lyapunov", rows=100, width=4)
+>>> chain.rows.tolist(), chain.widths.tolist()
+([25, 50, 75, 100], [1, 2, 3, 4])
+"""
 
 from dataclasses import dataclass
 
@@ -46,7 +61,8 @@ def in_blocks(windows: int, span: int, width: int) -> dict[Definition, Chain]:
 
 
 def distinct_cuts(*chains: Chain) -> Chain:
-    """The tables to weigh. A filter weighs each feature by itself, so the widest at each row cut will do."""
+    """The tables whose weights are needed: the widest at each count of rows, since a filter weighs each
+    feature by itself."""
     rows = np.concatenate([chain.rows for chain in chains])
     cuts, which = np.unique(rows, return_inverse=True)
     widths = np.zeros(len(cuts), np.int64)

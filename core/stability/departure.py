@@ -1,4 +1,4 @@
-"""Whether a filter's weights have moved more than chance allows: over a whole history, or of late."""
+"""Tests whether a filter's weights have moved more than chance allows: over a whole history, or recently."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -42,19 +42,28 @@ def distance(first: Floats, second: Floats) -> Floats:
 
 
 def movement(weights: Floats, shares: Floats) -> Floats:
-    """How far the record chain's tables are from its last, in each order.
+    """A statistic of how far the weights on the record chain's tables are from those on all rows, in each
+    order.
 
-    `weights` is orders by tables by features, and `shares` is each table's share of the rows. Consecutive
-    tables would not do: they differ as much in shuffled order as they do under a lasting change.
+        sqrt(Σ_i distance(w_i, w_last) sqrt(s_i / (1 - s_i))), where table i has the share s_i of the rows
+
+    `weights` is orders by tables by features. Consecutive tables would not do: they differ as much in
+    shuffled order as they do under a lasting change.
     """
     evenness = np.sqrt(shares[:-1] / (1 - shares[:-1]))  # puts every table's sampling noise on one scale
     return np.sqrt(distance(weights[:, :-1], weights[:, -1:]) @ evenness)
 
 
 def departure(values: Floats) -> float:
-    """A z score for the first of `values` among the others, which come from shuffled orders.
+    """A z score for the first of `values` among the n others, which come from shuffled orders.
+
+        t = (first - mean) / (sd sqrt(1 + 1 / n)), converted to the normal score with the same tail
 
     If the blocks are exchangeable, it passes ±z about as often as a standard normal does, at worst.
+
+    >>> shuffled = np.random.default_rng(0).normal(size=39)
+    >>> abs(departure(np.append(0.0, shuffled))) < 1, departure(np.append(6.0, shuffled)) > 4
+    (True, True)
     """
     shuffled = values[1:]
     if np.ptp(shuffled) <= 1e-6 * np.abs(values).max():
@@ -66,8 +75,15 @@ def departure(values: Floats) -> float:
 def shift(before: Floats, after: Floats, k: int, min_effect: float) -> Shift | None:
     """A two-sample t test for each feature, on weights that are windows by features, NaN where unobserved.
 
-    The spread is the baseline's, widened as for an AR(1) series. One wild window cannot make a departure.
-    None if no feature can be judged.
+        t = Σ clip((recent - mean) / s, ±4) / sqrt(m (1 + m / n)), over m recent windows and n in the baseline
+        s² = the baseline's variance times (1 + r) / (1 - r), where r is its lag-1 autocorrelation
+
+    The clipping keeps one wild window from making a departure. The threshold has a Bonferroni correction for
+    the number of features. The result is None if no feature can be judged.
+
+    >>> weights = np.random.default_rng(0).normal(0.5, 0.01, size=(28, 3))
+    >>> shift(weights[:20], weights[20:] - [0, 0.3, 0], k=2, min_effect=0.05).moved
+    [1]
     """
     (n, mean, residuals), (recent, now, _) = _centred(before), _centred(after)
     if not (judged := (n >= FEWEST_WINDOWS) & (recent > 0)).any():
@@ -95,5 +111,5 @@ def _centred(weights: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _t_to_z(t: Floats, freedom: Floats | float) -> Floats:
-    """The size of the normal score with the same tail, after Wallace."""
+    """The size of the normal score with the same tail as Student's t, by Wallace's (1959) approximation."""
     return np.asarray(np.sqrt((freedom - 0.5) * np.log1p(t * t / freedom)))

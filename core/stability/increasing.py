@@ -1,4 +1,19 @@
-"""The increasing variant on a table: each table of a chain holds the one before."""
+"""The increasing variant of the three stabilities on a table: each table of a chain holds the one before.
+
+`chains` has the definitions and the paper. A score's band comes from the same chain with the blocks of rows
+in shuffled orders.
+
+Here c varies most in any run of rows, while each added feature displaces the one before:
+
+>>> from driftkeel.core.dataset import Dataset
+>>> from driftkeel.core.selectors.variance import VARIANCE
+>>> from driftkeel.core.similarity import get_similarity
+>>> x = np.random.default_rng(0).normal(size=(1000, 3)) * [1, 10, 100]
+>>> data = Dataset(tuple("abc"), x, np.zeros(3, bool), np.full(1000, np.nan), "none")
+>>> task = StabilityTask(data, VARIANCE, k=1, similarity=get_similarity("jaccard"))
+>>> increasing_score(task, "record").value, increasing_score(task, "feature").value
+(1.0, 0.0)
+"""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,21 @@
-"""The noisy variant on a table: its selection against those of copies with noisy values or added features."""
+"""The noisy variant of the three stabilities: the mean similarity of a table's selection to those of 10
+copies.
+
+    record:    each value gets normal noise of `noise` standard deviations
+    feature:   ceil(noise * m) shuffled copies of features are added to the m that there are
+    lyapunov:  both
+
+Lazebnik and Rosenfeld (2024), "A new definition for feature selection stability analysis".
+
+>>> from driftkeel.core.dataset import Dataset
+>>> from driftkeel.core.selectors.variance import VARIANCE
+>>> from driftkeel.core.similarity import get_similarity
+>>> x = np.random.default_rng(0).normal(size=(1000, 3)) * [1, 10, 100]
+>>> data = Dataset(tuple("abc"), x, np.zeros(3, bool), np.full(1000, np.nan), "none")
+>>> task = StabilityTask(data, VARIANCE, k=1, similarity=get_similarity("jaccard"))
+>>> noisy_score(task, "record").value
+1.0
+"""
 
 from dataclasses import replace
 from math import ceil

@@ -1,4 +1,22 @@
-"""The partial variant on a table: disjoint parts of the rows, features left out, or both."""
+"""The partial variant of the three stabilities on a table: the mean similarity of selections on its parts.
+
+    record:    all pairs among 10 disjoint parts of the rows
+    feature:   consecutive pairs of tables, where table i lacks feature i
+    lyapunov:  all pairs of tables, where table i has part i of the rows and lacks part i of the features
+
+Lazebnik and Rosenfeld (2024), "A new definition for feature selection stability analysis".
+
+Here c is selected, unless it is the feature left out:
+
+>>> from driftkeel.core.dataset import Dataset
+>>> from driftkeel.core.selectors.variance import VARIANCE
+>>> from driftkeel.core.similarity import get_similarity
+>>> x = np.random.default_rng(0).normal(size=(1000, 3)) * [1, 10, 100]
+>>> data = Dataset(tuple("abc"), x, np.zeros(3, bool), np.full(1000, np.nan), "none")
+>>> task = StabilityTask(data, VARIANCE, k=1, similarity=get_similarity("jaccard"))
+>>> partial_score(task, "record").value, partial_score(task, "feature").value
+(1.0, 0.5)
+"""
 
 from itertools import combinations, pairwise
 

@@ -1,4 +1,8 @@
-"""The three stabilities of a stream, from its history of summaries."""
+"""The three stabilities of a stream, from its history of summaries.
+
+The chains are those of `chains`, cut at window boundaries, with the features in order of first arrival.
+Summaries add up, so each table's weights come from a sum of blocks and no row is read again.
+"""
 
 from dataclasses import dataclass, field
 from functools import partial

@@ -48,9 +48,7 @@ class Growth:
     def add(self, window: WindowSummary, summary: Summary, layout: Layout) -> None:
         features, span = layout.features, self.history.span
         summary = summary.unlabelled() if layout.target is None else summary
-        self.history.add(
-            Summary(summary.counts[features], summary.moments[features], summary.cross[features])
-        )
+        self.history.add(summary.take(features))
         self.starts = self.starts if self.history.span == span else self.starts[::2]
         self.starts += [window.start] * (len(self.history.blocks) - len(self.starts))
         self.end = window.end

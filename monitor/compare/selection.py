@@ -49,4 +49,4 @@ def compare_selections(
 def _total(selection: Selection, windows: Sequence[WindowSummary], labelled: bool) -> Summary:
     total, features = reduce(add, (window.tables[labelled] for window in windows)), selection.layout.features
     total = total if labelled else total.unlabelled()
-    return Summary(total.counts[features], total.moments[features], total.cross[features])
+    return total.take(features)

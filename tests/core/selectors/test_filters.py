@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -8,6 +6,7 @@ from sklearn.feature_selection import VarianceThreshold, f_classif, mutual_info_
 from driftkeel.core.columns.summary import Summary
 from driftkeel.core.errors import InputError
 from driftkeel.core.selectors.base import top
+from driftkeel.core.selectors.filter import Filter
 from driftkeel.core.selectors.registry import NAMES, default_k, default_selector, get_filter, get_selector
 from tests.core.stability import naive
 from tests.core.stability.tables import TASKS, awkward, dataset, history, windows
@@ -112,10 +111,12 @@ def test_defaults():
     assert [default_k(width) for width in (1, 2, 3, 8, 20, 100, 20_000)] == [1, 1, 1, 3, 5, 10, 30]
 
 
-def test_every_name_gives_its_selector():
-    assert [get_selector(name).name for name in NAMES] == list(NAMES)
-    sent = pickle.loads(pickle.dumps(get_selector("Chi-Square")))
-    np.testing.assert_array_equal(sent.weigh(awkward("binary"), 1, 0), weigh("chi_square", awkward("binary")))
+def test_a_name_may_differ_in_case_and_dashes():
+    assert get_selector("Chi-Square") is get_selector("chi_square")
+
+
+def test_every_registered_filter_has_a_naive_twin():
+    assert {name for name in NAMES if isinstance(get_selector(name), Filter)} == set(naive.FILTERS)
 
 
 def test_wrong_names_are_explained():

@@ -1,10 +1,15 @@
-"""Slow and obvious twins of the filters, similarities and stabilities. They use no code of the product."""
+"""Slow and obvious twins of the filters, similarities and stabilities.
+
+Of the product they use only the edges of bins, which are a choice and are tested by their properties.
+"""
 
 from itertools import combinations, pairwise
 
 import numpy as np
 from scipy import stats
 from sklearn.metrics import mutual_info_score
+
+from driftkeel.core.columns.binning import find_edges
 
 FILTERS = (
     "variance",
@@ -19,49 +24,10 @@ FILTERS = (
 )
 
 
-def edges_of(ordered):
-    distinct = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    if len(distinct) < 27:
-        inner = _edges_between(distinct)
-        low, high = inner[0], inner[-1]
-    else:
-        inner = _edges_at_quantiles(ordered)
-        spared = 1 + len(ordered) // 1000
-        low, high = min(ordered[spared], inner[0]), max(ordered[-1 - spared], inner[-1])
-    reach = high - low
-    padding = np.full(27 - len(inner) + 1, high + reach)
-    return np.concatenate([[low - 8 * reach, low - reach], inner, padding, [high + 8 * reach]])
-
-
-def _edges_between(distinct):
-    """A bin for each value and one on either side, and where there is room, one for each gap."""
-    if len(distinct) == 1:
-        value = float(distinct[0])
-        room = max(min(abs(value) * 1e-4, 0.25 if value.is_integer() else np.inf), abs(value) * 1e-15, 1e-12)
-        return np.array([value - room, value + room])
-    gaps = np.diff(distinct)
-    if 2 * len(distinct) <= 27:
-        slack = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])) / 1000
-        return np.sort(np.append(distinct - slack, distinct + slack))
-    return np.append(distinct[0] - gaps[0] / 2, distinct + np.append(gaps, gaps[-1]) / 2)
-
-
-def _edges_at_quantiles(ordered):
-    """Equal steps of normal score. A value that spans several steps gets a bin to itself. Edges keep a
-    little clear of the values, so that a rounding error moves none of them to another bin."""
-    edges, repeats = np.unique(
-        ordered[(stats.norm.cdf(np.linspace(-2.75, 2.75, 23)) * len(ordered)).astype(np.int64)],
-        return_counts=True,
-    )
-    gaps = np.diff(edges) / 20 if len(edges) > 1 else np.array([(ordered[-1] - ordered[0]) / 1000])
-    below, above = np.append(gaps[0], gaps)[: len(edges)], np.append(gaps, gaps[-1])[: len(edges)]
-    return np.sort(np.concatenate([edges + above, (edges - below)[repeats > 1]]))
-
-
 def binned(values, classes=None):
     """Each value's bin or, for a target, its class: the one that holds the middle of its bin."""
     present = ~np.isnan(values)
-    bins = np.searchsorted(edges_of(np.sort(values[present]) if present.any() else np.zeros(1)), values)
+    bins = np.searchsorted(find_edges(values[None])[0], values)
     if classes:
         shares = np.bincount(bins[present], minlength=32) / max(present.sum(), 1)
         bins = ((np.cumsum(shares) - shares / 2) * classes).astype(int)[bins]

@@ -129,8 +129,8 @@ def search_nearest(
     overlap the work.
     """
     wanted, measured = neighbours.shape[2], np.full(len(x), len(x))  # by row: the last slot that measured it
-    for row in rows:
-        measured[row] = -1
+    for member in rows:
+        measured[member] = -1
     nearest, batch, apart = np.empty(wanted), np.empty(wanted, np.uint64), np.empty(wanted)
     listed = len(candidates)
     for slot in range(len(rows)):

@@ -120,6 +120,7 @@ PROFILE_SCORE = _gauge(
 # The stream
 ROWS = _counter("rows", "stream", "Rows stored.")
 REJECTED_ROWS = _counter("rejected_rows", "stream", "Rows sent to the quarantine.")
+MISPLACED_ROWS = _counter("misplaced_rows", "stream", "Rows put in another time window than their own.")
 WINDOWS = _counter("windows", "stream", "Windows judged.")
 COLUMNS = _gauge("columns", "stream kind", "Columns, by how they are understood.")
 LEARNING = _gauge("stream_learning", "stream", "1 while the baseline is too short to judge by, else 0.")

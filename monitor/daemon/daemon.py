@@ -61,7 +61,7 @@ class Daemon:
 
     def tick(self) -> None:
         self.scheduler.follow_clock()
-        self.metrics.sample_process()
+        self.metrics.refresh()
         if self._changing.acquire(blocking=False):  # or a stream that is being removed might be published
             try:
                 self._publish_all()  # which leaves a scrape only what has changed since

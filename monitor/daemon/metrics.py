@@ -3,19 +3,18 @@
 import threading
 import time
 from collections import defaultdict
-from typing import Any
 
-from prometheus_client import Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client import ProcessCollector, generate_latest
 
 from driftkeel import __version__
 from driftkeel.connectors.source import Role
 from driftkeel.core.report import StreamReport
 from driftkeel.dashboards import catalogue as m
-from driftkeel.monitor.daemon.exposition import header, line
+from driftkeel.monitor.daemon.exposition import header
+from driftkeel.monitor.daemon.instruments import Instruments
 from driftkeel.monitor.daemon.series import StreamSeries
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-BUCKETS = (0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300)  # seconds
 
 
 class Metrics:
@@ -24,10 +23,13 @@ class Metrics:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._streams: dict[str, StreamSeries] = {}
-        self._instruments: dict[m.MetricDefinition, Counter | Gauge | Histogram] = {}
+        self._running: dict[tuple[str, str], float] = {}  # since when, by stream and job
+        self._last: dict[str, dict[str, int]] = defaultdict(dict)  # by stream and metric
+        self._instruments = Instruments()
+        self._record = self._instruments.record
         self._process = ProcessCollector(namespace=m.PREFIX, registry=None)
-        self._series(m.BUILD, __version__).set(1)
-        self.sample_process()
+        self._record(m.BUILD, (__version__,), 1)
+        self.refresh()
 
     def publish(self, report: StreamReport) -> None:
         """Replace a stream's series. Call it once when the stream opens, and after each change."""
@@ -37,23 +39,25 @@ class Metrics:
     def forget(self, stream: str) -> None:
         with self._lock:
             self._streams.pop(stream, None)
-            for metric, instrument in self._instruments.items():
-                if "stream" in metric.labels:
-                    instrument.remove_by_labels({"stream": stream})
+            self._last.pop(stream, None)
+            self._running = {
+                labels: started for labels, started in self._running.items() if labels[0] != stream
+            }
+            self._instruments.remove_stream(stream)
 
     def request_answered(self, stream: str, status: int, seconds: float) -> None:
         """Count a push. `stream` must be a configured one: a caller's text would make series without end."""
-        self._series(m.REQUESTS, stream, str(status)).inc()
-        self._series(m.REQUEST_DURATION, stream).observe(seconds)
+        self._record(m.REQUESTS, (stream, str(status)), 1)
+        self._record(m.REQUEST_DURATION, (stream,), seconds)
 
     def set_backlog(self, stream: str, rows: int) -> None:
-        self._series(m.BACKLOG, stream).set(rows)
+        self._set(m.BACKLOG, stream, rows)
 
     def set_queued(self, size: int) -> None:
-        self._series(m.QUEUED).set(size)
+        self._record(m.QUEUED, (), size)
 
     def set_damaged(self, stream: str, windows: int) -> None:
-        self._series(m.DAMAGED_WINDOWS, stream).set(windows)
+        self._set(m.DAMAGED_WINDOWS, stream, windows)
 
     def source_read(self, stream: str, source: Role, lag: float | None) -> None:
         self._source_tried(stream, source, ok=True, lag=lag)
@@ -63,74 +67,62 @@ class Metrics:
 
     def job_started(self, stream: str, job: str) -> None:
         """From now until `job_finished`, the run's age is exported, which is how a hang shows."""
-        started = time.monotonic()
-        self._series(m.JOB_RUNNING, stream, job).set_function(lambda: time.monotonic() - started)
+        with self._lock:
+            self._running[stream, job] = time.monotonic()
 
     def job_finished(self, stream: str, job: str, seconds: float, *, ok: bool) -> None:
-        self._series(m.JOB_RUNNING, stream, job).set_function(lambda: 0)
-        self._series(m.JOB_SUCCESS, stream, job).set(ok)
-        self._series(m.JOB_FAILURES, stream, job).inc(not ok)
-        self._series(m.JOB_DURATION, stream, job).observe(seconds)
+        with self._lock:
+            self._running.pop((stream, job), None)
+            self._record(m.JOB_RUNNING, (stream, job), 0)
+        self._record(m.JOB_SUCCESS, (stream, job), ok)
+        self._record(m.JOB_FAILURES, (stream, job), not ok)
+        self._record(m.JOB_DURATION, (stream, job), seconds)
         if ok:
-            self._series(m.JOB_LAST_SUCCESS, stream, job).set(time.time())
+            self._record(m.JOB_LAST_SUCCESS, (stream, job), time.time())
 
     def webhook_called(self, stream: str, *, ok: bool) -> None:
-        self._series(m.WEBHOOK_DELIVERIES, stream, "ok").inc(ok)
-        self._series(m.WEBHOOK_DELIVERIES, stream, "failed").inc(not ok)
+        self._record(m.WEBHOOK_DELIVERIES, (stream, "ok"), ok)
+        self._record(m.WEBHOOK_DELIVERIES, (stream, "failed"), not ok)
 
     def set_webhook_pending(self, stream: str, events: int) -> None:
-        self._series(m.WEBHOOK_PENDING, stream).set(events)
+        self._record(m.WEBHOOK_PENDING, (stream,), events)
 
     def set_ready(self, ready: bool) -> None:
-        self._series(m.READY).set(ready)
+        self._record(m.READY, (), ready)
 
     def config_loaded(self, *, ok: bool) -> None:
-        self._series(m.CONFIG_SUCCESS).set(ok)
+        self._record(m.CONFIG_SUCCESS, (), ok)
 
-    def sample_process(self) -> None:
-        """Read the process's use of resources. Under load that is too slow to do in a scrape."""
+    def refresh(self) -> None:
+        """Read the use of resources and write what has changed, so that a scrape has little to do."""
         self._process_text = generate_latest(self._process)
+        self._instruments.lines()
 
     def exposition(self) -> bytes:
         """The body of /metrics, to be served as `CONTENT_TYPE`."""
         with self._lock:
-            streams, instruments = [each.lines for each in self._streams.values()], dict(self._instruments)
+            streams = [each.lines for each in self._streams.values()]
+            for labels, started in self._running.items():
+                self._record(m.JOB_RUNNING, labels, time.monotonic() - started)
         families: dict[str, list[str]] = defaultdict(list)
-        for lines in streams:
+        for lines in [*streams, self._instruments.lines()]:
             for name, text in lines.items():
                 families[name].append(text)
-        for metric, instrument in instruments.items():
-            families[metric.name] = [
-                line(sample.name, sample.labels.items(), sample.value)
-                for family in instrument.collect()
-                for sample in family.samples
-                if not sample.name.endswith("_created")
-            ]
         parts = (header(each) + "".join(families[each.name]) for each in m.METRICS if each.name in families)
         return "".join(parts).encode() + self._process_text
 
     def _source_tried(self, stream: str, source: Role, *, ok: bool, lag: float | None) -> None:
-        self._series(m.SOURCE_UP, stream, source).set(ok)
-        self._series(m.SOURCE_FAILURES, stream, source).inc(not ok)
+        self._record(m.SOURCE_UP, (stream, source), ok)
+        self._record(m.SOURCE_FAILURES, (stream, source), not ok)
         if lag is None:
-            self._instrument(m.SOURCE_LAG).remove_by_labels({"stream": stream, "source": source})
+            self._instruments.remove(m.SOURCE_LAG, (stream, source))
         else:
-            self._series(m.SOURCE_LAG, stream, source).set(lag)
+            self._record(m.SOURCE_LAG, (stream, source), lag)
 
-    def _series(self, metric: m.MetricDefinition, *labels: str) -> Any:
-        instrument = self._instrument(metric)
-        return instrument.labels(*labels) if labels else instrument
-
-    def _instrument(self, metric: m.MetricDefinition) -> Counter | Gauge | Histogram:
-        """Made on first use, because an instrument without labels exports 0 from the start."""
-        with self._lock:
-            if metric not in self._instruments:
-                self._instruments[metric] = _new_instrument(metric)
-            return self._instruments[metric]
-
-
-def _new_instrument(metric: m.MetricDefinition) -> Counter | Gauge | Histogram:
-    if metric.kind == "histogram":
-        return Histogram(metric.name, metric.help, metric.labels, registry=None, buckets=BUCKETS)
-    kind = Counter if metric.kind == "counter" else Gauge
-    return kind(metric.name, metric.help, metric.labels, registry=None)
+    def _set(self, metric: m.MetricDefinition, stream: str, value: int) -> None:
+        """For what each scrape reads of every stream, and mostly finds as it was."""
+        last = self._last[stream]
+        if last.get(metric.name) != value:
+            with self._lock:
+                last[metric.name] = value
+                self._record(metric, (stream,), value)

@@ -99,6 +99,7 @@ def _counts(report: StreamReport) -> Iterator[Reading]:
 
 
 def _totals(report: StreamReport) -> Iterator[Reading]:
+    yield m.MISPLACED_ROWS, (), report.misplaced_rows
     yield m.WINDOWS, (), report.windows
     yield m.LEARNING, (), report.state == "learning"
     yield m.STALE, (), report.stale

@@ -136,8 +136,27 @@ def test_an_incident_of_any_kind_needs_no_feature_and_ends_when_it_settles(kind)
 def test_what_is_not_known_is_absent():
     metrics = published(StreamReport(name="new", performance={"auc": float("nan")}))
     names = {one.name.removeprefix("driftkeel_") for one in samples(metrics) if "_process_" not in one.name}
-    counts = {"rows_total", "rejected_rows_total", "windows_total", "incidents_open"}
+    counts = {"rows_total", "rejected_rows_total", "misplaced_rows_total", "windows_total", "incidents_open"}
     assert names == counts | {"stream_learning", "stream_stale", "build_info"}
+
+
+def test_misplaced_rows_are_counted():
+    metrics = published(report(misplaced_rows=2), report(misplaced_rows=7))
+    assert values(metrics, "misplaced_rows_total") == [7]
+
+
+def test_a_scrape_shows_what_changed_since_the_last():
+    metrics = Metrics()
+    for count in (1, 2):
+        metrics.request_answered("s", 200, 0.01)
+        metrics.set_backlog("s", 10 * count)
+        metrics.refresh()
+        metrics.request_answered("s", 200, 0.01)
+        assert values(metrics, "backlog_rows") == [10 * count]
+        assert values(metrics, catalogue.REQUESTS.name.removeprefix("driftkeel_")) == [2 * count]
+    metrics.forget("s")
+    metrics.set_backlog("s", 20)
+    assert [one.value for one in samples(metrics) if "stream" in one.labels] == [20]
 
 
 def test_a_failed_source_has_no_lag(busy):

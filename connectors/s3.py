@@ -48,7 +48,7 @@ def connect(address: str) -> tuple[fs.FileSystem, str]:
 
 @contextmanager
 def _errors(path: str) -> Iterator[None]:
-    """Arrow tells S3's errors apart only by their text."""
+    """Translate S3's errors, which Arrow tells apart only by their text."""
     try:
         yield
     except OSError as error:
@@ -74,7 +74,7 @@ class Listing:
         self._pages = 0
 
     def objects(self) -> dict[str, fs.FileInfo]:
-        """By path. They are as they were last time, if it is too soon to ask again."""
+        """The objects by path. The last listing is returned again if it is too soon for a new one."""
         if time.monotonic() < self._due:
             return self._objects
         self._pages = 0
@@ -116,7 +116,7 @@ class Listing:
         return kept | {info.path: info for info in found if info.is_file}
 
     def _active_folders(self) -> set[str]:
-        """Those with the newest objects, and all above them."""
+        """The folders with the newest objects, and all folders above them."""
         newest: dict[str, int] = {}
         for path, info in self._objects.items():
             newest[dirname(path)] = max(newest.get(dirname(path), 0), info.mtime_ns)
@@ -176,7 +176,8 @@ class ObjectReader:
         self._evicted.clear()
 
     def _shrink_blocks(self) -> bool:
-        """A wide Parquet file is read at more places at once than the cache has blocks."""
+        """Halve the block size if possible. A wide Parquet file is read at more places than the cache has
+        blocks."""
         if self._block_bytes == SMALLEST_BLOCK_BYTES:
             return False
         self._block_bytes //= 2

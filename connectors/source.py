@@ -1,4 +1,4 @@
-"""What a source is."""
+"""The `Source` protocol, and the batches that a source gives."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -68,7 +68,8 @@ def current_files(files: Iterable[File]) -> list[File]:
 
 
 def refuse_tables(files: Iterable[File]) -> None:
-    """For a reader that takes each new file for new rows."""
+    """Raise if a file belongs to a Delta, Iceberg, Hudi or Paimon table, in which new files repeat old
+    rows."""
     roots: dict[str, str | None] = {}
     for root in filter(None, (_table_of(file, roots) for file in files)):
         raise InputError(

@@ -193,7 +193,7 @@ def _reveal_token(setting: str, secret: Secret | None, variable: str) -> str | N
 
 
 def _check_apart(watched: str, folder: Path) -> None:
-    """A stream that watched its own windows would feed on itself until the disk was full."""
+    """Refuse a watched path that includes the stream's own windows, which would be read again without end."""
     window = folder.resolve() / "windows" / "0.parquet"
     pattern = Path(watched).resolve()
     if any(path == pattern or _matches(path, pattern) for path in (window, *window.parents)):

@@ -222,6 +222,7 @@ class Monitor:
         return Batch(batch.table.select(kept).append_column(target, batch.table[given]), batch.rejects)
 
     def _release(self) -> None:
+        """Hand the rows that `learn_one` has buffered to the stream."""
         held, self._held = self._held, []
         for batch in river_batches(held, self.settings.target, self._options):
             self._check(batch, {"time"})  # a dict may leave out any feature
@@ -232,7 +233,7 @@ class Monitor:
                 raise
 
     def _check(self, batch: Batch, settings: Collection[str]) -> None:
-        """Only the first rows are checked. Later, a missing column is a change of schema."""
+        """Raise if the first rows lack a column that the settings name. Later, that is a change of schema."""
         for name, setting in self._unchecked.items():
             if setting in settings and batch.table.num_rows:
                 require(name, batch.table.column_names, setting)

@@ -1,4 +1,4 @@
-"""The file that an export goes to."""
+"""The formats of an export, and the atomic writing of its file."""
 
 import os
 from collections.abc import Iterator

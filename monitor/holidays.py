@@ -13,7 +13,7 @@ LATEST = 250e9  # seconds since the epoch, within the years that datetime has
 
 
 def check_holiday(entry: object) -> str:
-    """A date or a country, as the settings keep it. Raises ValueError."""
+    """Validate one entry of the `holidays` setting, a date or a country. Raises ValueError."""
     text = str(entry).strip()
     try:
         _calendar(text)

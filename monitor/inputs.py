@@ -1,4 +1,4 @@
-"""A table and its target, in the forms that a caller may give them."""
+"""Reads a table and its target from any of the forms that the Python API accepts."""
 
 import os
 from dataclasses import replace

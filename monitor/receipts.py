@@ -1,4 +1,4 @@
-"""What a stream answers to a command. The command line reads these without importing the store."""
+"""The results of `erase` and `rebaseline`, in a module that the command line can import without the store."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Reads on in a file, and leaves out the rows that have been read from others."""
+"""Reads the unread part of a file, and leaves out the rows that were read before from other files."""
 
 import logging
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -46,7 +46,7 @@ class _HashedBatch(NamedTuple):
 
 
 class Deduplicator:
-    """With `corrects`, a row with one cell changed is passed on. Otherwise it is rejected."""
+    """With `corrects`, a repeated row with one cell changed is passed on. Otherwise it is rejected."""
 
     def __init__(self, history: FileHistory, *, corrects: bool) -> None:
         self._history = history
@@ -59,7 +59,8 @@ class Deduplicator:
     def steps(
         self, version: FileVersion, read: Read, *, incomplete: bool = False, cut_short: bool = False
     ) -> Iterator[DeduplicatedBatch | None]:
-        """None comes now and then while a large file is compared.
+        """The file's next batches without their duplicates. None is yielded at times while a large file is
+        hashed.
 
         An `incomplete` file that has only old rows so far gives nothing: it may merely begin like another.
         """

@@ -26,7 +26,7 @@ TABLE_PART = re.compile(r"=[^/]*/[^/]*$|(^|/)(part[-_.]|data_\d|\d{6}_\d)[^/]*$"
 
 @dataclass
 class UnreadHashes:
-    """The rows of a version that follow those in the ledger."""
+    """The hashes of a file's rows that are not in the ledger yet."""
 
     hashed: HashedRows
     first_rows: pa.Table
@@ -36,6 +36,8 @@ class UnreadHashes:
 
 @dataclass
 class RowVerdicts:
+    """Whether each unread row is new, corrected or repeated, and which versions it repeats."""
+
     verdicts: Codes  # one for each unread row
     shifts: dict[int, int | None] = field(default_factory=dict)
     parted: list[int] = field(default_factory=list)  # versions that were aligned until within these rows
@@ -47,6 +49,8 @@ class RowVerdicts:
 
 
 class DuplicateFinder:
+    """Picks the earlier versions to compare a file with, and combines the verdicts of `matching`."""
+
     def __init__(self, history: FileHistory) -> None:
         self._history = history
         self._ledger = history.ledger
@@ -54,13 +58,13 @@ class DuplicateFinder:
         self.replaced_rows = ReplacedRowsCache(self._ledger)
 
     def overwritten(self, version: FileVersion) -> FileVersion | None:
-        """The version whose name this one took, while that matters."""
+        """The version whose name this one took, if its rows may still be repeated."""
         same_name = (old for old in self._known(version.replaces) if old.path == version.path)
         old = max(same_name, key=lambda old: old.id, default=None)
         return old if old and (not version.rows or old.id in version.shifts) else None
 
     def still_replaced(self, version: FileVersion) -> tuple[int, ...]:
-        """Those that its later rows may repeat, once its first ones have been compared."""
+        """The replaced versions that later rows may repeat, now that the first rows have been compared."""
         unordered = [number for number, shift in version.shifts.items() if shift is None]
         known = self._known(version.replaces)
         related = [old.id for old in known if old.path == version.path or old.id in version.shifts]
@@ -100,7 +104,8 @@ class DuplicateFinder:
         return [(other, shift) for other, shift in aligned if other.rows > version.rows + shift]
 
     def _follow_aligned(self, version: FileVersion, unread: UnreadHashes, result: RowVerdicts) -> None:
-        """A file and its copy may each be the first to be read further."""
+        """Compare the rows with those at the same places in known copies, which may have been read
+        further."""
         for other, shift in self._ahead(version):
             offset = version.rows + shift
             start, stop = max(-offset, 0), min(len(unread.hashed), other.rows - offset)
@@ -190,7 +195,7 @@ class DuplicateFinder:
                 result.add(verdicts, {number: None})
 
     def _coincidences(self, version: FileVersion, new: HashedRows) -> int:
-        """Small files show too little of how often rows are equal by chance, so others are asked."""
+        """How often unrelated files have held equal rows. A small file cannot show that rate by itself."""
         head = new.hashes[:RUN].astype("<u8").tobytes()
         others = self._known(self._sharing_first_row(new))
         count = sum(
@@ -209,7 +214,7 @@ class DuplicateFinder:
     def _compare_shared_columns(
         self, version: FileVersion, old: FileVersion, unread: UnreadHashes, result: RowVerdicts
     ) -> None:
-        """An export that gained columns, or lost one, still holds the same rows."""
+        """Compare on the columns that both files have, for an export that gained columns or lost one."""
         assert unread.narrowed is not None
         ours, theirs = unread.narrowed, self._ledger.rows(old)
         for key in islice(self._ledger.columns(old) - set(unread.hashed.columns), 1):

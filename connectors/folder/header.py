@@ -30,7 +30,8 @@ def is_csv(snapshot: FileSnapshot, version: FileVersion) -> bool:
 def with_header(
     snapshot: FileSnapshot, version: FileVersion, earlier: bytes, options: ReadOptions, *, settled: bool
 ) -> FileVersion:
-    """The version with its padding, and its own header or the `earlier` one of its log."""
+    """The version with its `padding` and `header` set. A file without a header gets `earlier`, that of its
+    log."""
     with suppress(InputError):  # reading the file will say what is wrong
         padding = version.padding if version.resume else _padding(snapshot, version)
         version = replace(version, padding=padding, header=b"", headless=False)
@@ -45,7 +46,7 @@ def with_header(
 
 
 def _padding(snapshot: FileSnapshot, version: FileVersion) -> int:
-    """A program that does not open its log for appending writes on at the old offset after truncation."""
+    """How many null bytes precede the text. A log that is truncated while open without O_APPEND has them."""
     if format_of(version.suffix) not in ("CSV", "JSON Lines", "JSON", None) or snapshot.start(4) != bytes(4):
         return 0
     offset = 0

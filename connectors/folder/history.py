@@ -1,4 +1,4 @@
-"""The versions in the ledger, found by name, inode, first and last rows, or by having gone."""
+"""An index in memory of the ledger's file versions: by name, inode, first and last rows, and removal."""
 
 import time
 from collections import defaultdict
@@ -21,6 +21,8 @@ FILTER_SIZE = 2**22
 
 
 class FileHistory:
+    """The latest state of each file version. Changes are written through to the ledger."""
+
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.versions: dict[int, FileVersion] = {}
@@ -36,7 +38,7 @@ class FileHistory:
             self._note(version)
 
     def next_id(self) -> int:
-        """Free until something is recorded."""
+        """An id for a new version. It is unused until the next `record`."""
         return self.ledger.number + 1
 
     def record(self, *versions: FileVersion, chunk: Chunk | None = None, delivers: bool = False) -> None:
@@ -78,7 +80,7 @@ class FileHistory:
         self.boundaries.remove(version)
 
     def last_gone(self, key: str) -> list[int]:
-        """The versions that last went together from the folder of that name."""
+        """The versions that were most recently removed together from the folder that holds `key`."""
         gone = self._gone[dirname(key)]
         latest = max([*gone.values(), time.time() - REPLACED_SECONDS])
         return [number for number, ended in gone.items() if ended >= latest - TOGETHER_SECONDS]
@@ -95,7 +97,7 @@ class FileHistory:
         return [(other, shift) for other, shift in known if other and shift is not None]
 
     def tidy(self, stored: int) -> None:
-        """Keeps the ledger in proportion to the files that are there."""
+        """Compact the ledger, and forget the row hashes of files that have long been gone."""
         if time.monotonic() < self._tidy_due:
             return
         self._tidy_due = time.monotonic() + TIDY_SECONDS

@@ -102,7 +102,8 @@ class Ledger:
         return dict(self._database.execute("SELECT path, modified FROM upgraded"))
 
     def record(self, versions: Iterable[FileVersion], chunk: Chunk | None, *, delivers: bool) -> None:
-        """`chunk` belongs to the last of the versions."""
+        """Append the versions' new states. `chunk` belongs to the last, and `delivers` says that a batch
+        follows."""
         # An entry without a batch can be made again, so it need not wait for the disk.
         self._database.execute(f"PRAGMA synchronous = {'FULL' if delivers else 'NORMAL'}")
         with self._database:

@@ -52,7 +52,7 @@ class _Counts(NamedTuple):
 
 @dataclass
 class HashedRows:
-    """A file's rows, with what is worked out from them kept for the next comparison."""
+    """A file's row hashes, with their sorted runs cached for the next comparison."""
 
     rows: Rows
     columns: Collection[int] = ()
@@ -84,7 +84,10 @@ class HashedRows:
         return self.runs().find(hashes)[1]
 
     def surprisal(self, hashes: Hashes) -> Floats:
-        """Bits for each of a sequence of its rows. One that repeats the last has none: files get sorted."""
+        """The information in each of these rows, in bits: -log2 of its frequency in the file.
+
+        A row that equals the one before has none, since equal rows are adjacent in a sorted file.
+        """
         runs = self.runs()
         counts = runs.counts[runs.find(hashes)[0]]
         bits: Floats = np.log2(len(self) / np.where(counts == 1, runs.adjusted_single, counts))
@@ -96,7 +99,7 @@ class HashedRows:
 
 
 class FileRelation(NamedTuple):
-    """What names and times say of an earlier file."""
+    """How a new file relates to an earlier one, as far as their names and times show."""
 
     replaced: bool  # it was overwritten, or has just gone
     same_log: bool = False  # the new file has its name, or that name rotated or compressed
@@ -169,7 +172,8 @@ def _is_evident(new: HashedRows, old: HashedRows, relation: FileRelation, shift:
 
 
 def _digits(new: HashedRows, old: HashedRows, rows: int, *, shifted: bool) -> float:
-    """Files too small to show how seldom their rows are equal show it by long numbers."""
+    """Extra bits of evidence from long numbers, for files too small to show how seldom their rows are
+    equal."""
     if not (new.is_distinct and old.is_distinct):
         return 0
     return max(new.digit_bits - GUESSABLE_BITS * shifted, 0) * min(rows, RUN)

@@ -1,4 +1,4 @@
-"""The rows of the versions that a file took the place of, together."""
+"""The combined row hashes of all the file versions that a new file has replaced."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ LOADED_ROWS = 1_000_000  # at a time, while sampling
 
 
 class ReplacedRows:
-    """A version that repeats another's rows stands for those too.
+    """A sample of the versions' rows, in which rows that a later version repeats count once.
 
     It holds one row in `step`, chosen by hash, so that equal rows are all in the sample or all out of it.
     """
@@ -56,7 +56,7 @@ class ReplacedRows:
 
 
 class ReplacedRowsCache:
-    """Keeps the last of each kind, since the files that follow often replace the same ones."""
+    """Caches the last sample and the last whole set, since consecutive files often replace the same ones."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -78,7 +78,7 @@ class ReplacedRowsCache:
         return self._whole
 
     def release(self) -> None:
-        """Only a sample is small enough to keep while nothing is read."""
+        """Free the whole set. Only the sample is small enough to keep while nothing is read."""
         self._whole = None
 
 

@@ -41,11 +41,13 @@ class ChangedFile:
 
 
 def _identity(key: str, file: File) -> Identity:
-    """Rotation keeps the inode, and so does not restart the wait."""
+    """The key of a changed file. It survives rotation, so that the file's wait to settle does not restart."""
     return file.inode, original_name(key) if file.inode else key
 
 
 class FolderScanner:
+    """Lists the files at intervals. `changes` holds those with something unread, in reading order."""
+
     def __init__(self, address: str, settle: float, state: Path) -> None:
         # The windows that we write are Parquet files too, in DATA/STREAM beside the source's state.
         self.location = FileLocation(address, excluded=[state, *state.absolute().parents[:2]], rotations=True)
@@ -80,7 +82,8 @@ class FolderScanner:
                 log.warning("files of this kind are skipped; a glob can name them", extra={"fields": fields})
 
     def update(self, unread: Iterable[tuple[str, File]], present: dict[str, File]) -> None:
-        """Keeps these as the changes, by name, and with the rotations of a log before it."""
+        """Replace `changes` with the `unread` files, ordered by name, and with a log's rotations before
+        it."""
         changes = (self._change(key, file) for key, file in sorted(unread, key=_reading_order))
         before, self.changes = self.changes, {change.identity: change for change in changes}
         # This costs many requests in S3, so it is done only as a file becomes readable.

@@ -19,6 +19,8 @@ FINGERPRINT_BYTES = 64 * 1024
 
 
 class ByteReader:
+    """Random access to the first `size` bytes of a file."""
+
     def __init__(self, read: ReadRange, size: int) -> None:
         self._read = read
         self.size = size
@@ -38,7 +40,8 @@ class ByteReader:
 
 
 class FileSnapshot(ByteReader):
-    """Given the `descriptor` of a local file, it reads from that and not from the path."""
+    """An open file at the size that it was listed with. Given a `descriptor`, it reads that and not the
+    path."""
 
     def __init__(self, file: File, descriptor: int | None = None) -> None:
         self.file = file
@@ -62,7 +65,7 @@ class FileSnapshot(ByteReader):
         return self.fingerprint(self.size)
 
     def is_unchanged(self) -> bool:
-        """An object's reader looks for changes itself."""
+        """Whether a local file is still as listed. For an S3 object, its reader checks that."""
         if self.descriptor is None:
             return True
         status = os.fstat(self.descriptor)
@@ -99,7 +102,7 @@ class FileSnapshot(ByteReader):
 
     @cached_property
     def decompressed(self) -> ByteReader:
-        """Costs a pass through a compressed file, to learn its size."""
+        """The file's text. For a compressed file this costs one pass, to learn its size."""
         if not self.codec:
             return self
         source, size = _Decompressor(self), 0

@@ -45,7 +45,7 @@ class _Wait(NamedTuple):
 
 
 class _FileRead:
-    """One reading of one file. `version` is as far as that has come."""
+    """One pass over one file. `version` records how far it has come."""
 
     def __init__(self, change: ChangedFile, snapshot: FileSnapshot, version: FileVersion) -> None:
         self.change = change
@@ -58,7 +58,7 @@ class _FileRead:
 
 
 class FolderSource:
-    """Its position is the number of an entry in its ledger. Its lag is in files."""
+    """A `Source` whose position is the number of an entry in its ledger, and whose lag is in files."""
 
     def __init__(self, settings: FolderSettings, context: SourceContext) -> None:
         self._settle = settings.settle
@@ -161,7 +161,7 @@ class FolderSource:
         return self._is_waiting(change)
 
     def _refused(self, change: ChangedFile) -> Batches:
-        """One file that may not be read is reported once and tried again, and the others go on."""
+        """Report a file that may not be read once, and retry it with backoff while the others go on."""
         least, most = RETRY_SECONDS
         pause = min(max(2 * self._retries.get(change.identity, (0, 0))[1], least), most)
         self._retries[change.identity] = time.monotonic() + pause, pause
@@ -194,7 +194,7 @@ class FolderSource:
         return version is not None and not version.ended
 
     def _may_start(self, change: ChangedFile) -> bool:
-        """A log never falls quiet, but its whole lines can be read. What it is rotated to need not wait."""
+        """Whether to read a file before it has settled, as a growing log or a rotation of one can be."""
         is_rotation = is_rotated(change.key) and original_name(change.key) in self._history.by_key
         return change.file.is_local and (change.watched or is_rotation)
 
@@ -259,7 +259,7 @@ class FolderSource:
             self._stop_comparing(reading)
 
     def _stop_comparing(self, reading: _FileRead) -> None:
-        """A log would otherwise be compared for ever with the one that it followed."""
+        """Stop comparing a log with the versions that it replaced, which would otherwise go on for ever."""
         if reading.version.rows and not self._is_waiting(reading.change):
             reading.version = replace(reading.version, replaces=())
             self._history.record(reading.version)

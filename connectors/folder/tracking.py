@@ -18,7 +18,7 @@ MOST_REPLACED = 10_000
 
 
 class FileTracker:
-    """Keeps the latest logs open, so that their last lines can be read wherever they are moved."""
+    """Matches listed files to versions. It keeps recent logs open, to read their last lines after a move."""
 
     def __init__(self, history: FileHistory) -> None:
         self._history = history

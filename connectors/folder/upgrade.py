@@ -29,7 +29,7 @@ def to_rehash(history: FileHistory, hashing: int) -> set[int]:
 
 
 class UnhashedFiles:
-    """Versions that are known by their bytes alone."""
+    """The versions that release 0.1 read, which have a fingerprint of their bytes and no row hashes."""
 
     def __init__(self, history: FileHistory) -> None:
         self._history = history

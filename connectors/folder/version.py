@@ -1,4 +1,4 @@
-"""What is remembered of a file."""
+"""The ledger's record of a file."""
 
 import msgspec
 

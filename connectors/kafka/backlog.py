@@ -20,6 +20,8 @@ LOOKAHEAD = 8  # so many messages in a row with a wrong clock do not hold their 
 
 
 class Backlog:
+    """A bounded buffer of messages for each partition."""
+
     def __init__(self) -> None:
         self._messages: dict[int, list[Message]] = defaultdict(list)
         self._times: dict[int, list[int]] = defaultdict(list)
@@ -37,7 +39,7 @@ class Backlog:
         return bool(self._messages.get(partition))
 
     def _fill(self, partition: int, partitions: int) -> float:
-        """What a partition holds, over its equal share of the room."""
+        """How full a partition's buffer is, as a multiple of its equal share of the limits."""
         return partitions * max(
             len(self._messages[partition]) / HELD_MESSAGES, self._bytes[partition] / HELD_BYTES
         )
@@ -85,7 +87,7 @@ class Backlog:
 
 
 def _ascending(times: list[int]) -> NDArray[np.int64]:
-    """Times that keep a partition in the order of its offsets."""
+    """The timestamps made non-decreasing, so that sorting by them keeps a partition in offset order."""
     lowest = np.array(times, np.int64)
     for _ in range(LOOKAHEAD):
         lowest[:-1] = np.minimum(lowest[:-1], lowest[1:])

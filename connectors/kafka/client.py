@@ -1,4 +1,4 @@
-"""The connections to one topic, whose errors hold no secret."""
+"""Wraps the Kafka clients for one topic, and keeps secrets out of their errors."""
 
 import logging
 import threading
@@ -110,7 +110,7 @@ class KafkaClient:
             self._consumer.incremental_assign(self._at(offsets))
 
     def stop(self, numbers: list[int]) -> None:
-        """Whatever was fetched of them and not yet consumed is discarded."""
+        """Unassign these partitions. What was fetched of them and not yet consumed is discarded."""
         if numbers:
             self._consumer.incremental_unassign(self._at(dict.fromkeys(numbers, 0)))
 
@@ -160,7 +160,7 @@ class KafkaClient:
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
 
     def commit(self, offsets: Mapping[int, int]) -> None:
-        """Nothing depends on it, so its answer is not looked at."""
+        """Commit offsets to the group, only so that Kafka's tools show the lag. Failures are ignored."""
         if self._committer is not None and offsets:
             request = [ConsumerGroupTopicPartitions(self._group, self._at(offsets))]
             with suppress(KafkaException):
@@ -182,6 +182,6 @@ class KafkaClient:
 
 
 def raise_unless_about_group(error: KafkaError) -> None:
-    """librdkafka looks for the group's coordinator even though it joins no group, and that needs an ACL."""
+    """Raise the error, unless it is a denial of the consumer group, which reading does not need."""
     if error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
         raise KafkaException(error)

@@ -45,7 +45,8 @@ class Fetcher:
         return messages
 
     def _behind(self) -> list[int]:
-        """One that has stalled, for want of a leader or behind an open transaction, is not waited for."""
+        """The partitions with unfetched messages, less those that have stalled and are no longer waited
+        for."""
         behind = [number for number, offset in self.fetched.items() if offset < self._ends[number]]
         return [number for number in behind if self._awaited.get(number, 0) < STALL_SECONDS]
 
@@ -80,7 +81,7 @@ class Fetcher:
             self._client.stop([number])
 
     def _pause(self) -> None:
-        """They are unassigned, so that they go on from an offset of our choosing."""
+        """Unassign the partitions that overfill the backlog. They resume at the first message dropped."""
         dropped = self.backlog.trim(len(self.fetched))
         self.fetched |= dropped
         ahead = dropped.keys() - self._paused - self.out_of_range

@@ -1,7 +1,7 @@
-"""Finds where to go on in a partition whose offsets may no longer mean what they did.
+"""Finds where to resume in a partition whose offsets may no longer mean what they did.
 
 A recreated topic, a truncated log and a copy on another cluster all put other messages at the same offsets.
-So the position also notes two of the partition's messages, and they are looked up before reading goes on.
+So the position also has the checksums of two messages, which are verified before reading resumes.
 """
 
 from bisect import bisect_left
@@ -26,7 +26,7 @@ def checksum(message: Message) -> int:
 
 
 class PartitionFingerprint(NamedTuple):
-    """The partition's oldest message when it was first read, and the last one read."""
+    """The offsets and checksums of a partition's oldest message when first read, and of the last one read."""
 
     first_offset: int
     first_checksum: int
@@ -97,7 +97,8 @@ class PartitionLog:
         return self.low + bisect_left(range(self.low, stop), True, key=key)
 
     def _divergence(self, marks: PartitionFingerprint) -> int:
-        """A log is truncated when its leader changes, so all that was written since has a higher epoch."""
+        """The first offset written since a truncation, found by its higher leader epoch or later
+        timestamp."""
 
         def is_new(message: Message) -> bool:
             return 0 <= marks.epoch < (message.leader_epoch() or 0) or message.timestamp()[1] > marks.newest

@@ -61,7 +61,8 @@ class RegistryDecoder:
         raise InputError("the registry has no schema with the message's id")
 
     def _fetch(self, key: bytes) -> Reader | None:
-        """None if there is no such schema. An outage must not cost a message, so it raises."""
+        """A reader for the schema, or None if there is none. An outage raises, so that no message is
+        rejected."""
         try:
             if key[0] == 0:
                 schema = self._registry.get_schema(int.from_bytes(key[1:]))
@@ -101,7 +102,8 @@ def _avro_reader(texts: list[str]) -> Reader:
 
 
 def _amend(part: dict[str, Any]) -> dict[str, Any]:
-    """Defaults play no part in reading, and registries accept some that fastavro does not."""
+    """Prepare part of a schema for fastavro: drop its default, which may be invalid, and add a logical
+    type."""
     part.pop("default", None)
     if logical_type := LOGICAL_TYPES.get(str(part.get("connect.name"))):
         part.setdefault("logicalType", logical_type)

@@ -32,7 +32,8 @@ SCHEMA_RETRY_SECONDS = 0.5
 
 
 class KafkaSource:
-    """Its position is the next offset of each partition, with its fingerprint. Its lag is in messages."""
+    """A `Source` whose position is each partition's next offset and fingerprint, and whose lag is in
+    messages."""
 
     def __init__(self, settings: KafkaSettings, context: SourceContext) -> None:
         self._settings = settings
@@ -74,7 +75,8 @@ class KafkaSource:
         return PartitionLog(self._client, number, *self._client.watermarks(number))
 
     def _add_new_partitions(self) -> None:
-        """Also the heartbeat: a consumer whose brokers hang would otherwise just look idle."""
+        """Start reading any new partitions. This is also the heartbeat that tells hung brokers from idle
+        ones."""
         numbers = self._client.partitions()
         self._listed = time.monotonic()
         skip_history = self._settings.start == "latest" and not self._next

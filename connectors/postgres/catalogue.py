@@ -77,7 +77,8 @@ class Column:
 
     @property
     def selection(self) -> str:
-        """The driver gives infinite dates as garbage, and types that it does not know as opaque bytes."""
+        """The SQL that selects it, cast so that the driver gives no garbage for infinite dates or unknown
+        types."""
         if self.type in NATIVE:
             return f"{self.sql}::pg_catalog.{self.type}"
         if self.type in (*TIMES, "date"):

@@ -28,7 +28,7 @@ Verdict = Literal["same", "new", "unknown"]
 
 @dataclass(frozen=True)
 class TableChange:
-    """Of a table that has rows up to `last`."""
+    """Compares a table with its earlier fingerprint, given that it still has rows up to the key `last`."""
 
     keyset: Keyset
     last: Key
@@ -78,7 +78,7 @@ class TableChange:
         return self.keyset.exists(self.keyset.through(self.last), condition)
 
     def _has_old_rows(self) -> bool:
-        """VACUUM FULL keeps the rows' transaction ids. So does pg_upgrade, in a table that it makes anew."""
+        """Whether rows written before the fingerprint remain. VACUUM FULL and pg_upgrade keep their ids."""
         comparable = self._same("table") or self.now.created >= self.before.xid
         return self._has_xmin and comparable and self._exists(f"NOT {self._written_since}")
 
@@ -103,7 +103,7 @@ class TableChange:
 
 
 def was_truncated(keyset: Keyset, file: int, now: TableState) -> bool:
-    """For a position of release 0.1.0, which noted only the table's file, and that no row now reaches."""
+    """Whether the table was truncated, for a position of release 0.1.0, which noted only the table's file."""
     if str(file) in now.files:
         return False
     return not (shows_xmin(keyset.database, keyset.table) and keyset.exists(OLDER_THAN_FILE))

@@ -51,7 +51,8 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Every query belongs in one, which also keeps a pooler from moving it between its round trips."""
+        """A read-only transaction. Every query needs one, which also keeps a pooler on one server
+        connection."""
         self._run(BEGIN)
         try:
             yield
@@ -72,7 +73,7 @@ class Database:
             raise ConnectionError(f"A PostgreSQL query failed: {reason}") from None
 
     def _run(self, script: str) -> None:
-        """Sent as one message, without being prepared."""
+        """Run several statements as one message, without preparing them."""
         with self._cursor() as cursor:
             cursor.adbc_statement.set_sql_query(script)
             cursor.adbc_statement.execute_update()

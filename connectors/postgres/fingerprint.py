@@ -27,7 +27,7 @@ SELECT (SELECT system_identifier FROM pg_control_system()) AS cluster,
 
 @dataclass(frozen=True)
 class StorageDigest:
-    """Each is a digest that changes when its subject does."""
+    """Digests of a table's identity, files, sequence and columns."""
 
     table: str  # the cluster and the object id: after DROP and CREATE, a restore or pg_upgrade
     files: str  # after TRUNCATE, a rewrite or a change of partitions
@@ -88,13 +88,13 @@ def observe(keyset: Keyset) -> TableState:
 
 
 def row_digests(page: pa.Table, keyset: Keyset) -> list[str]:
-    """Nulls are left out, so that a new empty column changes no digest."""
+    """A short hash of each row. Nulls are left out, so that a new empty column changes none."""
     columns = [_texts(column) for column in page.columns[: len(keyset.values) + 1]]
     return [_digest([cell for cell in row if cell is not None], 4) for row in zip(*columns, strict=True)]
 
 
 def _texts(column: pa.ChunkedArray) -> list[str | None]:
-    """Times are spelt as numbers, which works for any year."""
+    """A column's cells as text. Times are spelt as numbers, which works for any year."""
     if pa.types.is_temporal(column.type):
         column = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
     return list(column.cast(pa.string()).to_pylist())

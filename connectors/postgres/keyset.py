@@ -13,7 +13,7 @@ Key = dict[str, str]  # a row's cursor, then its primary key, as text. Empty bef
 
 @dataclass(frozen=True)
 class Keyset:
-    """Conditions call the table `t`."""
+    """Builds and runs the queries on one table. Its SQL conditions call that table `t`."""
 
     database: Database
     table: str

@@ -13,6 +13,8 @@ COUNTED_ROWS = 1_000_000
 
 
 class ReadPosition:
+    """The last row read, with the table's fingerprint at that time."""
+
     def __init__(self, position: Position) -> None:
         self.last: Key = dict(position.get("after", []))
         self._resumed: str | None = position.get("resumed")
@@ -43,14 +45,15 @@ class ReadPosition:
             self._counted = self._counted[0], self._counted[1] + page.num_rows
 
     def resume_after(self, keyset: Keyset, value: object) -> None:
-        """Obeys the setting if it has not been obeyed yet."""
+        """Move to the value of the `resume_after` setting, once for each value that it is given."""
         asked = None if value is None else str(value)
         if asked is not None and asked != self._resumed:
             self._move_to({keyset.cursor.name: asked})
         self._resumed = asked
 
     def change_cursor(self, old: Keyset, new: Keyset) -> None:
-        """Possible if the rows that were read are also the first in the new order."""
+        """Switch to another cursor column. Raises unless the rows that were read are the first in its order
+        too."""
         last = new.last_key(new.page(old.through(self.last), 1, last=True))
         if new.exists(new.through(last), old.after(self.last)):
             raise self._unknown(old, f"In the order of {new.cursor.name!r}, read and unread rows are mixed")
@@ -99,7 +102,7 @@ class ReadPosition:
         return not is_new
 
     def _check_transaction_ids(self, keyset: Keyset, now: TableState) -> None:
-        """Another cluster counts on from where it was itself, which may be behind what was read."""
+        """Raise if an xid8 cursor holds another cluster's ids, which new transactions may not exceed."""
         read = int(self.last.get(keyset.cursor.name, 0))
         moved = self._fingerprint is not None and self._fingerprint.storage.table != now.storage.table
         ahead = f"t.{keyset.cursor.sql} >= pg_snapshot_xmax(pg_current_snapshot())"
@@ -111,7 +114,7 @@ class ReadPosition:
             )
 
     def check_for_late_rows(self, keyset: Keyset) -> None:
-        """A view's filter or join can make a row appear behind the position. The newest rows are counted."""
+        """Raise if rows have appeared behind the position, as a view's filter or join can make them."""
         since, expected = self._counted or (None, None)
         read = keyset.through(self.last)
         if expected is None:

@@ -35,7 +35,8 @@ LAG_ROWS = 1_000_000  # counted no further
 
 
 class PostgresSource:
-    """Its position is the cursor and the primary key of the last row read. Its lag is in rows."""
+    """A `Source` whose position is the cursor and primary key of the last row read, and whose lag is in
+    rows."""
 
     def __init__(self, settings: PostgresSettings, context: SourceContext) -> None:
         self._options = context.options

@@ -28,6 +28,8 @@ WHERE l.locktype = 'virtualxid' AND a.datname = current_database() AND a.usesysi
 
 
 class Watermark:
+    """Tracks the highest cursor value that is safe to read up to."""
+
     def __init__(self, database: Database, table: str, cursor: Column) -> None:
         self._database = database
         self._table = table

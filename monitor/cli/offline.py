@@ -21,7 +21,7 @@ from driftkeel.monitor.store.stream import DurableStream
 
 
 class OfflineClient:
-    """It has the methods of the daemon's client."""
+    """Stands in for DaemonClient, and opens the stream itself for each command."""
 
     def __init__(self, config: Path) -> None:
         self._config = load_config(config)

@@ -1,1 +1,1 @@
-"""Two tables judged against each other, with the checks and sentences of a stream."""
+"""Compares two tables, with the checks and the incident text of a stream."""

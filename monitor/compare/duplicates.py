@@ -58,7 +58,7 @@ def find_duplicates(
 
 
 def _filled(table: pa.Table) -> pa.Table:
-    """Rows without any value are missing, not repeated."""
+    """The table without its empty rows, which count as missing and not as repeated."""
     if not all(column.null_count for column in table.columns):
         return table
     return table.filter(np.any([np.asarray(column.is_valid()) for column in table.columns], axis=0))

@@ -1,4 +1,5 @@
-"""Turns the differences between a batch and its reference into findings, as a stream's screening does."""
+"""Tests each statistic of a batch against the reference, and turns the significant differences into
+findings."""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +33,7 @@ Summaries = Sequence[WindowSummary]
 
 
 def _wandering(random: Null, blocks: Null) -> Mask:
-    """Few blocks may differ much by chance."""
+    """Which statistics vary clearly more between blocks of rows than between random windows."""
     return blocks.row_variance > WANDERING * (1 + 8 / (blocks.independent - 1)) * random.row_variance
 
 

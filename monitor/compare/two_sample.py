@@ -49,7 +49,7 @@ class Measures:
 
 @dataclass(frozen=True)
 class Null:
-    """What the statistics are when nothing has changed."""
+    """The null distribution of the statistics, estimated from windows drawn from the reference."""
 
     draws: Measures
     independent: float  # how many of the draws the reference has room for without overlap
@@ -57,7 +57,8 @@ class Null:
 
     @cached_property
     def row_variance(self) -> Floats:
-        """Overlapping draws differ less than new rows would, by the finite population correction."""
+        """Each statistic's variance for one row, with the finite population correction for overlapping
+        draws."""
         draws = self.draws
         squares = (draws.rows * (draws.values - draws.mean) ** 2).sum(axis=0)
         return np.asarray(squares / np.maximum(draws.count, 1) / (1 - 1 / self.independent))
@@ -77,7 +78,7 @@ class Null:
 
     @cached_property
     def _rows(self) -> Floats:
-        """Behind the draws' mean, each counted once."""
+        """How many distinct rows are behind the draws' mean."""
         return np.asarray(self.draws.usual_rows * np.minimum(self.independent, self.draws.count))
 
     def scores(self, batch: Measures, specs: Records) -> Floats:
@@ -103,7 +104,13 @@ def _deviates(specs: Records, before: Floats, before_rows: Floats, after: Floats
 
 
 def share_deviates(before: Floats, before_rows: Floats, after: Floats, rows: Floats) -> Floats:
-    """The signed root of the G statistic for two binomial shares."""
+    """The signed root of the G statistic for two binomial shares, which is about normal if they are equal.
+
+        G = 2 Σ n KL(p, pooled), over the two samples, each of n rows with the share p
+
+    >>> round(float(share_deviates(*np.array([0.5, 100, 0.7, 100]))), 2)
+    2.9
+    """
     pooled = (before * before_rows + after * rows) / (before_rows + rows)
     deviance = 2 * (before_rows * _divergence(before, pooled) + rows * _divergence(after, pooled))
     return np.asarray(np.copysign(np.sqrt(np.maximum(deviance, 0)), after - before))

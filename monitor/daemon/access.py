@@ -1,4 +1,4 @@
-"""Who may read and who may write."""
+"""Authorises requests: tokens, allowed hosts, and the refusal of cross-site requests."""
 
 import binascii
 import hmac
@@ -31,7 +31,7 @@ class AccessPolicy:
         return cls(*config.tokens(), tuple(host.lower() for host in config.allowed_hosts))
 
     def check(self, method: str, path: str, headers: Headers) -> None:
-        """Raise a Refusal unless the request may go ahead."""
+        """Raise an HttpError unless the request may go ahead."""
         if _from_another_site(headers) and not _follows_a_link(method, path, headers):
             raise HttpError(403, "A page on another site may not use this daemon.")
         if not (self.token or self.read_token):
@@ -40,7 +40,7 @@ class AccessPolicy:
             self._check_token(method, path, _presented(headers.get("authorization", "")))
 
     def _check_host(self, host: str) -> None:
-        """A site that points its own name at 127.0.0.1 still sends that name as the Host."""
+        """Refuse an unknown Host header, which prevents DNS rebinding."""
         name = _hostname(host)
         if not (is_loopback(name) or name in self.allowed_hosts):
             message = "Use localhost or a loopback address, or list this host name under allowed_hosts."
@@ -65,7 +65,8 @@ def _from_another_site(headers: Headers) -> bool:
 
 
 def _follows_a_link(method: str, path: str, headers: Headers) -> bool:
-    """A link in an alert opens a page in a tab, which the linking site cannot read."""
+    """Whether the request opens a page in a tab, as a link in an alert does. The linking site cannot read
+    it."""
     is_page = path == "/" or path.startswith("/streams/")
     opens_tab = headers.get("sec-fetch-mode") == "navigate" and headers.get("sec-fetch-dest") == "document"
     return method == "GET" and is_page and opens_tab

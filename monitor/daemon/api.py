@@ -152,7 +152,7 @@ async def _accept(daemon: Daemon, request: Request) -> Response:
 
 
 async def _rebaseline(daemon: Daemon, request: Request) -> Response:
-    """The body is the training data, if there is any. The daemon opens no path that a request names."""
+    """Begin a new baseline. Any training data is the body: the daemon opens no path that a request names."""
     worker, asked, headers = _worker(daemon, request), _query(request, "from", "note"), request.headers
     async with upload(request, worker.name, daemon.queue, daemon.config.limits) as body:
         work = partial(
@@ -199,7 +199,7 @@ def _query(request: Request, *allowed: str) -> dict[str, str]:
 
 
 async def _arguments(daemon: Daemon, request: Request, worker: StreamWorker, *allowed: str) -> dict[str, Any]:
-    """From the query string, and from the body if that is a JSON object."""
+    """A command's arguments, from the query string and from the body if that is a JSON object."""
     async with upload(request, worker.name, daemon.queue, daemon.config.limits) as body:
         check_bytes(len(body), ARGUMENT_BYTES, "The request")
         try:
@@ -210,7 +210,7 @@ async def _arguments(daemon: Daemon, request: Request, worker: StreamWorker, *al
 
 
 def _only(given: dict[str, Any], allowed: tuple[str, ...]) -> dict[str, Any]:
-    """A misspelt name must not widen a command to the whole stream."""
+    """Refuse unknown parameters, so that a misspelt one cannot widen a command to the whole stream."""
     for name in given.keys() - allowed:
         raise InputError(
             f"There is no parameter {name[:100]!r} here. Choose from: {', '.join(allowed) or 'none'}."

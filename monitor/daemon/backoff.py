@@ -1,4 +1,4 @@
-"""How long to wait before trying again."""
+"""Exponential backoff, and the Retry-After header."""
 
 import random
 import time
@@ -25,7 +25,7 @@ def _until(date: str) -> float:
 
 
 class Backoff:
-    """Doubles with each failure in a row, with jitter so that many streams do not retry in step."""
+    """A delay that doubles with each failure in a row, with jitter so that streams do not retry in step."""
 
     def __init__(self) -> None:
         self.failures = 0

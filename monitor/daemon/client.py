@@ -1,4 +1,4 @@
-"""Asks a running daemon."""
+"""The HTTP client through which commands reach a running daemon."""
 
 import io
 import os

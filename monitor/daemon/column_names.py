@@ -1,4 +1,4 @@
-"""Tells when a column that the settings name never comes, which is most often a slip in its spelling."""
+"""Reports a column that the settings name and the rows never have, which is most often a typo."""
 
 from difflib import get_close_matches
 
@@ -46,7 +46,7 @@ class ColumnNameCheck:
                 self._health.fail("settings", InputError(str(error).partition(" Choose from")[0]))
 
     def _check_drops(self, columns: list[str]) -> None:
-        """A dropped column need never come. But a stored one with nearly its name may be what was meant."""
+        """Report a `drop` that matches no column while a column of nearly that name is being stored."""
         stored = {fold(name): name for name in columns if not is_within(name, self._drop)}
         self._unseen_drops = [
             each for each in self._unseen_drops if not any(is_within(n, [each]) for n in columns)

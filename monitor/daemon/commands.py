@@ -1,4 +1,4 @@
-"""The slow part of the requests that carry rows into a command or out of one. It runs off the event loop."""
+"""The blocking parts of the rebaseline and export requests, which run off the event loop."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,8 @@ from driftkeel.monitor.store.stream import DurableStream
 
 @dataclass(frozen=True)
 class Export:
-    """It is written in full before the answer begins, so that a failure is never taken for the end."""
+    """A finished export in a temporary file. It is complete before the response begins, so it is never cut
+    short."""
 
     file: IO[bytes]
     headers: dict[str, str]

@@ -1,4 +1,4 @@
-"""The streams of one config, and how the config is replaced while they run."""
+"""Runs a worker for each stream of a config, and reloads the config while they run."""
 
 import math
 import threading
@@ -28,7 +28,10 @@ RETRY_SECONDS = 10
 
 
 class Daemon:
-    """`workers` and `unopened` are replaced and never changed, so any thread may read them."""
+    """The workers, scheduler and metrics of one process.
+
+    `workers` and `unopened` are replaced and never changed, so any thread may read them.
+    """
 
     def __init__(self, config: Config, sources: Mapping[str, SourceFactory]) -> None:
         self.config, self._sources = config, sources
@@ -44,7 +47,8 @@ class Daemon:
         self._published: dict[str, StreamReport] = {}
 
     def start(self) -> None:
-        """A stream that cannot be opened is reported and tried again. If none can, that is an error."""
+        """Open the streams. One that fails is reported and retried, but if all fail the first error is
+        raised."""
         opened, errors = self._open_each(self.config, self.config.streams)
         if not opened:
             raise next(iter(errors.values()))
@@ -60,6 +64,8 @@ class Daemon:
             _stop_all(self.workers.values())
 
     def tick(self) -> None:
+        """Publish metrics, flag hung jobs and retry unopened streams. The main loop calls it twice a
+        second."""
         self.scheduler.follow_clock()
         self.metrics.refresh()
         if self._changing.acquire(blocking=False):  # or a stream that is being removed might be published
@@ -201,6 +207,7 @@ def _stop_all(workers: Iterable[StreamWorker]) -> None:
 
 
 def problems(worker: StreamWorker) -> dict[str, str]:
+    """What is failing in a stream now, by part, with the reason."""
     stream = worker.stream
     found = {"storage": stream.fault, "damage": " ".join(stream.damaged[:3])}
     return worker.health.problems | {part: problem for part, problem in found.items() if problem}

@@ -1,4 +1,4 @@
-"""A request that the daemon will not carry out, and the status that says why."""
+"""Maps errors to HTTP statuses."""
 
 from collections.abc import Mapping
 
@@ -10,6 +10,8 @@ RETRY_SOON = {"Retry-After": "1"}
 
 
 class HttpError(Exception):
+    """A request that the daemon refuses, with the status and headers to answer with."""
+
     def __init__(self, status: int, message: str, headers: Mapping[str, str] = {}) -> None:
         super().__init__(message)
         self.status, self.headers = status, headers

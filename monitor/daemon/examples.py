@@ -1,4 +1,4 @@
-"""A few stored rows that show an incident."""
+"""Picks a few stored rows that illustrate an incident."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ def examples(worker: StreamWorker, incident_id: int) -> Examples:
 
 
 def _search(tables: Iterable[pa.Table], incident: Incident) -> tuple[pa.Table, str]:
-    """Rows that show the fault, or else any; and the words for which they are."""
+    """Rows that show the fault, or else any of the incident's; and the phrase that says which they are."""
     # The fault may have begun late in its first window.
     early = incident.after.from_row - incident.onset_row if incident.after else 0
     showing: list[pa.Table] = []

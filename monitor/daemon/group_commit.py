@@ -37,6 +37,8 @@ Commit = Callable[[Role, list[Item]], list[Receipt]]
 
 @dataclass(eq=False)
 class PushRequest:
+    """A POST of rows or labels that waits to be stored. `answer` gets its receipt."""
+
     role: Role
     body: bytes
     content_type: str
@@ -101,7 +103,7 @@ class GroupCommitter:
         return True
 
     def _take(self) -> list[PushRequest]:
-        """Requests of one role. A repeated key waits for the next group, when its fate is known."""
+        """The next waiting requests of one role. A repeated idempotency key waits for the following group."""
         group: list[PushRequest] = []
         keys: set[str | None] = set()
         with self._changed:
@@ -137,7 +139,8 @@ class GroupCommitter:
                 yield from [joined] if joined else self._decode_each(some)
 
     def _join(self, pushes: list[PushRequest]) -> _Decoded | None:
-        """One batch of their rows, or None if any has a fault, which is for its own sender to hear of."""
+        """Decode small requests as one batch. None if any is faulty, so that each is decoded and answered
+        alone."""
         settings = self._settings
         try:
             batch, rows = payloads.decode_many(

@@ -1,4 +1,4 @@
-"""What is running and what is failing in one stream."""
+"""Tracks which parts of a stream are running or failing, for the status document, the log and the metrics."""
 
 import threading
 import time
@@ -52,7 +52,7 @@ class StreamHealth:
             logs.info("recovered", stream=self.stream, part=part)
 
     def dismiss(self, job: str) -> None:
-        """A job that is no longer scheduled is no longer failing."""
+        """Clear the failure of a job that is no longer scheduled."""
         if job in self.problems:
             self.metrics.job_finished(self.stream, job, 0, ok=True)
             self.succeed(job)

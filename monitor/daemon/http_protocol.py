@@ -1,4 +1,7 @@
-"""uvicorn's quickest HTTP protocol, with limits on heads and connections, and without its loss of bodies."""
+"""Extends uvicorn's httptools protocol with limits on headers and connections.
+
+It also keeps the body of a request that offers a protocol upgrade, which uvicorn would lose.
+"""
 
 import asyncio
 import resource
@@ -66,7 +69,10 @@ class HttpProtocol(HttpToolsProtocol):
                 self._close_if_silent()
 
     def _parse(self, data: bytes) -> None:
-        """Java's client and `curl --http2` offer to upgrade, and the parser then skips the request's body."""
+        """Feed the parser. If it stops at an upgrade offer, parse the request again without that header.
+
+        Java's client and `curl --http2` make such offers.
+        """
         while True:
             try:
                 self.parser.feed_data(data)

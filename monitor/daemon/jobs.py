@@ -56,11 +56,12 @@ def list_jobs(config: Config, sender: WebhookSender, process: ProfileProcess) ->
 
 
 def _has_progressed(worker: StreamWorker, state: JobState) -> bool:
+    """Whether the analysis has run since this job's last success."""
     return worker.passes > state.passes
 
 
 def _profile_due(seconds: float, worker: StreamWorker, state: JobState) -> bool:
-    """At the interval if there are new windows, and sooner if they have outdated the profile."""
+    """Whether there are new windows, and the interval has passed or they have outdated the profile."""
     report = worker.stream.report()
     waited = time.monotonic() - state.started >= seconds
     return report.windows > state.windows and (waited or outdated(report, state.windows))
@@ -68,15 +69,16 @@ def _profile_due(seconds: float, worker: StreamWorker, state: JobState) -> bool:
 
 def _profile(process: ProfileProcess, seconds: float, worker: StreamWorker) -> None:
     with worker.borrow() as stream:
-        samples, windows = stream.samples(), stream.report().windows
+        samples, before = stream.samples(), stream.report()
     try:
-        profiles = process.call(seconds, profile_samples, samples, worker.settings, windows)
+        profiles = process.call(seconds, profile_samples, samples, worker.settings, before.windows)
     except (OSError, EOFError):
         if not worker.stopping.is_set():
             raise
     else:
         with worker.borrow() as stream:
-            stream.store_profiles(profiles)
+            if stream.report().rebaselines == before.rebaselines:  # or else it is of the old baseline
+                stream.store_profiles(profiles)
 
 
 def _recompute(worker: StreamWorker) -> None:

@@ -17,7 +17,7 @@ FRAMES_SHOWN = 8
 
 
 def describe(error: BaseException) -> str:
-    """What can safely be said of `error`."""
+    """The error's message if that is known to hold no data or secret, and otherwise its type."""
     return str(error) if isinstance(error, QUOTABLE) else type(error).__name__
 
 
@@ -50,7 +50,8 @@ class JsonLines(logging.Formatter):
 
 
 def configure(level: str) -> None:
-    """Libraries log only their errors: below that they quote URLs and report every skipped tick."""
+    """Log JSON lines at `level`. Libraries log only errors: below that they quote URLs and every skipped
+    job."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)

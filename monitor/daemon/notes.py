@@ -16,7 +16,8 @@ LONGEST = 1000  # characters
 def noted(
     action: Literal["accept", "mute", "rebaseline"], text: object, work: Callable[[DurableStream], Result]
 ) -> Callable[[DurableStream], Result]:
-    """`work`, and then its note if there is one. A bad note is refused before anything is done."""
+    """Wrap the command `work` so that it also stores the note `text`. A bad note is refused before it
+    runs."""
     if not isinstance(text, str | None) or len(text or "") > LONGEST:
         raise InputError(f"note: it should be text of at most {LONGEST:,} characters.")
     words = (text or "").strip()

@@ -65,7 +65,7 @@ def serve_once(config: Config, fail_on: Severity | None, metrics_file: Path | No
 
 
 class _StreamPass:
-    """Of one stream."""
+    """Reads, analyses and delivers for one stream."""
 
     def __init__(
         self, config: Config, worker: StreamWorker, sender: WebhookSender, fail_on: Severity | None
@@ -134,7 +134,10 @@ class _StreamPass:
                 return
 
     def _verdict(self, severity: Severity) -> list[str]:
-        """Of the incidents that are open or new. A window that stays open is judged on trial."""
+        """The reasons why `--fail-on` fails: severe incidents that are open or new, and unjudged rows.
+
+        A window that stays open is previewed, so its rows count too.
+        """
         report, rows = self._stream.report(), self._stream.open_rows_in_baseline
         incidents = [
             each for each in report.incidents if each.state == "open" or each.id > len(self._before.incidents)

@@ -1,4 +1,4 @@
-"""What the routes of the pages answer with. All of it runs off the event loop."""
+"""Renders the daemon's HTML pages from its workers' reports, off the event loop."""
 
 from starlette.requests import Request
 
@@ -25,7 +25,7 @@ def stream(daemon: Daemon, worker: StreamWorker, request: Request) -> str:
 
 
 def is_for_a_person(request: Request) -> bool:
-    """Whether a browser is opening a page, and so is to be refused with one."""
+    """Whether a browser is opening a page, so that an error should be HTML and not JSON."""
     path = request.scope["path"]
     return (
         request.method == "GET"

@@ -1,4 +1,4 @@
-"""What a config needs beyond its own text. Checking it changes nothing, and opens no source."""
+"""Checks a config's secrets, drivers, files and stored settings. It changes nothing, and opens no source."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -43,7 +43,7 @@ def check_stream(config: Config, name: str) -> None:
 
 @contextmanager
 def under(section: str) -> Iterator[None]:
-    """Say which section of the config a mistake is in."""
+    """Prefix any InputError raised in the block with the config section that it is about."""
     try:
         yield
     except InputError as error:

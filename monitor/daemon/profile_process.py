@@ -26,10 +26,10 @@ NICENESS = 10
 
 
 def outdated(report: StreamReport, profiled: int) -> bool:
-    """Whether a profile that was made after `profiled` windows should not wait for the schedule.
+    """Whether to recompute a profile that was made after `profiled` windows, ahead of the schedule.
 
-    That is so when a young stream has doubled or has just got its baseline, when an incident has opened or
-    closed and until the recent rows are all from after that, and when the departure has begun or ended.
+    That is so when the stream has doubled in length, when an incident has opened or closed within the recent
+    windows, and when a stability departure has begun or ended.
     """
     recent = next((profile for profile in report.profiles if profile.sample == "recent"), None)
     events = (at for each in report.incidents for at in (each.opened_at_window, each.closed_at_window) if at)

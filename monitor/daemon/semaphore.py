@@ -1,4 +1,4 @@
-"""Lets a few threads work at a time. A hundred would mostly wait for the GIL, and so would a scrape."""
+"""Limits how many threads work at once. A hundred would mostly wait for the GIL, and so would a scrape."""
 
 import threading
 import time
@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 
 class ExpiringSemaphore:
-    """A turn that outlasts `seconds` stops counting, so work that hangs delays the others only once."""
+    """A semaphore whose holders stop counting after `seconds`, so one that hangs delays the others only
+    once."""
 
     def __init__(self, places: int, seconds: float) -> None:
         self._places, self._seconds = places, seconds

@@ -1,4 +1,4 @@
-"""The process: its socket, its signals, and the order in which it starts and stops."""
+"""The daemon's main loop: the listening socket, signals, start-up and graceful shutdown."""
 
 import os
 import resource
@@ -82,7 +82,7 @@ def exit_now(stayed_up: bool) -> NoReturn:
 
 
 def _warn_of_unserved(config: Config) -> None:
-    """A stream carries on from stored history only under the same name."""
+    """Warn of stored streams that the config does not name, since a renamed stream starts afresh."""
     stored = {path.parent.name for path in Path(config.data_dir).glob(f"*/{FILE_NAME}")}
     if unserved := sorted(stored - config.streams.keys()):
         remedy = "To carry on from one, give a stream its name: --name, or [streams.NAME]."
@@ -131,7 +131,8 @@ def _http_server(daemon: Daemon) -> uvicorn.Server:
 
 
 def _drain(daemon: Daemon, http: uvicorn.Server, serving: threading.Thread) -> None:
-    """Answer the requests in progress. Analysis that is cut short resumes at the next start."""
+    """Finish the requests in progress, and stop the streams. Unfinished analysis resumes at the next
+    start."""
     http.should_exit = True
     serving.join(REQUESTS_GRACE_SECONDS + 1)
     start_thread("stop", daemon.stop).join(STREAMS_GRACE_SECONDS)

@@ -1,4 +1,4 @@
-"""Reads one source into one stream, through outages."""
+"""Polls a source into a stream, and reopens it with backoff after a failure."""
 
 import threading
 from collections.abc import Callable
@@ -13,7 +13,7 @@ PAUSE_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class SourcePoller:
-    """`open` starts from the stored position, so starting again after a failure repeats and skips nothing."""
+    """Runs on a thread of its own. It reopens at the stored position, so no row is repeated or skipped."""
 
     role: Role
     open: Callable[[], Source | None]

@@ -21,14 +21,16 @@ DISCARD_SECONDS = 5
 
 @dataclass
 class UploadQueue:
-    """What is being received or waits to be stored, by stream. Only the event loop touches it."""
+    """Counts the requests and bytes that are being received or wait to be stored. Used only on the event
+    loop."""
 
     requests: Counter[str] = field(default_factory=Counter)
     sizes: Counter[str] = field(default_factory=Counter)
     size: int = 0
 
     def check_room(self, stream: str, size: int, limits: Limits) -> None:
-        """One stream may take half, so that one whose writes are stuck leaves room for the others."""
+        """Raise 429 if `size` more bytes do not fit. One stream may take half, so a stuck one blocks no
+        other."""
         limit = limits.queue_mib * MIB
         if self.size + size > limit or self.sizes[stream] + size > limit // 2:
             raise overloaded("Too many bytes are waiting to be stored.")
@@ -50,7 +52,8 @@ class BodyReader:
         return message
 
     async def discard(self) -> None:
-        """Closing on a client that is still sending would show it a broken pipe in place of the refusal."""
+        """Read and drop the rest of the body, so that a client sees the error response and not a broken
+        pipe."""
         with suppress(TimeoutError):
             async with asyncio.timeout(DISCARD_SECONDS):
                 while self._more:

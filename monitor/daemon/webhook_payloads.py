@@ -1,4 +1,4 @@
-"""What a webhook is sent when an incident changes."""
+"""Builds the message for an incident event, in each webhook format."""
 
 from html import escape
 from typing import Any
@@ -25,7 +25,7 @@ def generic(event_id: str, stream: str, change: str, incident: Incident, link: s
 
 
 def slack(event_id: str, stream: str, change: str, incident: Incident, link: str) -> dict[str, Any]:
-    """Markup is off and names are escaped, so a column called <!channel> pings nobody."""
+    """A Slack message. Markup is off and names are escaped, so a column called <!channel> pings nobody."""
     attachment = {
         "color": SLACK_COLOURS[incident.severity] if incident.state == "open" else "good",
         "title": _title(stream, incident),

@@ -27,13 +27,15 @@ REFUSALS_BEFORE_SHORTENING = 5
 
 
 def register_webhooks(config: Config, worker: StreamWorker) -> None:
-    """Give each new webhook its place in the outbox now, so that an early crash loses no event."""
+    """Register each new webhook with the outbox now, so that an early crash loses no event."""
     with suppress(OSError):  # the disk is full, and the first delivery will do it
         for name in config.webhooks:
             worker.stream.events(name)
 
 
 class WebhookSender:
+    """Sends the events of all streams to the webhooks of one config."""
+
     def __init__(self, config: Config) -> None:
         self._webhooks = config.webhooks
         self._base = (config.public_url or f"http://{config.listen}").rstrip("/")
@@ -43,7 +45,7 @@ class WebhookSender:
         self._lock, self._replaced = threading.Lock(), False
 
     def mark_replaced(self) -> None:
-        """After a reload, a delivery that is still running must not count a removed webhook's events."""
+        """Stop updating the metric of pending events, because a reload has made a new sender."""
         with self._lock:
             self._replaced = True
 
@@ -68,7 +70,7 @@ class WebhookSender:
         return events
 
     def _send(self, name: str, worker: StreamWorker, event: OutboxEvent) -> None:
-        """No event is dropped. One that keeps being refused is also offered without its details."""
+        """Send one event, or raise. One that keeps being refused is also tried without its details."""
         status = self._call(name, worker, event, event.incident)
         self._refusals[name, worker.name] += status in REFUSALS
         if status in REFUSALS and self._refusals[name, worker.name] >= REFUSALS_BEFORE_SHORTENING:
@@ -101,7 +103,7 @@ def _certificates() -> ssl.SSLContext:
 
 
 def _post(webhook: Webhook, identity: str, message: dict[str, Any]) -> httpx.Response:
-    """The answer, whose body is never read. Redirects are not followed."""
+    """POST the message. The response's body is never read, and redirects are not followed."""
     url = webhook.address()
     headers = {"Content-Type": "application/json", "Idempotency-Key": identity}
     if webhook.format == "pagerduty" and webhook.token:

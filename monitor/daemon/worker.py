@@ -44,7 +44,10 @@ async def within(seconds: float, condition: Callable[[], bool]) -> bool:
 
 
 class StreamWorker:
-    """Opens the stream. `start` then begins to analyse it and to read its sources."""
+    """Owns a stream, its analysis thread, its sources' threads and its queue of commands.
+
+    Building it opens the stream, and `start` starts the threads.
+    """
 
     def __init__(
         self, name: str, folder: Path, settings: StreamSettings, backlog_limit: int, metrics: Metrics
@@ -101,6 +104,7 @@ class StreamWorker:
                 self._lock.notify()
 
     def changed(self) -> None:
+        """Wake the analysis thread, because rows, labels or a command have given it work."""
         with self._lock:
             self.changes += 1
         self._wake.set()
@@ -113,7 +117,7 @@ class StreamWorker:
         return fingerprint(read_reference(None, self.settings)) != self.stream.reference_fingerprint
 
     async def wait_for_room(self) -> None:
-        """Slow a sender down to the pace of analysis, and refuse it only if that is stuck."""
+        """Apply backpressure: wait until the backlog is below its limit, or raise 429 if it stays above."""
         if not await within(ROOM_SECONDS, self._has_room):
             raise overloaded("Analysis is too far behind the rows already stored.")
 

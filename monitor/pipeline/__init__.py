@@ -1,1 +1,1 @@
-"""What a stream does the same way in memory and in a data folder: baselines, mutes and dropped columns."""
+"""The `Stream` protocol, the stream in memory, and what that shares with the durable one."""

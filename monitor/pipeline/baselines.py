@@ -57,6 +57,8 @@ class PendingBaseline:
 
 @dataclass(frozen=True)
 class Baseline:
+    """The current baseline, with the start of each earlier one (`marks`) and what was reported under them."""
+
     reference: str | None = None  # its fingerprint
     number: int = 0
     marks: list[Rebaseline] = field(default_factory=list)
@@ -104,7 +106,8 @@ class Baseline:
         )
 
     def recut(self, windows: int) -> Self:
-        """The same, now that the rows before it have been cut into `windows` windows."""
+        """This baseline with its window numbers rescaled, after the rows before it were cut into
+        `windows`."""
         if abs(windows - self.start.window) <= 1:  # the window with rows from both sides may count or not
             return self
         scale = windows / max(self.start.window, 1)
@@ -117,7 +120,7 @@ class Baseline:
 
 
 def fingerprint(table: pa.Table | None) -> str | None:
-    """Of the values, and not of how this version of Arrow happens to lay them out."""
+    """A hash of a table's size, column names and sampled values. It does not depend on Arrow's layout."""
     if table is None:
         return None
     sample = table.take(np.arange(0, len(table), len(table) // FINGERPRINT_ROWS + 1))
@@ -135,7 +138,7 @@ def _rows_before(time: float, window: Window, settings: StreamSettings) -> int:
 
 
 def _until(timeline: Timeline, mark: Rebaseline) -> Timeline:
-    """Of a stretch that goes past `mark`, the part before it."""
+    """The timeline up to `mark`. A stretch of windows that goes past it is cut there."""
     whole = sum(end <= mark.window for end in timeline.windows)
     ends = list(zip(timeline.windows, timeline.rows, timeline.times, strict=True))[:whole]
     if whole < len(timeline.windows) and mark.window > (ends[-1][0] if ends else 0):
@@ -150,7 +153,7 @@ def _until(timeline: Timeline, mark: Rebaseline) -> Timeline:
 
 
 def _thinned(timeline: Timeline) -> Timeline:
-    """Neighbours are merged when there are too many, so that daily retraining grows no report."""
+    """Halve a timeline that has too many points, so that daily retraining does not grow the report."""
     if len(timeline.stability) > MOST_POINTS:
         timeline = replace(timeline, stability=timeline.stability[::-2][::-1])
     if (count := len(timeline.windows)) <= MOST_STRETCHES:

@@ -1,4 +1,4 @@
-"""Takes the columns that `drop` names out of rows, before anything keeps them."""
+"""Applies the `drop` and `missing` settings to rows. Dropped columns go before anything is stored."""
 
 import json
 from collections.abc import Collection
@@ -29,7 +29,7 @@ def drop_from_reject(reject: Reject, drop: Collection[str]) -> Reject:
 
 
 def drop_from_text(text: str, drop: Collection[str]) -> str:
-    """A JSON object keeps its other plain values. In any other text, nothing tells which cell is whose."""
+    """A rejected row's text without the dropped columns. Text that is no JSON object is withheld whole."""
     if not (drop and text):
         return text
     if (record := read_record(text)) is None:
@@ -52,7 +52,7 @@ def read_record(text: str) -> dict[str, Any] | None:
 
 
 def as_configured(table: pa.Table, settings: StreamSettings) -> pa.Table:
-    """Stored rows as they are analysed. They keep their missing-value codes, and may predate a `drop`."""
+    """Stored rows as the analysis sees them: without dropped columns, and with nulls for `missing` codes."""
     return without_codes(drop_columns(table, settings.drop), settings)
 
 
@@ -70,6 +70,9 @@ def without_codes(table: pa.Table, options: ReadOptions) -> pa.Table:
 
 
 def keeping_codes(settings: StreamSettings) -> StreamSettings:
-    """For reading rows that will be stored. A code such as "-9,9" is left in, as reading respells it."""
+    """Settings for reading rows to store. These keep their `missing` codes, so the setting can be undone.
+
+    A code such as "-9,9" still applies at once, because reading would respell it.
+    """
     respelled = (code for code in settings.missing if isinstance(code, str) and not PLAIN.fullmatch(code))
     return settings.model_copy(update={"missing": tuple(filter(marks_of, respelled))})

@@ -1,4 +1,4 @@
-"""A stream's incidents, which outlast the analyses that found them."""
+"""Renumbers, closes and picks a stream's incidents, which outlast the analysis that found them."""
 
 from collections.abc import Sequence
 from dataclasses import replace

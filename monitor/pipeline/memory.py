@@ -1,4 +1,4 @@
-"""A stream that keeps summaries and no rows."""
+"""A stream in memory, which keeps summaries and no rows."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -28,7 +28,8 @@ from driftkeel.monitor.settings import StreamSettings
 
 
 class MemoryStream:
-    """`add` cuts and judges. A replay does the two apart, on different threads."""
+    """A `Stream` without a store. `add` cuts windows and analyses them; a replay does the two on separate
+    threads."""
 
     durable = False
 
@@ -59,7 +60,7 @@ class MemoryStream:
 
     @property
     def rows_to_buffer(self) -> float:
-        """How many more rows seal a window, if they are counted."""
+        """How many more rows seal a window of counted rows. There is no limit for time windows."""
         window = self._settings.window
         return window - self.windower.open_rows if isinstance(window, int) else math.inf
 
@@ -81,7 +82,7 @@ class MemoryStream:
         return to_the_end(sealed, lambda: self._seal_open(settings))
 
     def flush(self) -> tuple[list[Incident], str | None]:
-        """Judge the open window. As for a stored stream, but none is judged on trial."""
+        """Seal and analyse the open window. Nothing is provisional, since no later rows can join it."""
         if reason := too_few(self._baseline.count_own(self.windower.sealed_rows, self.windower.open_rows)):
             return [], reason
         self._analyse(self._seal_open(self._settings))
@@ -107,7 +108,7 @@ class MemoryStream:
         return [each for each in self.incidents if each.id in chosen]
 
     def rebaseline(self, reference: pa.Table | None, start: Moment | None) -> Rebaseline | None:
-        """As a stored stream does, but it cannot go back."""
+        """Begin a new baseline. `start` cannot be in the past, because those rows were not kept."""
         if reference is not None:
             check_reference(reference, self._settings, self.analysis.report().columns)
         now = self._now

@@ -30,7 +30,8 @@ class Mute:
 
 
 class Mutes:
-    """Not thread-safe. `entries` is replaced at each change, and is all that needs storing."""
+    """A stream's muted periods. Not thread-safe. `entries` is replaced at each change, and is all that is
+    stored."""
 
     def __init__(self, settings: StreamSettings, entries: Sequence[Mute] = ()) -> None:
         self.entries = list(entries)
@@ -92,7 +93,7 @@ class Mutes:
         return [replace(window, muted=self._holidays.of(window) is not None) for window in windows]
 
     def add_to(self, report: StreamReport) -> StreamReport:
-        """`report` with the periods, and with those that last among the reasons for not judging."""
+        """`report` with the muted periods listed, and the current ones given as reasons in `cannot_judge`."""
         periods, reasons = [mute.period for mute in self.entries], dict(report.cannot_judge)
         for period in periods:
             if period.holiday and period.to_window == report.windows:
@@ -107,7 +108,7 @@ class Mutes:
         return replace(report, mutes=periods, cannot_judge=reasons)
 
     def _until(self, period: MutedPeriod, now: StreamProgress) -> Mute:
-        """Whichever clock has yet to reach the time ends the mute, so one on replayed history works too."""
+        """A mute that ends by the wall clock or by event time, whichever has yet to reach its end."""
         until = period.until or 0
         ahead = bool(self._settings.time) and (now.time is None or now.time < until)
         if until <= time.time() and not ahead:
@@ -116,7 +117,7 @@ class Mutes:
 
 
 def without_windows(mutes: Sequence[Mute]) -> list[Mute]:
-    """For rows that are cut into windows anew. Applying the periods again finds their new windows."""
+    """The mutes without their window numbers, for a rebuild that cuts the rows into new windows."""
     return [
         replace(mute, period=replace(mute.period, from_window=None, to_window=None))
         for mute in mutes

@@ -51,7 +51,7 @@ def draft_config(paths: Sequence[str], stream: str | None, **given: Any) -> tupl
 
 
 def _remark(name: str, values: Column, report: StreamReport, settings: StreamSettings) -> str:
-    """No value is quoted, because a config gets shared."""
+    """The comment beside a column in the config. It quotes no value, because configs get shared."""
     if reason := report.ignored.get(name):
         return f"{reason}: is this `time`?" if reason == TIMESTAMP.reason and not settings.time else reason
     text = as_text(values)

@@ -1,4 +1,4 @@
-"""Takes batches through the pipeline: here, on a cluster, or into a data folder."""
+"""Runs a replay's batches through a stream: in memory, with a cluster's help, or into a data folder."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -41,7 +41,8 @@ class ReplayJob:
 
     @property
     def feed_settings(self) -> StreamSettings:
-        """An index has one column of times, however many the input has."""
+        """The settings for cutting windows. A cluster's index has one time column, however many the input
+        has."""
         return self.settings.model_copy(update={"time": self.settings.time[:1]} if self.index else {})
 
     def run(self, batches: Iterable[Batch]) -> ReplayResult:

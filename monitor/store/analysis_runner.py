@@ -1,4 +1,4 @@
-"""Takes the analysis through the logged steps, tells the incident log, and saves checkpoints."""
+"""Applies the step log to the analysis, records its incidents in the incident log, and saves checkpoints."""
 
 import time
 from bisect import bisect_left
@@ -46,7 +46,7 @@ Accepted = list[tuple[int, tuple[str, str]]]  # the analysis's id for each incid
 
 
 class AnalysisRunner:
-    """Used by one thread at a time."""
+    """Owns a durable stream's Analysis. After a failure it reloads that from disk. Not thread-safe."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class AnalysisRunner:
 
     @property
     def rows(self) -> int:
-        """Those that were sealed by the last step taken."""
+        """How many rows were sealed as of the last step applied."""
         return self._run.rows
 
     @property
@@ -100,7 +100,8 @@ class AnalysisRunner:
 
     @property
     def safe_step(self) -> int:
-        """The summaries up to this step outlast the loss of both checkpoints."""
+        """The last step that both checkpoints and the stored summaries include. Retention may delete up to
+        it."""
         return min(*self._saved.values(), self._summarised)
 
     def report(self) -> StreamReport:
@@ -110,11 +111,11 @@ class AnalysisRunner:
         )
 
     def offer(self, windows: Sequence[Window]) -> None:
-        """Spare reading back the windows that were just sealed."""
+        """Cache windows that were just sealed, so that they need not be read back."""
         self._fresh |= {window.number: window for window in windows}
 
     def advance(self, seconds: float, until: int | None = None) -> None:
-        """Take steps for about `seconds`, up to step `until` at most."""
+        """Apply steps for about `seconds`, up to step `until` at most."""
         began = time.monotonic()
         if not self._consistent:
             self._load()
@@ -157,7 +158,7 @@ class AnalysisRunner:
         return True
 
     def accept(self, incident_id: int | None) -> list[Incident]:
-        """Call it only when idle."""
+        """Accept one open incident or all, and log that as a step. Call it only when `idle`."""
         chosen = choose_open(self.log.incidents, incident_id)
         followed = {each.id: self.log.followed(each.id) for each in chosen}
         found = [each for each in self.analysis.incidents if each.id in followed.values()]
@@ -184,9 +185,9 @@ class AnalysisRunner:
         self._load()
 
     def forget(self, values: Mapping[str, Collection[str] | None]) -> None:
-        """Drop every saved state, but for summaries without `values` where no windows can replace them.
+        """Delete the checkpoints, which may hold erased values. The analysis starts again when next needed.
 
-        The analysis starts again when it is next needed.
+        If windows have expired, the summaries cannot be rebuilt, so they are kept without `values`.
         """
         summaries = None
         if lacks_windows(self._catalogue, self._baselines.current):
@@ -211,14 +212,15 @@ class AnalysisRunner:
         self._saving_seconds, self._unsaved_seconds = time.monotonic() - began, 0.0
 
     def save_summaries(self) -> None:
-        """Retention deletes no window that these lack."""
+        """Store the summaries in the catalogue. Retention deletes only the windows that they include."""
         if self._is_whole and self._summarised != self.step:
             write_summaries(self._catalogue, self._summaries(self._run.analysis))
             self._summarised = self.step
 
     @property
     def _is_whole(self) -> bool:
-        """Not while it goes over windows again that its summaries hold."""
+        """Whether the analysis can be saved. It cannot while it relearns from windows that its summaries
+        hold."""
         return self._consistent and self.step >= self._run.counted
 
     def _catch_up_with_summaries(self) -> Analysis:
@@ -284,7 +286,8 @@ class AnalysisRunner:
         return replace(window, table=as_configured(table, self._settings))
 
     def _can_revise(self, step: AnalysisStep) -> bool:
-        """Not where retention has deleted windows, since the baseline would lose them."""
+        """Whether to analyse again with corrected labels. Not if windows have expired: the baseline needs
+        them."""
         is_new = step.label_batches > self._revised
         return is_new and not lacks_windows(self._catalogue, self._baselines.current)
 
@@ -336,7 +339,8 @@ class AnalysisRunner:
             run.analysis.observe_labels(replace(window, number=number - run.offset - gaps))
 
     def _accept_again(self, detail: bytes) -> None:
-        """Under another detector or other settings, the same fault may have another id and kind."""
+        """Repeat a logged accept. The incident is found by its column, since its id and kind may have
+        changed."""
         analysis = self._run.analysis
         for number, (kind, column) in msgspec.json.decode(detail, type=Accepted):
             alike = [

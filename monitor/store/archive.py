@@ -26,6 +26,8 @@ REFERENCES = "references"
 
 
 class WindowFile(NamedTuple):
+    """The catalogue's record of a Parquet file, which holds one window or several consecutive ones."""
+
     first_window: int
     last_window: int
     row_count: int
@@ -47,7 +49,7 @@ def list_files(catalogue: Catalogue, start: int = 0, limit: int = -1) -> list[Wi
 
 
 class Archive:
-    """One thread may read windows while another makes a change."""
+    """Reads and changes the window files. One thread may read while another makes a change."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.folder = catalogue.folder
@@ -104,7 +106,7 @@ class Archive:
         return next(iter(found or list_files(self.catalogue, number, 1)), None)
 
     def window(self, number: int) -> Window | None:
-        """None if it is damaged or has expired."""
+        """The stored window of this number, or None if it is damaged or has expired."""
         file = self.file_from(number)
         if file is None or number < file.first_window or not (windows := self.read(file)):
             return None
@@ -121,7 +123,7 @@ class Archive:
                 return []
 
     def check(self, file: WindowFile) -> None:
-        """Notice damage, and notice a good copy that was put back."""
+        """Verify a file's checksum, and mark it as damaged or as restored."""
         self._finish()
         try:
             read_file(self.folder / WINDOWS / file.name, file.checksum)
@@ -133,7 +135,8 @@ class Archive:
                 self._mark(file, damaged=False)
 
     def reconcile(self) -> None:
-        """Compare the names and sizes under windows/ with the catalogue."""
+        """Compare the files under windows/ with the catalogue. Check those that differ, and set unknown ones
+        aside."""
         self._finish()
         found = {entry.name: entry.stat().st_size for entry in os.scandir(self.folder / WINDOWS)}
         for file in list_files(self.catalogue):

@@ -46,9 +46,9 @@ def back_up(folders: Sequence[Path], target: Path, progress: Progress = no_progr
 
 
 class _FolderCopy:
-    """The catalogue's snapshot says which files belong to the copy.
+    """Copies one stream's folder: a snapshot of the catalogue, and then the files that it lists.
 
-    If one has been merged, rewritten or deleted before it is read, a new snapshot is taken. The files that
+    If a file has been merged, rewritten or deleted before it is read, a new snapshot is taken. The files that
     are copied already stay, so each attempt is shorter than the last.
     """
 
@@ -75,7 +75,11 @@ class _FolderCopy:
             self._copy(self._source / name)
 
     def _snapshot(self) -> list[QueuedFile]:
-        """Checkpoints must be no newer than the catalogue, and a source's own files no older."""
+        """Copy the catalogue, and return the files that it lists.
+
+        Checkpoints are copied before it, since they must be no newer. A source's files follow, and are no
+        older.
+        """
         self._copy_folder(checkpoints.FOLDER)
         _copy_database(self._source / FILE_NAME, self._target / FILE_NAME)
         for folder in self._source.glob("*-source"):
@@ -103,7 +107,7 @@ class _FolderCopy:
         return missing
 
     def _copy_checked(self, file: QueuedFile) -> bool:
-        """A file that is committed may still be where it was before its rename."""
+        """Copy a file if its checksum is right. It is also sought where it lies before its rename."""
         name = Path(file.path).name
         for place in f"{STAGING}/{name}", f"{WINDOWS}/{name.partition('-')[2]}", file.path:
             with suppress(DamageError, IsADirectoryError):

@@ -1,4 +1,4 @@
-"""A folder's baseline, the one that is due next, and its copies of their training data."""
+"""Stores a stream's current baseline, the one that is scheduled next, and copies of their training data."""
 
 import pyarrow as pa
 
@@ -25,7 +25,7 @@ def has_expired(catalogue: Catalogue, baseline: Baseline) -> bool:
 
 
 class BaselineStore:
-    """Used by one thread at a time."""
+    """The baselines of one data folder. Not thread-safe."""
 
     def __init__(self, archive: Archive, settings: StreamSettings, configured: pa.Table | None) -> None:
         """If `configured` is not the reference that it was last time, a new baseline is due."""
@@ -79,7 +79,10 @@ class BaselineStore:
         return mark
 
     def begin(self, mark: Rebaseline, report: StreamReport) -> None:
-        """`report` is of the stream so far. The incident log is told to close what is not found again."""
+        """Store a new baseline that starts at `mark`. `report` is of the stream so far.
+
+        The incident log will then close as accepted any incident that the new analysis does not find again.
+        """
         baseline = self.current.followed_by(mark, report)
         with self._catalogue.transaction():
             self._catalogue.put("baseline", baseline)
@@ -119,7 +122,7 @@ class BaselineStore:
             catalogue.put("configured reference", name)
 
     def _is_current(self, table: pa.Table) -> bool:
-        """Whether it differs from the stored copy only by a newly declared missing-value code."""
+        """Whether `table` equals the current reference, once today's `missing` and `drop` are applied."""
         stored = self.reference() if self.current.reference and self._folder.exists() else None
         return stored is not None and fingerprint(stored) == fingerprint(
             drop_columns(table, self._settings.drop)

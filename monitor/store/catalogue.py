@@ -1,4 +1,4 @@
-"""The SQLite database that says what a stream's folder holds."""
+"""The SQLite database of a stream's folder. It lists the window files, and holds the journal and the logs."""
 
 import os
 import sqlite3
@@ -36,7 +36,7 @@ PRAGMAS = """
 
 
 class Catalogue:
-    """One connection, shared by threads that take turns."""
+    """One SQLite connection behind a lock, so that any thread may use it."""
 
     def __init__(self, folder: Path, *, read_only: bool = False) -> None:
         self.folder = folder
@@ -57,7 +57,7 @@ class Catalogue:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, and durable on exit."""
+        """Commit the block's writes durably, or roll all of them back if it raises."""
         with self._using():
             self._db.execute("BEGIN IMMEDIATE")
             try:
@@ -71,7 +71,7 @@ class Catalogue:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads that agree with each other while another process writes."""
+        """A read transaction, whose queries see one state while another process writes."""
         self.run("BEGIN")
         try:
             self.counters = self._read_counters()
@@ -98,10 +98,12 @@ class Catalogue:
         return int(self.value(f"{upsert} RETURNING value", name, change))
 
     def get(self, name: str, kind: type[Value]) -> Value | None:
+        """A named value of the `state` table, decoded from JSON as `kind`, or None."""
         stored = self.value("SELECT json FROM state WHERE name = ?", name)
         return None if stored is None else msgspec.json.decode(stored, type=kind)
 
     def put(self, name: str, value: object) -> None:
+        """Store a named value as JSON. None deletes it."""
         if value is None:
             self.run("DELETE FROM state WHERE name = ?", name)
         else:
@@ -147,7 +149,7 @@ class Catalogue:
 
 
 def connect_read_only(path: Path) -> sqlite3.Connection:
-    """Also on a read-only copy, where SQLite cannot create the files through which it shares a database."""
+    """Open a database for reading, also in a read-only folder, where SQLite cannot create its side files."""
     if os.access(path.parent, os.W_OK) or Path(f"{path}-shm").exists():
         return _connect(path, "mode=ro")
     if not Path(f"{path}-wal").exists():

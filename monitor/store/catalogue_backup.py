@@ -1,4 +1,7 @@
-"""A copy, in each checkpoint, of what cannot be rebuilt from the windows if the catalogue is lost."""
+"""Copies the incident log, baseline, mutes and notes into each checkpoint.
+
+If the catalogue is lost, these are what cannot be rebuilt from the windows.
+"""
 
 import msgspec
 

@@ -17,6 +17,8 @@ NAMES = ("a.checkpoint", "b.checkpoint")
 
 
 class Checkpoint(msgspec.Struct):
+    """A serialised analysis, and its position in the step log."""
+
     generation: str  # of the settings and steps that it stems from
     step: int
     rows: int
@@ -35,12 +37,12 @@ def checkpoint_paths(folder: Path) -> list[Path]:
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
-    """Raises DamageError."""
+    """Decode a checkpoint file, or raise DamageError."""
     return _decode(read_file(path))
 
 
 def readable_checkpoints(folder: Path) -> list[Checkpoint]:
-    """The newest first."""
+    """The folder's undamaged checkpoints, the newest first."""
     found = []
     for path in checkpoint_paths(folder):
         try:
@@ -56,13 +58,13 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def delete_checkpoints(folder: Path) -> None:
-    """With any draft that a crash has left."""
+    """Delete both checkpoints, and any draft that a crash has left."""
     for path in (folder / FOLDER).glob("*"):
         path.unlink()
 
 
 def read_summaries(catalogue: Catalogue) -> Checkpoint | None:
-    """Raises DamageError."""
+    """The catalogue's copy of the summaries, if it has one. Raises DamageError."""
     data = catalogue.value("SELECT checkpoint FROM summaries")
     return None if data is None else _decode(data)
 

@@ -22,20 +22,22 @@ Types = dict[str, pa.DataType]
 
 
 class CommonSchema:
+    """Widens the schema file as windows bring new columns and types."""
+
     def __init__(self, windows: Path, staging: Path) -> None:
         self._folder, self._staging = windows, staging
         self._types: Types = {}
         self._schema: pa.Schema | None = None  # None until it is needed
 
     def include(self, table: pa.Table) -> None:
-        """Call it before the table's file is written."""
+        """Widen the schema to hold `table`. Call it before the table's file is written."""
         if self._schema is None:
             self._load()
         if not table.schema.equals(self._schema):
             self._widen(table)
 
     def renew(self) -> None:
-        """Work it out from all files, as after a column was taken out of them."""
+        """Derive the schema again from all files, as after a column was removed from them."""
         (self._folder / NAME).unlink(missing_ok=True)
         self._set({})
         for path in self._files():
@@ -92,7 +94,7 @@ class CommonSchema:
 
 
 def _as_stored(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """In the unit that Parquet has for it."""
+    """The column in the time unit in which Parquet stores it."""
     kind = column.type
     if pa.types.is_timestamp(kind) and kind.unit == "s":
         return column.cast(pa.timestamp("ms", kind.tz))

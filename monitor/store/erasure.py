@@ -38,7 +38,7 @@ Edit = Callable[[pa.Table], pa.Table]
 
 
 def canonical_ids(ids: Iterable[object]) -> list[str]:
-    """As labels are joined: 7, 7.0 and "7" are one id."""
+    """The ids as given and in their stored spelling, since 7, 7.0 and "7" are one id."""
     given = [str(each) for each in ids]
     if not 0 < len(given) <= MOST_IDS:
         raise InputError(f"id: give from 1 to {MOST_IDS:,} ids, not {len(given):,}.")
@@ -52,7 +52,7 @@ def canonical_ids(ids: Iterable[object]) -> list[str]:
 
 
 class Eraser:
-    """Call its methods once the journal has been taken up."""
+    """Deletes data from a stream's folder. The journal must have been processed before it is called."""
 
     def __init__(
         self, archive: Archive, settings: StreamSettings, window_writer: WindowWriter, runner: AnalysisRunner
@@ -85,7 +85,7 @@ class Eraser:
         return Erased(catalogue.counters["erased_rows"] - before, labels, rejected)
 
     def note_drop(self) -> bool:
-        """Whether `drop_stored` is due. It will be again for a column that is now no longer dropped."""
+        """Whether `drop` names a column that stored rows may still have, so that `drop_stored` is needed."""
         drop, done = self._settings.drop, self._catalogue.get("dropped", list[str]) or []
         if (still := [name for name in done if name in drop]) != done:
             self._catalogue.put("dropped", still)

@@ -6,7 +6,7 @@ log = logging.getLogger("driftkeel.store")
 
 
 class StorageError(OSError):
-    """The disk refused. Nothing was half done, and the same call works once the cause is gone."""
+    """A read or write failed. Nothing was half done, and the same call works once the cause is gone."""
 
 
 class DamageError(Exception):

@@ -54,7 +54,8 @@ class ExportRange:
 
 
 class RowReader:
-    """Reads a selection a file at a time. Windows may be sealed, merged or deleted between two reads."""
+    """Reads the rows of an ExportRange a file at a time. Windows may be sealed, merged or deleted
+    meanwhile."""
 
     def __init__(
         self, archive: Archive, settings: StreamSettings, window_writer: WindowWriter, selection: ExportRange
@@ -72,7 +73,7 @@ class RowReader:
         )
 
     def read(self) -> list[pa.Table] | None:
-        """None at the end. The last rows are those that were in no window yet."""
+        """The next file's rows, and last the rows that were in no window yet. None at the end."""
         file = self._archive.file_from(self._next) if self._next < self._end else None
         if file is None:
             windows, self._open = [self._open] if self._open else [], None
@@ -101,7 +102,10 @@ def select(
     start: Moment | int | None,
     end: Moment | int | None,
 ) -> ExportRange:
-    """An incident's rows are those from its onset to its end. Without event time, bounds are row numbers."""
+    """The range to export: an incident's rows from onset to end, or those between two bounds.
+
+    The bounds are event times, or row numbers in a stream that has no event time.
+    """
     if incident_id is not None:
         if start is not None or end is not None:
             raise InputError("Choose the rows either by an incident, or by `from` and `to`.")
@@ -119,7 +123,10 @@ def select(
 
 
 def write_tables(tables: Iterable[pa.Table], sink: IO[bytes], form: Format) -> int:
-    """Returns the number of rows. They wait in a nameless file until every column's type is known."""
+    """Write the tables as one file, and return the number of rows.
+
+    They are spooled to a temporary file first, because a column's type is known only after the last table.
+    """
     with tempfile.TemporaryFile() as spool:
         sample, sizes, rows = pa.table({}), [], 0
         for group in _groups(tables):
@@ -172,7 +179,7 @@ def _write(groups: Iterator[pa.Table], sink: IO[bytes], form: Format) -> None:
 
 
 def _for_spreadsheets(table: pa.Table) -> pa.Table:
-    """An apostrophe before text that looks like a formula keeps it text."""
+    """Put an apostrophe before text that looks like a formula, so that a spreadsheet does not run it."""
     columns = [
         column if holds_numbers(column.type) or pa.types.is_temporal(column.type) else _as_plain_text(column)
         for column in table.columns

@@ -1,4 +1,4 @@
-"""Whether a folder takes writes."""
+"""Tracks whether a data folder can be written to."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +12,8 @@ LEAST_PROBE, LARGEST_PROBE = 2**18, 2**24
 
 
 class WriteHealth:
+    """`fault` is the cause of the last failed write, until `probe` succeeds."""
+
     def __init__(self, folder: Path) -> None:
         self.fault: str | None = None
         self._folder = folder

@@ -23,11 +23,11 @@ GRACE_WINDOWS = 16  # for a new analysis to agree that a resolved incident is ov
 
 @dataclass(frozen=True)
 class AnalysisLink:
-    """Which of an analysis's incidents an entry follows."""
+    """Identifies the analysis's incident from which a logged incident is updated."""
 
     id: int
     opened_at_row: int
-    # Set if another analysis worded the entry. It keeps its words, and escalates only past this.
+    # Set if another analysis wrote the entry's text. The text stays, and it escalates only past this.
     carried_at: Severity | None = None
     missed_at_row: int | None = None  # where an analysis caught up without finding it
 
@@ -37,6 +37,8 @@ class AnalysisLink:
 
 @dataclass(frozen=True)
 class LoggedIncident:
+    """An incident in the log, with the wall-clock time at which it opened."""
+
     incident: Incident
     noticed_at: float
     link: AnalysisLink | None = None
@@ -67,19 +69,22 @@ def write_entries(catalogue: Catalogue, entries: Iterable[LoggedIncident]) -> No
 
 
 def subject(incident: Incident) -> str:
-    """What an incident is about. Its kind counts only without a column, since detectors differ on kinds."""
+    """An incident's first column, or else its kind. The column comes first, as detectors differ on kinds."""
     return f"column {incident.features[0]}" if incident.features else incident.kind
 
 
 class IncidentLog:
-    """Used by one thread at a time. After an error, call `reload`."""
+    """Records an analysis's incidents under the stream's ids, and queues their events.
+
+    Not thread-safe. After an error, call `reload`.
+    """
 
     def __init__(self, catalogue: Catalogue, is_watched: Callable[[str], bool]) -> None:
         self._catalogue, self._is_watched = catalogue, is_watched
         self.reload()
 
     def reload(self) -> None:
-        """Read what is stored, and expect another analysis."""
+        """Read the stored log again. The next `record` pairs it with a new analysis."""
         catalogue = self._catalogue
         self.entries = {entry.incident.id: entry for entry in read_entries(catalogue)}
         self._step = catalogue.get("announced", int) or 0  # the last that the log has recorded
@@ -100,10 +105,11 @@ class IncidentLog:
         return {number: entry.noticed_at for number, entry in self.entries.items()}
 
     def is_ahead_of(self, step: int) -> bool:
+        """Whether an analysis at `step` is still repeating steps that the log has recorded."""
         return self._rebuilding is not None or step < self._step
 
     def end_rebuild(self, generation: str) -> bool:
-        """The steps that were logged anew have all been taken. False if that rebuild is not the latest."""
+        """Note that the rebuild `generation` has finished. Returns False if a later one has replaced it."""
         if ended := generation == self._rebuilding:
             self._rebuilding, self._step = None, 0
         return ended
@@ -143,7 +149,7 @@ class IncidentLog:
         self._update(closed(incident, state, now))
 
     def save(self, step: int) -> None:
-        """Make the changes durable together with their events, and the open incidents' latest words."""
+        """Store the changed incidents and their events in one transaction."""
         news = step != self._step or self._unsaved or self._rebaselined
         if self.is_ahead_of(step) or not (self._paired and news):
             return
@@ -211,7 +217,10 @@ class IncidentLog:
             self._past.add(found.id)
 
     def _admit(self, new: Incident, found: Sequence[Incident], now: StreamProgress, offset: int) -> bool:
-        """Give an incident the next id, unless the log has its fault already. True if that was accepted."""
+        """Log a newly found incident under the next id, unless the log has the same fault already.
+
+        Returns True if that fault was accepted, so that the analysis must accept it too.
+        """
         carried = [entry for entry in self._unfollowed() if _same_fault(entry, new)]
         earlier = [
             entry.incident
@@ -256,7 +265,7 @@ def _outline(incident: Incident) -> tuple[object, ...]:
 
 
 def _same_fault(entry: LoggedIncident, found: Incident) -> bool:
-    """They share a column, and `found` began before the entry was last confirmed, or opened in it."""
+    """Whether they share a column, and `found` began before the entry opened or opened before it closed."""
     logged, missed_at = entry.incident, entry.link.missed_at_row if entry.link else None
     related = subject(logged) == subject(found) or not {*logged.features}.isdisjoint(found.features)
     began_by_then = found.onset_row <= logged.opened_at_row or found.onset_row < (missed_at or 0)
@@ -264,7 +273,7 @@ def _same_fault(entry: LoggedIncident, found: Incident) -> bool:
 
 
 def _likeness(entry: LoggedIncident, found: Incident) -> tuple[bool, ...]:
-    """How well `found` stands for an open entry, the weightiest reason first. All false if it does not."""
+    """A sort key for how well `found` matches an open entry. It is empty if they do not match."""
     logged, is_open = entry.incident, found.state == "open"
     about, same_fault = subject(logged) == subject(found), _same_fault(entry, found)
     linked = entry.link is not None and entry.link.leads_to(found) and (about or bool(entry.link.carried_at))

@@ -1,4 +1,4 @@
-"""What has arrived and is in no window yet, in order of arrival."""
+"""The write-ahead journal: rows, labels and commands that have arrived and are in no window yet, in order."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -17,13 +17,15 @@ ENTRIES_PER_READ = 256
 
 
 class Entry(NamedTuple):
+    """One record of the journal. Rows and labels are held as Arrow IPC bytes."""
+
     kind: Kind
     row_count: int = 0
     data: bytes = b""
 
 
 def table_entries(kind: Kind, table: pa.Table, most_rows: int | None = None) -> list[Entry]:
-    """`table` in pieces that each make a short piece of work."""
+    """Encode `table` as entries that are each small enough to process quickly."""
     rows = len(table)
     if table.get_total_buffer_size() > ENTRY_BYTES:
         rows = min(rows, rows * ENTRY_BYTES // max(table.nbytes, 1))

@@ -1,4 +1,7 @@
-"""Makes batches durable, with their positions and idempotency keys, in one transaction."""
+"""Validates incoming batches and appends them to the journal.
+
+A batch, its source's position and its idempotency keys become durable in one transaction.
+"""
 
 import hashlib
 import threading
@@ -39,6 +42,8 @@ KNOWN_SCHEMAS = 64
 
 @dataclass(frozen=True)
 class Receipt:
+    """What became of one batch."""
+
     rows: int = 0
     rejected: int = 0
     duplicate: bool = False  # its keys were all known, so nothing was stored
@@ -47,6 +52,8 @@ class Receipt:
 
 
 class JournalWriter:
+    """Thread-safe. Rows that cannot be used go to the quarantine."""
+
     def __init__(self, catalogue: Catalogue, settings: StreamSettings, age: RetentionClock) -> None:
         self._catalogue, self._settings, self._age = catalogue, settings, age
         self._lock = threading.Lock()
@@ -102,7 +109,8 @@ class JournalWriter:
         return self._catalogue.get(self._position_name(role), dict[str, Any])
 
     def _position_name(self, role: Role) -> str:
-        """One kind of source cannot read another's position."""
+        """The position's key in the catalogue. It names the kind of source, as each kind has its own
+        format."""
         source = self._settings.source if role == "rows" else self._settings.labels
         return f"position of {role} in {source.kind if source else 'http'}"
 
@@ -146,7 +154,11 @@ class JournalWriter:
         return table
 
     def _screen_times(self, table: pa.Table, batch: Batch) -> tuple[pa.Table, list[Reject]]:
-        """A source waits while `time` may be mistyped, or it would get past all its rows unstored."""
+        """Reject the rows that have no usable time.
+
+        If no row has ever had the `time` column, a source's batch raises instead: a typo would otherwise
+        quarantine all of its rows.
+        """
         if batch.position is not None:
             for name in self._settings.time:
                 if fold(name) not in self._folded_names:

@@ -1,4 +1,4 @@
-"""The counts that tell when labels stop, come later than usual, or match no row."""
+"""Counts arriving labels, to tell when they stop, come later than usual, or match no row."""
 
 from collections.abc import Mapping
 from statistics import median
@@ -12,7 +12,7 @@ RECENT_LABELS = 1000
 
 
 def note_arrival(catalogue: Catalogue, newest: int, labelled: Mapping[int, int]) -> None:
-    """While `newest` was the last sealed window, so many rows of each window got their label."""
+    """Record that labels came while `newest` was the last sealed window. `labelled` counts them by window."""
     if not (rows := sum(labelled.values())):
         return
     delay = sum((newest - window) * count for window, count in labelled.items())

@@ -1,4 +1,7 @@
-"""Stores a batch of late labels, each for one use of its id. docs/storage.md states the rule."""
+"""Matches a batch of late labels to rows, and stores it. docs/storage.md states the rule.
+
+An id may come again for other rows. Each such occurrence is a numbered `use`, and a label belongs to one.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -28,7 +31,7 @@ class _Label(NamedTuple):
 
 
 class LabelMatcher:
-    """Of one batch, inside a transaction."""
+    """Matches and stores one batch, inside the caller's transaction."""
 
     def __init__(self, catalogue: Catalogue, row_ids: RowIdIndex, first_waiting: int) -> None:
         self._catalogue, self._row_ids, self._first_waiting = catalogue, row_ids, first_waiting
@@ -100,7 +103,8 @@ class LabelMatcher:
     def _add_open_rows(
         self, labels: list[tuple[Any, ...]], tables: Sequence[pa.Table], first_row: int
     ) -> None:
-        """Only they tell a correction, or a label for an earlier use, from that of the id's next use."""
+        """Include the rows that are in no window yet, which tell a correction from a label for an id's next
+        use."""
         timed = {
             key
             for key, _, time, _ in labels
@@ -115,7 +119,8 @@ class LabelMatcher:
         return len(self._unlabelled_uses(key)) > 1
 
     def _unlabelled_uses(self, key: str) -> dict[int, int | None]:
-        """Each with a window that it has rows in, the oldest first."""
+        """The id's uses after its last labelled one, the oldest first, each with a window that has its
+        rows."""
         last = self._newest[key].use if key in self._newest else -1
         return {use: window for use, window, _ in self._rows.get(key, ()) if use > last}
 

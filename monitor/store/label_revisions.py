@@ -9,7 +9,7 @@ SPARE_ROWS = 1_000_000
 
 
 def revise_if_due(catalogue: Catalogue, rows_sealed: int) -> None:
-    """Call it inside a transaction."""
+    """Log a "revise" step if enough labels have been corrected. Call it inside a transaction."""
     if not (
         corrections := catalogue.value("SELECT value FROM counters WHERE name = 'unanalysed_corrections'")
     ):

@@ -1,4 +1,4 @@
-"""Checks late labels as they arrive, and tells which of them have a row."""
+"""Validates late labels as they arrive, and marks those whose id belongs to a stored row."""
 
 from typing import Any
 
@@ -50,7 +50,7 @@ class KnownIds:
         self._most = 0
 
     def add(self, table: pa.Table) -> None:
-        """Call it for rows that have been stored."""
+        """Note the ids of rows that have just been stored."""
         if self._unsealed is not None:
             self._unsealed.update(self._hashes(table))
             if len(self._unsealed) > self._most:  # most have been sealed since
@@ -68,7 +68,8 @@ class KnownIds:
         return labels.append_column("known", pa.array([key not in unknown for key in ids], pa.bool_()))
 
     def _read_unsealed(self) -> set[int]:
-        """In the order in which rows move, so that none is missed."""
+        """Hash the ids in the journal and then in the open rows. Rows move in that order, so none is
+        missed."""
         hashes = set[int]()
         for _, entry in journal.read(self._catalogue, journal.START):
             if entry.kind == "rows":

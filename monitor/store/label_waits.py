@@ -15,6 +15,8 @@ TRACKED_WINDOWS = 100  # past their wait, they still count towards the coverage 
 
 
 class LabelCoverage(NamedTuple):
+    """How many of a window's rows have a label."""
+
     window: int
     time: float  # on the label clock
     rows: int
@@ -23,7 +25,10 @@ class LabelCoverage(NamedTuple):
 
 
 class LabelWaits:
-    """Its methods that write are called inside a transaction, and log steps."""
+    """Tracks the windows that wait for labels, and logs a step when each is released for analysis.
+
+    Methods that write must be called inside a transaction.
+    """
 
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
         self._catalogue, self._settings = catalogue, settings
@@ -38,7 +43,8 @@ class LabelWaits:
         return clock.elapsed
 
     def begin(self, own: LabelCoverage, rows_sealed: int) -> None:
-        """Have a sealed window judged: whole if its labels are in, and otherwise without them."""
+        """Queue a sealed window for analysis: with its labels if enough are in, and otherwise without
+        them."""
         self._catalogue.run("INSERT INTO coverage VALUES (?, ?, ?, ?, ?, 1, NULL)", *own)
         self._release(own, rows_sealed, before=own.window)
         whole = self.first_waiting() == own and self._has_enough(own, own)

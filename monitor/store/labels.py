@@ -27,14 +27,17 @@ LABEL = f"coalesce({LATEST.format('l.time = r.time')}, {LATEST.format('l.use = r
 
 
 class LabelStore:
-    """Its methods that write are called inside a transaction; `admit` and `receive` in order of arrival."""
+    """The late labels of one stream, and the index of the rows that await them.
+
+    Methods that write must be called inside a transaction, and `admit` and `receive` in order of arrival.
+    """
 
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
         self._catalogue, self._settings = catalogue, settings
         self._row_ids, self.waits = RowIdIndex(catalogue, settings), LabelWaits(catalogue, settings)
 
     def admit(self, window: Window, age: float) -> None:
-        """Index a sealed window's rows, and have it judged."""
+        """Index a sealed window's unlabelled rows, and queue the window for analysis."""
         table, settings = window.table, self._settings
         rows_sealed = window.first_row + len(table)
         if not settings.joins_labels:
@@ -50,6 +53,7 @@ class LabelStore:
         )
 
     def receive(self, batch: LabelBatch, rows_sealed: int, age: float) -> None:
+        """Store a batch of labels, and release the windows that then have enough."""
         newest, first = self.waits.newest(), self.waits.first_waiting()
         first_waiting = first.window if first else newest.window + 1 if newest else 0
         matching = LabelMatcher(self._catalogue, self._row_ids, first_waiting)
@@ -82,7 +86,7 @@ class LabelStore:
         return replace(window, table=table.set_column(table.column_names.index(name), name, filled))
 
     def erase(self, ids: list[str]) -> int:
-        """Delete and count these ids' labels, and wait for them no longer."""
+        """Delete these ids' labels and stop waiting for them. Returns how many labels were deleted."""
         catalogue, chosen = self._catalogue, "WHERE id IN (SELECT value FROM json_each(?2))"
         values = catalogue.counters["label_batches"], as_json(ids)
         catalogue.run_many(

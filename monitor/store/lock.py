@@ -1,4 +1,4 @@
-"""Keeps a second process out of a folder."""
+"""The locks of a data folder: one between processes, and one between threads."""
 
 import fcntl
 import threading

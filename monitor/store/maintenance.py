@@ -1,4 +1,4 @@
-"""Keeps a folder in order: merges small files, deletes what has expired and looks for damage."""
+"""Background maintenance of a data folder: compaction of small files, retention, and checksum scrubbing."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -27,7 +27,7 @@ PRUNED_ROWS = 250_000
 
 
 class Maintenance:
-    """Used by one thread at a time. Each call does a bounded piece of work."""
+    """Each call does a bounded amount of work. Not thread-safe."""
 
     def __init__(self, archive: Archive, settings: StreamSettings, age: RetentionClock) -> None:
         catalogue = archive.catalogue
@@ -78,6 +78,7 @@ class Maintenance:
         self._expire_unmatched_labels()
 
     def prune(self) -> None:
+        """Delete old idempotency keys and outbox events."""
         newest = "(SELECT max(number) FROM idempotency_keys)"
         self._prune(
             "idempotency_keys", f"number <= {newest} - ? AND age < ?", KEPT_KEYS, self._age() - KEY_SECONDS
@@ -115,7 +116,7 @@ class Maintenance:
         return run, []
 
     def _read_narrow(self, files: Sequence[WindowFile]) -> list[list[Window]]:
-        """As many as one table can hold. Files of mostly empty columns are small only on the disk."""
+        """The windows of as many files as fit in memory as one table. Sparse files are small only on disk."""
         contents, names, rows = list[list[Window]](), set[str](), 0
         for file in files:
             windows, rows = self._archive.read(file), rows + file.row_count
@@ -138,7 +139,7 @@ class Maintenance:
             expire_labels(catalogue, newest.last_window)
 
     def _expire_unmatched_labels(self) -> None:
-        """Also those for rows that came with their own label, which the index does not hold."""
+        """Delete old labels that match no indexed row, such as those for rows that came with their own."""
         catalogue, cutoff = self._catalogue, self._age() - self._unmatched_seconds
         if (catalogue.value("SELECT age FROM labels ORDER BY number LIMIT 1") or cutoff) < cutoff:
             rowless = "NOT EXISTS (SELECT 1 FROM row_ids r WHERE r.id = labels.id)"
@@ -156,7 +157,7 @@ def _is_small(file: WindowFile) -> bool:
 
 
 def _small_run(files: Sequence[WindowFile]) -> list[WindowFile]:
-    """As many of the first files as one pack takes."""
+    """The leading files that are small and consecutive, up to the size of one merged file."""
     run: list[WindowFile] = []
     size = rows = 0
     for file in files:

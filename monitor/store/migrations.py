@@ -58,7 +58,7 @@ def _from_format_1(catalogue: Catalogue) -> None:
 
 
 def _number_labels(archive: Archive) -> None:
-    """Format 1 kept one label for each id, and indexed only the rows that still lacked theirs."""
+    """Rebuild the label tables. Format 1 kept one label for each id, and indexed only unlabelled rows."""
     catalogue, age = archive.catalogue, RetentionClock(archive.catalogue)()
     catalogue.run("DROP TABLE awaited")
     catalogue.run("ALTER TABLE labels RENAME TO old_labels")
@@ -92,7 +92,10 @@ def _index_rows(archive: Archive, settings: StreamSettings, age: float) -> None:
 
 
 def _take_latest_text(catalogue: Catalogue, generation: str) -> None:
-    """Format 1 logged an incident when its state or severity changed, and showed the checkpoint's words."""
+    """Copy each incident's latest text from the checkpoint to the log.
+
+    Format 1 logged an incident only when its state or severity changed, and showed the checkpoint's text.
+    """
     for checkpoint in readable_checkpoints(catalogue.folder):
         if checkpoint.generation == generation and checkpoint.step <= last_step(catalogue):
             with suppress(msgspec.DecodeError):

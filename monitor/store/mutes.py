@@ -1,4 +1,4 @@
-"""A folder's muted periods."""
+"""Keeps a stream's muted periods in its catalogue."""
 
 import threading
 from dataclasses import replace
@@ -14,7 +14,7 @@ from driftkeel.monitor.store.journal import arrived_rows
 
 
 class StoredMutes:
-    """Any thread may call any method."""
+    """A thread-safe `Mutes` whose changes are saved."""
 
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
         self._catalogue, self._lock = catalogue, threading.RLock()
@@ -32,7 +32,7 @@ class StoredMutes:
         return period
 
     def expire(self) -> None:
-        """Call it before storing rows, so that those which come after a mute's end are known as such."""
+        """End the mutes whose time has passed. Call it before storing rows, so that those are not muted."""
         with self._lock:
             before = self.mutes.entries
             if self.mutes.expire(arrived_rows(self._catalogue)):

@@ -1,4 +1,4 @@
-"""Changes of incidents, kept until each webhook has had them."""
+"""The transactional outbox: incident events, stored with the change itself and kept for each webhook."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class OutboxEvent:
 
 
 def add_events(catalogue: Catalogue, events: Iterable[tuple[Change, Incident]]) -> None:
-    """Inside the transaction that changes the incidents."""
+    """Append events. Call it inside the transaction that changes the incidents."""
     rows = ((change, msgspec.msgpack.encode(incident)) for change, incident in events)
     catalogue.run_many("INSERT INTO events VALUES (NULL, ?, ?)", rows)
 
@@ -40,7 +40,7 @@ def last_event(catalogue: Catalogue) -> int:
 
 
 class Outbox:
-    """Any thread may read."""
+    """Remembers the last event delivered to each consumer. Thread-safe."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._last_before_opening = catalogue, last_event(catalogue)

@@ -1,4 +1,4 @@
-"""One window, or a run of them, as an ordinary Parquet file that describes itself."""
+"""Encodes one window, or several consecutive ones, as a Parquet file whose metadata lists them."""
 
 from collections.abc import Sequence
 from contextlib import suppress

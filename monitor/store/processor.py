@@ -44,7 +44,7 @@ class JournalProcessor:
 
     @property
     def backlog(self) -> int:
-        """Rows and labels that are stored and wait for `advance`. It is 0 only if nothing does."""
+        """How many stored rows and labels wait for analysis. It is at least 1 while any work remains."""
         settled = max(self._window_writer.open_rows + self._runner.rows, self._old_rows)
         least = 0 if self._window_writer.idle and self._up_to_date else 1
         return max(
@@ -52,6 +52,7 @@ class JournalProcessor:
         )
 
     def advance(self) -> bool:
+        """Do one short round of sealing, analysis and compaction. Returns whether work remains."""
         window_writer, maintenance = self._window_writer, self._maintenance
         if self._drop_due:
             self.seal_arrived()
@@ -80,6 +81,7 @@ class JournalProcessor:
         self._analyse_sealed()
 
     def seal_arrived(self) -> None:
+        """Seal the windows that the journal's rows complete, without analysing them."""
         arrived = self._catalogue.counters["journal_entries"]
         while not self._window_writer.has_taken(arrived):
             self._up_to_date = False
@@ -130,11 +132,11 @@ class JournalProcessor:
 
     @property
     def _baseline_due(self) -> bool:
-        """Whether the configured reference has changed. Its baseline waits only for the rows before it."""
+        """Whether a changed `reference` setting is waiting to start a new baseline."""
         return self._baselines.pending is not None and self._baselines.pending.time is None
 
     def _seal_and_analyse(self) -> None:
-        """Under load, each round is sealed while the one before is judged."""
+        """Under load, one round is sealed on a second thread while the round before is analysed."""
         window_writer, runner = self._window_writer, self._runner
         if window_writer.idle or (runner.step < self._round_began and not runner.failed):
             runner.advance(ROUND_SECONDS)

@@ -1,4 +1,4 @@
-"""Rows that could not be used, each with its reason and origin."""
+"""The dead-letter table: rows that could not be used, each with its reason and origin."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

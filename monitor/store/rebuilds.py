@@ -1,4 +1,4 @@
-"""The settings that a folder's summaries rest on, and the rebuild that follows when they change."""
+"""Stores the settings that a folder's summaries depend on, and queues a rebuild when they change."""
 
 import uuid
 from collections import deque
@@ -53,7 +53,7 @@ def check_settings(folder: Path, settings: StreamSettings) -> None:
 
 
 def record_settings(archive: Archive, settings: StreamSettings) -> str:
-    """Return their generation. If they have changed, queue a rebuild for the stream to work through."""
+    """Store the settings and return their generation. If they have changed, queue a rebuild."""
     catalogue = archive.catalogue
     if old := catalogue.get("basis", StoredSettings):
         if not _changes(old, settings):
@@ -109,7 +109,10 @@ def _refuse_if_unsafe(catalogue: Catalogue, old: StoredSettings, settings: Strea
 
 
 def _why_untimed(catalogue: Catalogue, settings: StreamSettings, proven: dict[str, Any]) -> str | None:
-    """A slip in `time` would put the stored rows in one window, and quarantine all that follow."""
+    """Why the stored rows' times cannot be read under `settings`, or None if they can.
+
+    A typo in `time` would otherwise put all stored rows in one window, and quarantine all that follow.
+    """
     for place, table in _samples(catalogue):
         try:
             usable, _, rejects = RowTimes(settings, proven).screen(table)
@@ -151,7 +154,8 @@ def _rebuild(
 
 
 def _begin(archive: Archive, new: StoredSettings, settings: StreamSettings) -> None:
-    """Start a catalogue. If the folder has windows, it has lost its own, and they are taken in again."""
+    """Initialise a new catalogue. If the folder has windows, its catalogue was lost, and they are
+    imported."""
     catalogue = archive.catalogue
     if orphans := _orphans(archive):
         log.warning(
@@ -181,7 +185,8 @@ def _queue(catalogue: Catalogue, new: StoredSettings, entries: list[journal.Entr
 
 
 def _unseal(catalogue: Catalogue, archive: Archive, new: StoredSettings) -> list[journal.Entry]:
-    """Turn every window back into input, with each accept after the rows that it followed."""
+    """Journal entries that feed every stored window in again, with each accept after the rows that it
+    followed."""
     accepts = deque(
         catalogue.run("SELECT rows_sealed, detail FROM steps WHERE kind = 'accept' ORDER BY number")
     )
@@ -243,7 +248,10 @@ def _import_orphans(
     orphans: list[_Orphan],
     settings: StreamSettings,
 ) -> list[journal.Entry]:
-    """The windows before the first count as expired, so that the others keep their numbers."""
+    """Journal entries that feed in the files of a lost catalogue.
+
+    Windows before the first file count as expired, so that the others keep their numbers.
+    """
     first, entries = orphans[0], []
     catalogue.put(
         "windower",

@@ -22,7 +22,7 @@ from driftkeel.monitor.store.steps import last_step, last_window_within, step_of
 
 @dataclass
 class AnalysisRun:
-    """An analysis, and how far through the steps it is. The fields are as in a checkpoint."""
+    """An analysis, and its position in the step log. The fields are as in a Checkpoint."""
 
     analysis: Analysis
     step: int = 0
@@ -44,6 +44,8 @@ def lacks_windows(catalogue: Catalogue, baseline: Baseline) -> bool:
 
 
 class Recovery:
+    """Reads a folder's checkpoints, and deletes those that are damaged or obsolete."""
+
     def __init__(
         self, catalogue: Catalogue, settings: StreamSettings, generation: str, baseline: Baseline
     ) -> None:
@@ -65,7 +67,10 @@ class Recovery:
         return dict.fromkeys(checkpoint_paths(self._catalogue.folder), 0) | steps
 
     def start(self, reference: Callable[[bool], Sequence[Window]]) -> AnalysisRun:
-        """`reference` is told whether the baseline is relearnt from only some of the windows."""
+        """Resume from a checkpoint, or else relearn from saved summaries, or else begin afresh.
+
+        `reference` gives the training windows. It is told whether the baseline is relearnt from summaries.
+        """
         if run := self._resume():
             return run
         if self._files:
@@ -96,7 +101,7 @@ class Recovery:
         return sorted(found, key=lambda checkpoint: (checkpoint.detector == "unreadable", -checkpoint.step))
 
     def _relearn(self, saved: Checkpoint, reference: Sequence[Window]) -> AnalysisRun:
-        """Keep the summaries, and go over the windows that are left."""
+        """Keep the saved summaries, and learn the detector's baseline again from the windows that remain."""
         first = max(self._catalogue.counters["expired_windows"], saved.offset)
         skipped = [number for number in saved.skipped if number < first]
         analysis = Analysis.relearning(
@@ -136,7 +141,8 @@ class Recovery:
         return None
 
     def _belongs(self, checkpoint: Checkpoint) -> bool:
-        """Not if it is from before a rebuild or a rebaseline, or newer than a catalogue that was restored."""
+        """False for a checkpoint from before a rebuild or rebaseline, or one newer than a restored
+        catalogue."""
         ours = (checkpoint.generation, checkpoint.baseline) == (self._generation, self._baseline.number)
         return ours and checkpoint.step <= last_step(self._catalogue)
 

@@ -93,7 +93,7 @@ def _shows(text: str, labels: list[Collection[str]]) -> bool:
 
 
 def _without(sentence: str, erased: set[str]) -> str:
-    """A short value is left, since without quotes it cannot be told from the sentence's own figures."""
+    """The sentence with erased values replaced. Short ones stay, as they cannot be told from its figures."""
     found = (sentence[start:end] for start, end in phrases(sentence, LONGEST) if end - start >= SHORTEST)
     for value in sorted({each for each in found if each in erased}, key=len, reverse=True):
         sentence = sentence.replace(value, ERASED)

@@ -1,4 +1,4 @@
-"""The clock by which stored things grow old. A step of the wall clock must not delete them."""
+"""The clock that retention uses. It is monotonic, so that a step of the wall clock deletes nothing."""
 
 import time
 

@@ -48,7 +48,7 @@ def text_column(table: pa.Table, name: str | None, settings: StreamSettings) -> 
 
 
 def read_times(table: pa.Table, settings: StreamSettings, proven: dict[str, Any]) -> Sequence[float | None]:
-    """To the millisecond, so that two spellings of one time are equal."""
+    """Each row's event time or None, rounded to milliseconds so that two spellings of one time are equal."""
     if settings.time and all(find(name, table.column_names) for name in settings.time):
         with suppress(InputError):  # ambiguous dates
             times = RowTimes(settings, proven).read(table).round(3)
@@ -57,6 +57,8 @@ def read_times(table: pa.Table, settings: StreamSettings, proven: dict[str, Any]
 
 
 class RowIdIndex:
+    """Finds unlabelled rows by id, with their window, time and use."""
+
     def __init__(self, catalogue: Catalogue, settings: StreamSettings) -> None:
         self._catalogue, self._settings = catalogue, settings
         self._open: dict[int, tuple[pa.Table, pa.Array]] = {}  # by the table's identity
@@ -86,7 +88,7 @@ class RowIdIndex:
         self._catalogue.run_many(f"INSERT INTO row_ids VALUES (?, {window}, ?, ?, ?)", entries)
 
     def uses(self, rows: UnlabelledRows) -> list[int]:
-        """Of rows that follow those in the index."""
+        """Which use of its id each row belongs to. The rows must follow those in the index."""
         newest = "SELECT row FROM row_ids WHERE id = j.value ORDER BY use DESC, row DESC"
         query = f"SELECT r.id, row, time, use FROM json_each(?) j CROSS JOIN row_ids r ON row = ({newest})"
         last = {key: rest for key, *rest in self._catalogue.run(query, as_json(set(rows.ids)))}
@@ -103,13 +105,14 @@ class RowIdIndex:
         return {key for (key,) in self._catalogue.run(query, as_json(ids))}
 
     def of_window(self, window: Window) -> str:
-        """A condition on the index. Erased rows have left gaps, so the window may reach past its length."""
+        """An SQL condition for a window's rows. Erased rows leave gaps, so its length does not give its
+        end."""
         after = f"SELECT row FROM row_ids WHERE row >= {window.first_row} AND window_number > {window.number}"
         end = self._catalogue.value(f"{after} ORDER BY row LIMIT 1")
         return f"row >= {window.first_row}" + ("" if end is None else f" AND row < {end}")
 
     def _unlabelled_ids(self, table: pa.Table) -> pa.Array:
-        """Null for the other rows."""
+        """Each row's id, or null if the row has a label of its own."""
         lacking = text_column(table, self._settings.target, self._settings).is_null()
         if not lacking.true_count:
             return pa.nulls(len(table), pa.string())

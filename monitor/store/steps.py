@@ -1,4 +1,5 @@
-"""The log of what the analysis is told. Recovery and rebuilds repeat it, and so repeat the incidents."""
+"""The step log: the analysis's inputs, in order. Recovery and rebuilds replay it, and get the same
+incidents."""
 
 from typing import Literal, NamedTuple
 

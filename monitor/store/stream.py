@@ -1,4 +1,8 @@
-"""One durable stream: rows go in, and windows, stabilities and incidents come out."""
+"""A stream whose rows, windows and incidents are stored in a data folder.
+
+`append` writes rows to the journal. `advance` seals them into Parquet windows and analyses those. The daemon
+calls the two from different threads, and `add` does both in turn.
+"""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,9 +52,9 @@ from driftkeel.monitor.store.window_writer import WindowWriter
 
 
 class DurableStream:
-    """Any thread may call any method. Appending and reporting never wait for the analysis.
+    """A `Stream` on disk. It is thread-safe, and appending and reporting never wait for the analysis.
 
-    A method that the disk fails raises StorageError, and may be called again.
+    If the disk fails, a method raises StorageError and may be called again.
     """
 
     durable = True
@@ -96,11 +100,12 @@ class DurableStream:
 
     @property
     def fault(self) -> str | None:
-        """Why the folder cannot be written to, from a failed write until `probe` finds it mended."""
+        """Why the folder cannot be written to, or None. A failed write sets it, and `probe` clears it."""
         return self._health.fault
 
     @property
     def damaged(self) -> list[str]:
+        """A sentence for each stored file that cannot be read."""
         return self._archive.damaged
 
     @property
@@ -143,6 +148,7 @@ class DurableStream:
         return self._append(items, "labels")
 
     def known_keys(self, keys: Iterable[str], role: Role = "rows") -> set[str]:
+        """Those of the idempotency keys whose batches are stored already."""
         return self._journal_writer.known_keys(keys, role)
 
     def position(self, role: Role = "rows") -> Position | None:
@@ -160,7 +166,7 @@ class DurableStream:
         return self.folder / f"{role}-source"
 
     def advance(self) -> bool:
-        """Seal and analyse for a short while. True if more is due."""
+        """Seal and analyse windows for about half a second. Returns whether work remains."""
         with self._working():
             return self._processor.advance()
 
@@ -179,7 +185,7 @@ class DurableStream:
         return [], None
 
     def request_seal(self) -> None:
-        """Have `advance` seal the open window as it is, after the rows that have arrived."""
+        """Ask `advance` to seal the open window after the rows that have arrived, though it is not full."""
         with self._health.recording_faults(), self._catalogue.transaction():
             journal.append(self._catalogue, [journal.Entry("flush")])
 
@@ -188,14 +194,19 @@ class DurableStream:
             return self._window_writer.open_windows()
 
     def preview_open_windows(self) -> tuple[list[Incident], str | None]:
-        """Judge them on a copy of the analysis. Returns the incidents that they open or worsen, and why no
-        row has been judged even so."""
+        """Run the open windows through a copy of the analysis, and record nothing.
+
+        Returns the incidents that they would open or escalate, and the reason if no row would be judged.
+        """
         with self._working():
             self._processor.catch_up()
             return self._runner.preview(self._window_writer.open_windows())
 
     def close_idle(self, now: float | None = None) -> None:
-        """Silence until `now`, on the monotonic clock, makes the stream stale and closes a time window."""
+        """Mark the stream stale, and seal its open time window, if no row has come for long enough.
+
+        `now` is on the monotonic clock.
+        """
         last_row_at, settings = self._last_row_at, self.settings
         silence = timedelta(seconds=(time.monotonic() if now is None else now) - last_row_at)
         self._cache.stale = silence >= settings.silence
@@ -236,7 +247,7 @@ class DurableStream:
     def mute(
         self, column: str | None = None, until: Moment | None = None, duration: Period | None = None
     ) -> MutedPeriod:
-        """Leave a column, or all of them, unjudged and unlearnt from the next row on."""
+        """Exclude a column, or all of them, from alerts and from the baseline, starting at the next row."""
         with self._working():
             self._processor.catch_up()
             return self._mutes.add(column, until, duration, self._runner.progress)
@@ -296,7 +307,8 @@ class DurableStream:
         self._health.probe(self._catalogue)
 
     def events(self, consumer: str) -> list[OutboxEvent]:
-        """The next changes of incidents that `consumer` has not had. A new one starts from this opening."""
+        """The next incident events to deliver to `consumer`. A new consumer gets those since the stream was
+        opened."""
         with self._health.recording_faults():
             return self._outbox.events(consumer)
 
@@ -309,7 +321,7 @@ class DurableStream:
         return self._cache.report()
 
     def history(self) -> StreamHistory:
-        """What the page draws beside the report."""
+        """The series that the page draws."""
         return self._cache.history
 
     def close(self) -> None:

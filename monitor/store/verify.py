@@ -28,6 +28,8 @@ RESTORE = f"Copy it from a backup into {WINDOWS}/"
 
 @dataclass
 class VerifyResult:
+    """What `driftkeel verify` found in one stream's folder."""
+
     stream: str
     format: int | None = None
     rows: int = 0

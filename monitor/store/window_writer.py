@@ -1,4 +1,7 @@
-"""Turns the journal into window files and steps for the analysis, one transaction at a time."""
+"""Cuts the journal's rows into windows, writes those as Parquet files, and logs steps for the analysis.
+
+A window is `sealed` once it takes no more rows. Each round of work is one transaction.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -30,7 +33,7 @@ LOOSE_ENTRIES = 1000  # past this many, they are merged into the open rows, whic
 
 
 class QueuedFile(NamedTuple):
-    """The data of a journal entry of kind "file"."""
+    """A window file whose rows a rebuild feeds in again. It is the data of a journal entry of kind "file"."""
 
     path: str
     checksum: int | None
@@ -38,7 +41,7 @@ class QueuedFile(NamedTuple):
 
 @dataclass
 class _PendingCommit:
-    """What a stretch of the journal comes to."""
+    """The windows, labels and commands that one round has taken from the journal."""
 
     actions: list[Window | LabelBatch | journal.Entry] = field(default_factory=list)
     windows: list[Window] = field(default_factory=list)
@@ -57,7 +60,7 @@ class _PendingCommit:
 
 
 class WindowWriter:
-    """Used by one thread at a time."""
+    """Owns a durable stream's Windower. After a failure it reloads that from disk. Not thread-safe."""
 
     def __init__(self, archive: Archive, settings: StreamSettings, age: RetentionClock) -> None:
         catalogue = archive.catalogue
@@ -72,10 +75,11 @@ class WindowWriter:
         return self.has_taken(self._catalogue.counters["journal_entries"])
 
     def has_taken(self, entry: int) -> bool:
+        """Whether the journal has been processed up to entry number `entry`."""
         return self._consistent and self._cursor >= entry
 
     def advance(self) -> list[Window]:
-        """Take up a bounded stretch of the journal, and return the windows that it sealed."""
+        """Process a bounded number of journal entries, and return the windows that they sealed."""
         if not self._consistent:
             self._load()
         self._consistent = False
@@ -93,7 +97,7 @@ class WindowWriter:
         return work.windows
 
     def open_tables(self) -> list[pa.Table]:
-        """The rows that it has taken up and that are in no window yet."""
+        """The rows that have been read from the journal and are in no window yet."""
         return self._windower.open_tables()
 
     def open_windows(self) -> list[Window]:

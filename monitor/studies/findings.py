@@ -1,4 +1,4 @@
-"""What a study hands back, and how a value of ours is set beside a published one."""
+"""A study's results: tables, figures, and comparisons of our values with the published ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -24,6 +24,8 @@ class NoDataError(InputError):
 
 @dataclass(frozen=True)
 class StudyContext:
+    """A study's options, and the pool that runs its tasks."""
+
     quick: bool
     data: Path | None
     seed: int
@@ -63,6 +65,8 @@ def _load(paths: Sequence[Path]) -> dict[Path, Any]:
 
 @dataclass(frozen=True)
 class Study:
+    """One experiment of a paper. `conduct` runs it."""
+
     title: str
     paper: str
     conduct: Callable[[StudyContext], StudyResult]

@@ -76,7 +76,7 @@ def run_studies(
 
 @contextmanager
 def _processes() -> Iterator[Executor]:
-    """A study is many small steps in Python, which threads could not share."""
+    """A pool of processes. Threads would not help, since a study is many small steps in Python."""
     pool = ProcessPoolExecutor(cores(), get_context("spawn"), _start_worker)
     try:
         yield pool

@@ -1,4 +1,4 @@
-"""Runs the daemon on the payments, and tells what happens as it happens."""
+"""Runs the daemon on the made-up payments, and reports each fault and incident as it happens."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

@@ -31,8 +31,8 @@ DataDir = Annotated[
 
 def daemon_imports() -> AbstractContextManager[None]:
     """Import the daemon inside this."""
-    # With huge pages, Arrow's allocator holds megabytes for each thread, and each stream has several threads.
-    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
+    # Arrow's own allocators hold megabytes for each thread, and each stream has several threads.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     return lean_imports()
 
 

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from driftkeel.core.incident import SEVERITIES, Incident, IncidentSegment, RowRange
-from driftkeel.core.report import StreamReport
+
+if TYPE_CHECKING:  # it imports numba, which `--help` must do without
+    from driftkeel.core.report import StreamReport
 
 Name = TypeVar("Name", bound=str)
 
@@ -152,7 +154,7 @@ def rows_of(span: RowRange) -> str:
 # Incidents
 
 
-def noticed(incident: Incident, report: StreamReport) -> float | None:
+def noticed(incident: Incident, report: "StreamReport") -> float | None:
     """When an incident opened: in event time or, in a live stream without one, by the daemon's clock."""
     return report.noticed_at.get(incident.id) if incident.opened_at_time is None else incident.opened_at_time
 

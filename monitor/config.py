@@ -21,8 +21,9 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Severity
 from driftkeel.core.names import require
 from driftkeel.monitor.defaults import LISTEN, READ_TOKEN_VARIABLE, TOKEN_VARIABLE, WATCH_DATA_DIR
-from driftkeel.monitor.settings import StreamSettings, parse
+from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.stream_names import check_names, stream_name
+from driftkeel.monitor.validation import parse
 
 TOKEN = re.compile(r"[!-~]{16,}")
 YEAR = 365 * 86_400

@@ -25,7 +25,7 @@ from driftkeel.monitor.receipts import Erased
 from driftkeel.monitor.replay.inputs import as_paths, to_batches
 from driftkeel.monitor.replay.result import ReplayResult
 from driftkeel.monitor.replay.setup import configure, named_columns, read_reference, stated
-from driftkeel.monitor.store.export import write_tables
+from driftkeel.monitor.store.export_writer import write_tables
 from driftkeel.monitor.store.stream import DurableStream
 
 if TYPE_CHECKING:

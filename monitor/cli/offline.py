@@ -16,7 +16,7 @@ from driftkeel.monitor.export_files import Format
 from driftkeel.monitor.pipeline.dropping import as_configured
 from driftkeel.monitor.receipts import Erased, Rebaselined
 from driftkeel.monitor.replay.setup import read_reference
-from driftkeel.monitor.store.export import write_tables
+from driftkeel.monitor.store.export_writer import write_tables
 from driftkeel.monitor.store.stream import DurableStream
 
 

@@ -1,8 +1,8 @@
 """The options that several commands share, and the settings that they stand for."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +10,8 @@ from typer import Argument, Option
 
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Severity
+
+Command = Callable[..., None]
 
 COLUMNS = "Columns"
 READING = "Reading values"
@@ -136,18 +138,49 @@ READING_OPTIONS = {
 }
 
 
-def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options on how to read values. The command takes them as `**reading`, None where not given."""
+SETTING_OPTIONS = {
+    "target": Target,
+    "time": Time,
+    "window": Window,
+    "ignore": Ignore,
+    "segments": Segments,
+    "numeric": Numeric,
+    "categorical": Categorical,
+    "prediction": Prediction,
+    "threshold": Threshold,
+    "version": ModelVersion,
+    "id": Id,
+    "reference": Reference,
+    "selector": Filter,
+    "k": Budget,
+}
+TABLE_SETTINGS = ("target", "ignore", "numeric", "categorical")
 
-    @wraps(command)
-    def extended(**options: Any) -> None:
-        command(**options)
 
-    own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
-        for name, option in READING_OPTIONS.items()
-    ]
-    extended.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
-    extended.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    return extended
+def stream_settings(*, without: Sequence[str] = ()) -> list[str]:
+    return [name for name in SETTING_OPTIONS if name not in without]
+
+
+def with_settings(names: Sequence[str] = ()) -> Callable[[Command], Command]:
+    """Add to a command the options for these settings, and those on how to read values.
+
+    The command takes the ones that the user gave as `**settings`. In its help they stand where its `*` does.
+    """
+    added = {name: SETTING_OPTIONS[name] for name in names} | READING_OPTIONS
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def extended(**options: Any) -> None:
+            settings = given(**{name: options.pop(name) for name in added})
+            command(**options, **settings)
+
+        own = [each for each in signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
+        new = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=added[name]) for name in added
+        ]
+        parameters = sorted(new + own, key=lambda each: each.kind)
+        extended.__annotations__ = {each.name: each.annotation for each in parameters}
+        extended.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+        return extended
+
+    return decorate

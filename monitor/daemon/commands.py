@@ -12,7 +12,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.monitor.daemon.worker import StreamWorker
 from driftkeel.monitor.export_files import MEDIA_TYPES
 from driftkeel.monitor.receipts import Rebaselined
-from driftkeel.monitor.store.export import write_tables
+from driftkeel.monitor.store.export_writer import write_tables
 from driftkeel.monitor.store.stream import DurableStream
 
 

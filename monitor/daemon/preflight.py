@@ -12,7 +12,7 @@ from driftkeel.connectors.secrets import Secret
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.config import Config, is_loopback
 from driftkeel.monitor.defaults import READ_TOKEN_VARIABLE, TOKEN_VARIABLE
-from driftkeel.monitor.store.rebuilds import check_settings
+from driftkeel.monitor.store.stored_settings import check_settings
 
 
 def preflight(config: Config, streams: Iterable[str] | None = None) -> None:

@@ -23,7 +23,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
 from driftkeel.monitor.cluster import map_ahead
 from driftkeel.monitor.pipeline.dropping import drop_columns
-from driftkeel.monitor.pipeline.windows.windower import RowQueue, window_table
+from driftkeel.monitor.pipeline.windows.row_queue import RowQueue, window_table
 from driftkeel.monitor.replay.inputs import times_of
 from driftkeel.monitor.replay.judging import Route
 from driftkeel.monitor.settings import StreamSettings

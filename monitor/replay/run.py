@@ -27,7 +27,7 @@ from driftkeel.monitor.replay.setup import (
     write_config,
 )
 from driftkeel.monitor.replay.sizing import choose_window
-from driftkeel.monitor.settings import parse
+from driftkeel.monitor.validation import parse
 
 
 def replay(

@@ -13,8 +13,9 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.names import find, require
 from driftkeel.monitor.replay.inputs import as_paths, to_batches
 from driftkeel.monitor.scaffold import config_text
-from driftkeel.monitor.settings import StreamSettings, parse
+from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.stream_names import stream_name
+from driftkeel.monitor.validation import parse
 
 
 def stated(reference: Any, **settings: Any) -> dict[str, Any]:

@@ -29,7 +29,7 @@ from driftkeel.monitor.selection.table import (
     in_any_order,
     load_table,
 )
-from driftkeel.monitor.settings import parse
+from driftkeel.monitor.validation import parse
 
 MAX_ROWS = 20_000
 

@@ -28,7 +28,7 @@ from driftkeel.monitor.selection.table import (
     in_time_order,
     load_table,
 )
-from driftkeel.monitor.settings import parse
+from driftkeel.monitor.validation import parse
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -21,8 +21,8 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.names import fold
 from driftkeel.monitor.pipeline.dropping import drop_columns, drop_from_reject, keeping_codes
 from driftkeel.monitor.pipeline.rare_columns import RARE, gather_rare
+from driftkeel.monitor.pipeline.windows.row_queue import merge_alike
 from driftkeel.monitor.pipeline.windows.row_times import RowTimes
-from driftkeel.monitor.pipeline.windows.windower import merge_alike
 from driftkeel.monitor.settings import StreamSettings, is_within
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.catalogue import Catalogue

@@ -16,8 +16,8 @@ from driftkeel.monitor.store.baselines import has_expired
 from driftkeel.monitor.store.catalogue import Catalogue
 from driftkeel.monitor.store.checkpoints import Checkpoint, checkpoint_paths, read_checkpoint, read_summaries
 from driftkeel.monitor.store.errors import DamageError, log
-from driftkeel.monitor.store.rebuilds import TUNING
 from driftkeel.monitor.store.steps import last_step, last_window_within, step_of
+from driftkeel.monitor.store.stored_settings import TUNING
 
 
 @dataclass

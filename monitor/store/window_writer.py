@@ -14,7 +14,8 @@ from driftkeel.core.arrays import Mask
 from driftkeel.core.window import Window
 from driftkeel.monitor.pipeline.dropping import drop_columns
 from driftkeel.monitor.pipeline.windows.ending import flush
-from driftkeel.monitor.pipeline.windows.windower import Windower, WindowerState, merge_alike
+from driftkeel.monitor.pipeline.windows.row_queue import merge_alike
+from driftkeel.monitor.pipeline.windows.windower import Windower, WindowerState
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import journal
 from driftkeel.monitor.store.archive import Archive

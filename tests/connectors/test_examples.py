@@ -6,7 +6,8 @@ import sys
 import tomllib
 
 from driftkeel.connectors import limits
-from driftkeel.monitor.settings import StreamSettings, parse
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.validation import parse
 from tests.manual import examples, execute, read
 from tests.monitor.daemon.harness import Daemon
 from tests.support import require_program

@@ -4,7 +4,8 @@ import pytest
 
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.config import Config
-from driftkeel.monitor.settings import StreamSettings, parse
+from driftkeel.monitor.settings import StreamSettings
+from driftkeel.monitor.validation import parse
 
 
 @pytest.mark.parametrize(

@@ -12,39 +12,23 @@ Reference = Annotated[str, Argument(help="Rows that are known to be good: a file
 Current = Annotated[str, Argument(help="The rows to judge. They need no labels.")]
 
 
-@options.reads_files
+@options.with_settings(options.stream_settings(without=["window", "version", "reference"]))
 def command(
     reference: Reference,
     current: Current,
-    target: options.Target = None,
-    time: options.Time = None,
-    ignore: options.Ignore = None,
-    segments: options.Segments = None,
-    numeric: options.Numeric = None,
-    categorical: options.Categorical = None,
-    prediction: options.Prediction = None,
-    threshold: options.Threshold = None,
-    id: options.Id = None,
     config: options.Config = None,
     stream: options.StreamName = None,
-    selector: options.Filter = None,
-    k: options.Budget = None,
+    *,
     report: options.Report = None,
     fail_on: options.FailOn = None,
     json: options.Json = False,
-    **reading: Any,
+    **settings: Any,
 ) -> None:
     """Judge a batch against a reference, such as the training data."""
     with lean_imports():
         from driftkeel.monitor.compare.run import compare
 
-    settings = options.given(
-        target=target, time=time, ignore=ignore,
-        segments=segments, numeric=numeric, categorical=categorical,
-        prediction=prediction, threshold=threshold, id=id, selector=selector, k=k,
-        config=config, stream=stream, **reading,
-    )  # fmt: skip
-    result = compare(reference, current, **settings)
+    result = compare(reference, current, config=config, stream=stream, **settings)
     note_rejects(result.rejects)
     if json:
         print_json(result.to_dict())

@@ -18,25 +18,15 @@ StreamName = Annotated[str | None, Option(metavar="NAME", help="The stream's nam
 Watch = Annotated[str | None, Option(metavar="DIR", help="Follow this folder. Default: take rows over HTTP.")]
 
 
-@options.reads_files
+@options.with_settings(options.stream_settings(without=["segments", "selector", "k"]))
 def command(
     file: Sample,
-    target: options.Target = None,
-    time: options.Time = None,
-    window: options.Window = None,
-    ignore: options.Ignore = None,
-    numeric: options.Numeric = None,
-    categorical: options.Categorical = None,
-    prediction: options.Prediction = None,
-    threshold: options.Threshold = None,
-    version: options.ModelVersion = None,
-    id: options.Id = None,
-    reference: options.Reference = None,
+    *,
     stream: StreamName = None,
     watch: Watch = None,
     config: Out = Path("driftkeel.toml"),
     json: options.Json = False,
-    **reading: Any,
+    **settings: Any,
 ) -> None:
     """Write a commented config from a sample file.
 
@@ -50,12 +40,7 @@ def command(
         raise InputError(f"{config} exists already. Choose another name with --out.")
     if watch and not ("://" in watch or Path(watch).expanduser().is_absolute()):
         watch = os.path.relpath(watch, config.parent)
-    settings = options.given(
-        target=target, time=time, window=window, ignore=ignore, numeric=numeric, categorical=categorical,
-        prediction=prediction,
-        threshold=threshold, version=version, id=id, reference=reference,
-        source=watch and {"kind": "folder", "path": watch}, **reading,
-    )  # fmt: skip
+    settings |= options.given(source=watch and {"kind": "folder", "path": watch})
     text, report = draft_config([file], stream, **settings)
     with config.open("x", encoding="utf-8") as written:
         written.write(text)
@@ -70,7 +55,7 @@ def command(
         )
     else:
         print_columns(report)
-    if target is None:
+    if "target" not in settings:
         note(
             "No --target was given. Set `target` in the config, or a broken join or leaked label goes unseen."
         )

@@ -32,23 +32,19 @@ Paper = Annotated[
 ]
 
 
-@options.reads_files
+@options.with_settings(options.TABLE_SETTINGS)
 def command(
     file: options.Table,
-    target: options.Target = None,
     selector: Selectors = None,
     k: Budgets = None,
     resamples: Resamples = None,
     paper: Paper = False,
     max_rows: MaxRows = None,
     report: options.Report = None,
-    ignore: options.Ignore = None,
-    numeric: options.Numeric = None,
-    categorical: options.Categorical = None,
     seed: options.Seed = 0,
     cluster: options.Cluster = None,
     json: options.Json = False,
-    **reading: Any,
+    **settings: Any,
 ) -> None:
     """Find which features keep being selected.
 
@@ -57,10 +53,9 @@ def command(
     with lean_imports():
         from driftkeel.monitor.selection.profiling import profile
 
-    settings = options.given(selector=selector, k=k, resamples=resamples, max_rows=max_rows)
-    settings |= options.given(ignore=ignore, numeric=numeric, categorical=categorical, **reading)
+    settings |= options.given(selector=selector, k=k, resamples=resamples, max_rows=max_rows)
     with progress_bar("Resampling") as progress:
-        result = profile(file, target, paper=paper, seed=seed, cluster=cluster, progress=progress, **settings)
+        result = profile(file, paper=paper, seed=seed, cluster=cluster, progress=progress, **settings)
     if report:
         report.write_text(result.to_html(), encoding="utf-8")
         note(f"Wrote {report}")

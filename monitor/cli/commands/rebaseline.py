@@ -10,7 +10,7 @@ from driftkeel.monitor.cli.options import Json
 from driftkeel.monitor.defaults import LISTEN
 
 
-@options.reads_files
+@options.with_settings()
 def command(
     stream: StreamName,
     reference: Annotated[
@@ -40,9 +40,9 @@ def command(
     if reference:
         from driftkeel.connectors.files import read_table
         from driftkeel.connectors.options import ReadOptions
-        from driftkeel.monitor.settings import parse
+        from driftkeel.monitor.validation import parse
 
-        table = read_table(reference, parse(ReadOptions, options.given(**reading))).table
+        table = read_table(reference, parse(ReadOptions, reading)).table
     answer = connect(url, config).rebaseline(stream, table, start)
     source = "its own rows" if table is None else f"{table.num_rows:,} rows of training data"
     if json:

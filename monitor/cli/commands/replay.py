@@ -24,32 +24,19 @@ Store = Annotated[
 ]
 
 
-@options.reads_files
+@options.with_settings(options.stream_settings())
 def command(
     paths: Paths,
-    target: options.Target = None,
-    time: options.Time = None,
-    window: options.Window = None,
-    ignore: options.Ignore = None,
-    segments: options.Segments = None,
-    numeric: options.Numeric = None,
-    categorical: options.Categorical = None,
-    prediction: options.Prediction = None,
-    threshold: options.Threshold = None,
-    version: options.ModelVersion = None,
-    id: options.Id = None,
-    reference: options.Reference = None,
+    *,
     config: options.Config = None,
     stream: options.StreamName = None,
-    selector: options.Filter = None,
-    k: options.Budget = None,
     keep_order: KeepOrder = False,
     report: options.Report = None,
     store: Store = None,
     fail_on: options.FailOn = None,
     cluster: options.Cluster = None,
     json: options.Json = False,
-    **reading: Any,
+    **settings: Any,
 ) -> None:
     """Find the incidents in history, as the daemon would have.
 
@@ -60,13 +47,7 @@ def command(
         from driftkeel.monitor.replay.run import replay
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that temporary folders are removed
-    settings = options.given(
-        target=target, time=time, window=window, ignore=ignore,
-        segments=segments, numeric=numeric, categorical=categorical,
-        prediction=prediction,
-        threshold=threshold, version=version, id=id, reference=reference, selector=selector, k=k,
-        config=config, stream=stream, store=store, cluster=cluster, **reading,
-    )  # fmt: skip
+    settings |= options.given(config=config, stream=stream, store=store, cluster=cluster)
     with progress_bar("Replaying") as progress:
         result = replay(
             paths,
@@ -78,7 +59,7 @@ def command(
         )
     if report:
         report.write_text(result.to_html(), encoding="utf-8")
-    _print_notes(result, chose_window=window is None and config is None)
+    _print_notes(result, chose_window="window" not in settings and config is None)
     if json:
         print_json(result.to_dict())
     else:

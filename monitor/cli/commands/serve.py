@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from driftkeel.monitor.config import Config
 
 
-@options.reads_files
+@options.with_settings(options.stream_settings())
 def command(
     config: Annotated[Path | None, Argument(help="The config file. Not needed with --watch.")] = None,
     watch: Annotated[
@@ -38,37 +38,19 @@ def command(
     ] = None,
     listen: Listen = None,
     data_dir: DataDir = None,
-    target: options.Target = None,
-    time: options.Time = None,
-    prediction: options.Prediction = None,
-    threshold: options.Threshold = None,
-    version: options.ModelVersion = None,
-    id: options.Id = None,
-    ignore: options.Ignore = None,
-    segments: options.Segments = None,
-    numeric: options.Numeric = None,
-    categorical: options.Categorical = None,
-    window: options.Window = None,
-    reference: options.Reference = None,
-    selector: options.Filter = None,
-    k: options.Budget = None,
-    **reading: Any,
+    **settings: Any,
 ) -> None:
     """Run the daemon.
 
     SIGHUP reloads the config and SIGTERM stops it. It logs to standard error, one JSON object a line.
     """
-    stream = options.given(
-        target=target, time=time, window=window, prediction=prediction,
-        threshold=threshold, version=version, id=id, ignore=ignore,
-        segments=segments,
-        numeric=numeric, categorical=categorical, reference=reference, selector=selector, k=k, **reading,
-    )  # fmt: skip
     overrides = options.given(listen=listen, data_dir=data_dir and str(data_dir.absolute()))
     if config is None and watch is None:
         raise InputError("Give a config file, which `driftkeel init` writes, or --watch DIR.")
-    if config and (stream or (name and not watch)):
-        raise InputError(f"With a config file, set {next(iter(stream), 'name')} under [streams.NAME] in it.")
+    if config and (settings or (name and not watch)):
+        raise InputError(
+            f"With a config file, set {next(iter(settings), 'name')} under [streams.NAME] in it."
+        )
     if (fail_on or metrics) and not once:
         raise InputError("--fail-on and --metrics are for --once.")
 
@@ -79,7 +61,7 @@ def command(
 
     def load() -> "Config":
         if config is None:
-            return watch_config(str(watch), name, stream, **overrides)
+            return watch_config(str(watch), name, settings, **overrides)
         loaded = load_config(config, **overrides)
         return with_watch(loaded, watch, name) if watch else loaded
 

@@ -42,10 +42,9 @@ Shuffles = Annotated[
 ]
 
 
-@options.reads_files
+@options.with_settings(options.TABLE_SETTINGS)
 def command(
     file: options.Table,
-    target: options.Target = None,
     selector: Selector = None,
     k: Budget = None,
     variant: Variant = None,
@@ -53,12 +52,9 @@ def command(
     noise: Noise = None,
     shuffles: Shuffles = None,
     report: options.Report = None,
-    ignore: options.Ignore = None,
-    numeric: options.Numeric = None,
-    categorical: options.Categorical = None,
     seed: options.Seed = 0,
     json: options.Json = False,
-    **reading: Any,
+    **settings: Any,
 ) -> None:
     """Score record-, feature- and Lyapunov-stability.
 
@@ -67,10 +63,9 @@ def command(
     with lean_imports():
         from driftkeel.monitor.selection.stabilities import stability
 
-    method = options.given(k=k, variant=variant, similarity=similarity, noise=noise, shuffles=shuffles)
-    columns = options.given(ignore=ignore, numeric=numeric, categorical=categorical, **reading)
+    settings |= options.given(k=k, variant=variant, similarity=similarity, noise=noise, shuffles=shuffles)
     with progress_bar("Selecting") as progress:
-        result = stability(file, target, selector=selector, seed=seed, progress=progress, **method, **columns)
+        result = stability(file, selector=selector, seed=seed, progress=progress, **settings)
     if report:
         report.write_text(result.to_html(), encoding="utf-8")
         note(f"Wrote {report}")

@@ -8,8 +8,9 @@ import numpy as np
 from driftkeel.core.checks.check import FEWEST_ROWS
 from driftkeel.core.window import Window
 from driftkeel.core.wording import count
+from driftkeel.monitor.pipeline.windows.row_queue import window_table
 from driftkeel.monitor.pipeline.windows.row_times import RowTimes
-from driftkeel.monitor.pipeline.windows.windower import Windower, window_table
+from driftkeel.monitor.pipeline.windows.windower import Windower
 from driftkeel.monitor.settings import StreamSettings
 
 LAST_ROWS = 2 * FEWEST_ROWS

@@ -1,10 +1,9 @@
 """Cuts a stream's rows into windows. The windows depend on the rows' order, and never on their batches."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import groupby
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,13 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from driftkeel.connectors.source import Reject
-from driftkeel.connectors.tables import concat
-from driftkeel.connectors.values.omissions import drop_omitted, marked
 from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.columns.values import as_numbers
 from driftkeel.core.errors import InputError
 from driftkeel.core.window import Window
 from driftkeel.monitor.pipeline.windows.event_clock import HELD, UNSET, EventClock
+from driftkeel.monitor.pipeline.windows.row_queue import RowQueue, window_table
 from driftkeel.monitor.pipeline.windows.row_times import RowTimes
 from driftkeel.monitor.settings import StreamSettings
 
@@ -27,56 +25,6 @@ DAY = 86_400
 WEEK = 7 * DAY
 FIRST_MONDAY = 4 * DAY
 EPOCH = datetime(1970, 1, 1)
-LOOSE_PIECES = 256  # a table costs kilobytes however few its rows, so this many are merged
-
-
-def merge_alike(tables: list[pa.Table]) -> list[pa.Table]:
-    """The same rows, with each run of tables that share a schema as one table."""
-    runs = (list(run) for _, run in groupby(tables, lambda table: (table.schema, marked(table))))
-    return [run[0] if len(run) == 1 else pa.concat_tables(run).combine_chunks() for run in runs]
-
-
-def window_table(pieces: Iterable[pa.Table]) -> pa.Table:
-    """One window's rows, without the columns that only the other rows of their batches had."""
-    return drop_omitted(concat(pieces))
-
-
-class RowQueue:
-    """A queue of rows. Each keeps the schema that it came with."""
-
-    def __init__(self) -> None:
-        self.pieces: deque[pa.Table] = deque()
-        self.count = 0
-        self._loose = 0
-
-    def append(self, table: pa.Table) -> None:
-        self.pieces.append(table)
-        self.count += table.num_rows
-        self._loose = min(self._loose + 1, len(self.pieces)) if table.num_rows < LOOSE_PIECES else 0
-        if self._loose == LOOSE_PIECES:
-            loose = [self.pieces.pop() for _ in range(LOOSE_PIECES)]
-            self.pieces.extend(merge_alike(loose[::-1]))
-            self._loose = 0
-
-    def remove(self, chosen: Callable[[pa.Table], Mask]) -> Mask:
-        """Drop the rows that `chosen` picks, and return which they were."""
-        masks = [chosen(piece) for piece in self.pieces]
-        kept = (piece.filter(~mask) for piece, mask in zip(self.pieces, masks, strict=True))
-        self.pieces = deque(filter(len, kept))
-        self.count, self._loose = sum(map(len, self.pieces)), 0
-        return np.concatenate([np.empty(0, np.bool_), *masks])
-
-    def take(self, count: int) -> list[pa.Table]:
-        self.count -= count
-        taken = []
-        while count:
-            piece = self.pieces.popleft()
-            if piece.num_rows > count:
-                self.pieces.appendleft(piece.slice(count))
-                piece = piece.slice(0, count)
-            taken.append(piece)
-            count -= piece.num_rows
-        return taken
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from driftkeel import InputError, Monitor
-from driftkeel.monitor.store import export
+from driftkeel.monitor.store import export_writer
 from tests.monitor.store.support import START, WINDOW, faulty, steady
 
 TABLE = faulty(steady(50), "amount", 25, 32)[:4950]
@@ -53,7 +53,7 @@ def test_a_wrong_export_leaves_no_file(monitor, tmp_path, arguments, words):
 
 
 def test_columns_that_come_go_and_change_type_lose_no_value(tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "GROUP_BYTES", 1)
+    monkeypatch.setattr(export_writer, "GROUP_BYTES", 1)
     with Monitor(window=2, store=tmp_path) as monitor:
         for columns in (
             {"a": [1, 2**60 + 1], "b": [1, 2]},

@@ -10,10 +10,11 @@ import pytest
 
 from driftkeel.connectors.source import Batch
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.settings import StreamSettings, parse
+from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.store import maintenance
 from driftkeel.monitor.store.label_clock import LabelClock
 from driftkeel.monitor.store.verify import verify
+from driftkeel.monitor.validation import parse
 from tests.monitor.store.make_format_1 import FOLDER, OPTIONS
 from tests.monitor.store.support import (
     START,

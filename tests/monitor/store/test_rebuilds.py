@@ -3,7 +3,7 @@ import pytest
 
 from driftkeel.connectors.values.cells import tidy
 from driftkeel.core.errors import InputError
-from driftkeel.monitor.store.rebuilds import check_settings
+from driftkeel.monitor.store.stored_settings import check_settings
 from driftkeel.monitor.store.verify import verify
 from tests.monitor.store.support import (
     configure,

@@ -14,6 +14,8 @@ from time import perf_counter
 
 from peers import BYTECODE
 
+DRIFTKEEL = (sys.executable, "-m", "driftkeel")
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -25,12 +27,17 @@ class Timing:
 
 def time_command(*arguments: object, repeats: int = 1, **environment: str) -> Timing:
     """The median of `repeats` runs of `driftkeel`, from the interpreter's start to its exit."""
-    runs = sorted((_run(arguments, environment) for _ in range(repeats)), key=lambda run: run.seconds)
+    return time_program(*DRIFTKEEL, *arguments, repeats=repeats, **environment)
+
+
+def time_program(*command: object, repeats: int = 1, **environment: str) -> Timing:
+    runs = sorted(
+        (_run(list(map(str, command)), environment) for _ in range(repeats)), key=lambda run: run.seconds
+    )
     return runs[repeats // 2]
 
 
-def _run(arguments: tuple[object, ...], environment: dict[str, str]) -> Timing:
-    command = [sys.executable, "-m", "driftkeel", *map(str, arguments)]
+def _run(command: list[str], environment: dict[str, str]) -> Timing:
     began = perf_counter()
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, env=os.environ | BYTECODE | environment
@@ -65,6 +72,16 @@ def sample(folder: Path, rows: int, suffix: str = "parquet", **shape: int) -> Sa
     if not path.exists():
         subprocess.run([sys.executable, Path(__file__).with_name("replay_data.py"), path, *flags], check=True)
     return Sample(path, rows)
+
+
+def find_table(data: Path, name: str) -> Path:
+    if (path := next(data.rglob(name), None)) is None:
+        sys.exit(f"There is no {name} under {data}.")
+    return path
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "missed"
 
 
 def parser(description: str | None) -> ArgumentParser:

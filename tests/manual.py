@@ -37,7 +37,7 @@ def blocks(text):
 def examples(page, language, heading=None):
     text = read(page)
     if heading:
-        text = re.search(rf"^#+ {heading}\n(.*?)(?=^#|\Z)", text, re.MULTILINE | re.DOTALL)[1]
+        text = re.search(rf"^#+ {heading}\n(.*?)(?=^##|\Z)", text, re.MULTILINE | re.DOTALL)[1]
     found = [code for kind, code in blocks(text) if kind == language]
     assert found, f"{page} has no such example"
     return found

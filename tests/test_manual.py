@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 from urllib.parse import unquote
 
 import httpx
@@ -10,12 +12,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from driftkeel.connectors.options import ReadOptions
+from driftkeel.connectors.source import SourceContext
 from tests.manual import FENCE, PAGES, ROOT, Terminal, blocks, commands, examples, execute, read
 from tests.monitor.daemon.harness import wait_until
 from tests.support import require_program
 
-WALK = "docs/getting-started.md"
-TESTED_APART = {WALK, "docs/sources.md", "docs/folders.md", "docs/kafka-and-postgresql.md"}
+WALK, ARCHITECTURE = "docs/getting-started.md", "docs/architecture.md"
+TESTED_APART = {WALK, "docs/sources.md", "docs/formats.md"}
 # These install software, need a container engine or measure speed. A block with one is not run.
 NOT_RUN = re.compile(r"^(make|docker|systemctl|python3? benchmarks/)", re.MULTILINE)
 CONFIG = '[streams.payments]\ntarget = "fraud"\nwindow = 200\n[schedule]\nprofile = 0\n'
@@ -29,7 +33,6 @@ BEFORE = {
     "docs/incidents.md": [*STORED, "driftkeel serve driftkeel.toml"],
     "docs/retraining.md": [*STORED, "driftkeel serve driftkeel.toml"],
     "docs/operations.md": STORED,
-    "docs/storage.md": STORED,
 }
 
 
@@ -71,8 +74,6 @@ def test_the_shell_examples_run(page, files, tmp_path):
     shutil.copytree(files, tmp_path, dirs_exist_ok=True)
     with Terminal(tmp_path) as terminal:
         for command in BEFORE.get(page, []) + shell_examples(page):
-            if (program := command.split()[0]) in ("rsync", "sqlite3"):
-                require_program(program)
             # A whole study takes minutes, so only its options are checked.
             command += " --help" * command.startswith("driftkeel study")
             terminal.run(command.replace("--nworkers 4", "--nworkers 1"))
@@ -83,6 +84,40 @@ def test_the_python_examples_run(page):
     names = {}
     exec("\n".join(examples(page, "python")), names)
     assert len(names["result"].to_frame())
+
+
+CHECK_IN_USE = """
+from driftkeel.core.checks import registry
+registry.CHECKS = (CHECK, *registry.CHECKS)
+import driftkeel
+rng = np.random.default_rng(0)
+tips = rng.normal(size=12_000) * (rng.random(12_000) > np.repeat([0.1, 0.5], 6000))
+print(driftkeel.replay({"tip": tips, "age": rng.normal(size=12_000)}, window=250).incidents[0].summary)
+"""
+
+
+def test_the_example_of_a_check_leads_an_incident(tmp_path):
+    (check,) = examples(ARCHITECTURE, "python", "Add a check")
+    assert execute(check + CHECK_IN_USE, tmp_path, sys.executable).startswith("tip is zero more often")
+
+
+def test_the_example_of_a_source_resumes_from_its_position(tmp_path):
+    exec(*examples(ARCHITECTURE, "python", "Add a source"), names := {})
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.executescript("CREATE TABLE orders (amount); INSERT INTO orders VALUES (1), (2), (3)")
+    settings = names["SqliteSettings"](path=str(tmp_path / "shop.db"), table="orders")
+    source = names["SqliteSource"](
+        settings, SourceContext("s", "rows", ReadOptions(), {"rowid": 1}, tmp_path)
+    )
+    assert source.lag() == 2
+    batch = source.poll()
+    assert (batch.table["amount"].to_pylist(), batch.position, source.poll()) == ([2, 3], {"rowid": 3}, None)
+
+
+def test_the_paths_that_the_architecture_names_exist():
+    paths = re.findall(r"`((?:core|connectors|dashboards|monitor|tests)/[\w/.]*)`", read(ARCHITECTURE))
+    examples_only = {"core/checks/zeros.py", "connectors/sqlite.py"}
+    assert {path for path in paths if not (ROOT / path).exists()} == examples_only
 
 
 def words(text):

@@ -1,4 +1,4 @@
-"""Matches a batch of late labels to rows, and stores it. docs/storage.md states the rule.
+"""Matches a batch of late labels to rows, and stores it. docs/labels.md states the rule.
 
 An id may come again for other rows. Each such occurrence is a numbered `use`, and a label belongs to one.
 """

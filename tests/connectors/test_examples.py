@@ -12,26 +12,26 @@ from tests.manual import examples, execute, read
 from tests.monitor.daemon.harness import Daemon
 from tests.support import require_program
 
-PAGE, FOLDERS, SERVERS = "docs/sources.md", "docs/folders.md", "docs/kafka-and-postgresql.md"
+PAGE, FORMATS = "docs/sources.md", "docs/formats.md"
 
 
 def test_each_source_delivers_its_example(tmp_path, kafka_cluster, postgres_server, s3):
     require_program("curl")
-    headings = {"HTTP": PAGE, "Folder": FOLDERS, "S3": FOLDERS, "Kafka": SERVERS, "PostgreSQL": SERVERS}
+    headings = ["HTTP", "Folder", "S3", "Kafka", "PostgreSQL"]
     config = "".join(
-        examples(page, "toml", name)[0].replace("streams.orders", f"streams.{name.lower()}")
-        for name, page in headings.items()
+        examples(PAGE, "toml", name)[0].replace("streams.orders", f"streams.{name.lower()}")
+        for name in headings
     )
     (tmp_path / "inbox").mkdir()
-    execute(examples(FOLDERS, "sh", "Folder")[0], tmp_path)
+    execute(examples(PAGE, "sh", "Folder")[0], tmp_path)
     s3.put("orders/monday.csv", (tmp_path / "inbox/monday.csv").read_bytes(), "exports")
     execute(
-        examples(SERVERS, "python", "Kafka")[0].replace("localhost:9092", kafka_cluster.address),
+        examples(PAGE, "python", "Kafka")[0].replace("localhost:9092", kafka_cluster.address),
         tmp_path,
         sys.executable,
     )
     create, add_cursor = (
-        examples(SERVERS, "sql", heading)[0].strip().splitlines() for heading in ("PostgreSQL", "The cursor")
+        examples(PAGE, "sql", heading)[0].strip().splitlines() for heading in ("PostgreSQL", "The cursor")
     )
     postgres_server.execute(*create)
     config = config.replace("localhost:9092", kafka_cluster.address)
@@ -50,28 +50,30 @@ def test_each_source_delivers_its_example(tmp_path, kafka_cluster, postgres_serv
 
 
 def test_the_secure_kafka_example_is_valid():
-    stream = tomllib.loads(examples(SERVERS, "toml", "Avro, SASL and TLS")[0])["streams"]["orders"]
+    stream = tomllib.loads(examples(PAGE, "toml", "Avro, SASL and TLS")[0])["streams"]["orders"]
     assert parse(StreamSettings, stream).source.config["sasl.password"].env == "KAFKA_PASSWORD"
 
 
 def test_the_example_of_resuming_is_valid():
-    stream = tomllib.loads(examples(SERVERS, "toml", "When the table changes")[0])["streams"]["orders"]
+    stream = tomllib.loads(examples(PAGE, "toml", "When the table changes")[0])["streams"]["orders"]
     assert parse(StreamSettings, stream).source.resume_after == 184220
 
 
 def test_the_files_example(tmp_path):
-    document = json.loads(execute(examples(PAGE, "sh", "Files")[0], tmp_path))
+    document = json.loads(execute(examples(FORMATS, "sh", "Files")[0], tmp_path))
     assert (document["rows"], document["rejected_rows"]) == (2, 0)
 
 
 def test_the_python_example():
     results = []
-    exec(examples(PAGE, "python", "Python")[0], {"print": results.append})
+    exec(examples(FORMATS, "python", "Python")[0], {"print": results.append})
     assert [result.report.rows for result in results] == [2, 1250]
 
 
 def test_the_stated_limits_are_the_real_ones():
-    stated = re.findall(r"\| ([\d,]+)( MiB)?[a-z ]* \|$", read(PAGE).partition("## Limits")[2], re.MULTILINE)
+    stated = re.findall(
+        r"\| ([\d,]+)( MiB)?[a-z ]* \|$", read(FORMATS).partition("## Limits")[2], re.MULTILINE
+    )
     real = [
         value
         for name, value in vars(limits).items()

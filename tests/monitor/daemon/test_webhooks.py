@@ -167,7 +167,7 @@ def test_retry_after_is_a_number_or_a_date():
 
 def test_the_examples_are_valid_and_what_is_missing_is_named():
     for heading in ("PagerDuty", "Teams", "Slack"):
-        (webhook,) = tomllib.loads(examples("docs/webhooks.md", "toml", heading)[0])["webhooks"].values()
+        (webhook,) = tomllib.loads(examples("docs/dashboards.md", "toml", heading)[0])["webhooks"].values()
         assert Webhook(**webhook).format == heading.lower()
     for name, message in {"pagerduty": "integration key", "teams": "is a secret"}.items():
         with pytest.raises(ValidationError, match=message):

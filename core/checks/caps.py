@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Ints, kernel
+from driftkeel.core.arrays import Floats, Ints, Mask, Records, kernel
 from driftkeel.core.checks.check import (
     NEVER,
     Change,
     Check,
     Measured,
+    Past,
     Plan,
     Rows,
     Scope,
@@ -18,17 +19,18 @@ from driftkeel.core.checks.check import (
     Statistic,
     Tolerance,
 )
-from driftkeel.core.checks.distribution import FEW_VALUES
-from driftkeel.core.checks.repeats import describe_value
+from driftkeel.core.checks.repeats import bucket, describe_value, for_column
+from driftkeel.core.columns.window_summary import WindowSummary
 
 ASPECTS = ("floor", "cap")
+CHANCE = 4.0  # standard errors
 TOLERANCE = Tolerance(least=(NEVER, 6), gross=(NEVER, 0))
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
     for column in scope.layout.numeric(scope.labelled):
-        if np.count_nonzero(scope.layout.codings[column].shares) > FEW_VALUES:
-            yield from (Statistic(aspect, TOLERANCE, column) for aspect in ASPECTS)
+        if not scope.layout.codings[column].few_valued:
+            yield from (Statistic(aspect, for_column(TOLERANCE, scope, column), column) for aspect in ASPECTS)
 
 
 def measure(plan: Plan, window: Rows) -> Measured:
@@ -48,6 +50,23 @@ def _piles(ordered: Floats, present: Ints, columns: Ints, limits: Floats) -> tup
     return shares, rows
 
 
+def excuse(plan: Plan, window: WindowSummary, past: Past) -> Mask:
+    """A common value is a window's highest whenever the rare ones above it happen to be absent. That is no
+    cap, unless the value has also gained rows."""
+    return plan.pick(_as_common_as_ever(window.numbers, window.rows, past.memory.value_shares))
+
+
+@kernel
+def _as_common_as_ever(sketches: Records, rows: int, past_shares: Floats) -> Mask:
+    common = np.zeros((len(sketches), 2), np.bool_)
+    for column in range(len(sketches)):
+        for side in range(2):
+            usual = past_shares[column, bucket(sketches[column].extreme[side])]
+            allowed = usual * rows + CHANCE * np.sqrt(usual * (1 - usual) * rows)
+            common[column, side] = usual * rows > 1 and sketches[column].at_extreme[side] <= allowed
+    return common
+
+
 def _limit(change: Change) -> float:
     return change.now.high if change.statistic.aspect == "cap" else change.now.low
 
@@ -60,4 +79,4 @@ def classify(change: Change, sample: Floats) -> Ints:
     return np.asarray(sample[change.statistic.column] == _limit(change), np.int64)
 
 
-CHECK = Check("caps", "quality", ASPECTS, plan, describe, measure, classify=classify)
+CHECK = Check("caps", "quality", ASPECTS, plan, describe, measure, excuse=excuse, classify=classify)

@@ -22,8 +22,8 @@ from driftkeel.core.checks.check import (
     Tolerance,
     signature,
 )
-from driftkeel.core.checks.distribution import FEW_VALUES, kind_of, stuck
-from driftkeel.core.columns.coding import MISSING, RARE, Coding
+from driftkeel.core.checks.distribution import kind_of, stuck
+from driftkeel.core.columns.coding import MISSING, NEW, RARE, Coding
 from driftkeel.core.wording import number, percent, percents, quoted
 
 GROSS = 1.0  # Cohen's h, as from 25% to 73%
@@ -33,7 +33,7 @@ def plan(scope: Scope) -> Iterator[Statistic]:
     for column in scope.layout.watched(scope.labelled):
         coding = scope.layout.codings[column]
         filled = np.flatnonzero(coding.shares).tolist()
-        if not coding.categorical and (not coding.discrete or not 1 < len(filled) <= FEW_VALUES):
+        if not coding.categorical and (coding.constant or not (coding.discrete and coding.few_valued)):
             continue
         for level in range(filled[0], filled[-1]) if not coding.categorical else ():
             if level not in filled:  # a code between the known ones
@@ -55,8 +55,10 @@ def _clumps(plan: Plan) -> Floats:
 
 def measure(plan: Plan, window: Rows) -> Measured:
     clumps = plan.cached(lambda: _clumps(plan))
-    present = window.values.shape[1] - window.counts[plan.columns, MISSING]
-    return window.counts[plan.columns, plan.fields[:, 3]] / np.maximum(present, 1), present / clumps
+    present, levels = window.values.shape[1] - window.counts[plan.columns, MISSING], plan.fields[:, 3]
+    # What was not in the first windows is rare too. Whether it is news is for the check of unseen values.
+    rows = window.counts[plan.columns, levels] + window.counts[plan.columns, NEW] * (levels == RARE)
+    return rows / np.maximum(present, 1), present / clumps
 
 
 def level_text(coding: Coding, level: int) -> str:
@@ -69,11 +71,15 @@ def level_text(coding: Coding, level: int) -> str:
     return coding.level_name(level) if coding.categorical else number(coding.middles[level])
 
 
+def _bins(level: int) -> list[int]:
+    return [RARE, NEW] if level == RARE else [level]
+
+
 def describe(change: Change) -> Sentence:
     if not change.coding.categorical and (obvious := stuck(change)):
         return obvious
     level, kind = change.statistic.level, kind_of(change)
-    was, now = (float(side.counts[level]) / side.rows for side in (change.was, change.now))
+    was, now = (float(side.counts[_bins(level)].sum()) / side.rows for side in (change.was, change.now))
     value = level_text(change.coding, level)
     if change.coding.categorical:
         value = "one of its rarer values" if level >= RARE else quoted(value)
@@ -89,7 +95,7 @@ def describe(change: Change) -> Sentence:
 
 def classify(change: Change, sample: Floats) -> Ints:
     bins = change.coding.bin_values(sample[change.statistic.column])
-    return np.asarray(bins == change.statistic.level, np.int64)
+    return np.isin(bins, _bins(change.statistic.level)).astype(np.int64)
 
 
 CHECK = Check(

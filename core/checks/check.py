@@ -21,6 +21,7 @@ from driftkeel.core.performance.model import Scored
 
 NEVER = math.inf
 BUCKETS = 512
+MEMORY_DELAY = 4  # windows, in which a break is found before its values would count as known
 FEWEST_ROWS = 8  # behind a statistic that is no count
 
 Measured = tuple[Floats, Floats]  # each statistic's value, and the rows behind it: 0 if it has no value
@@ -36,6 +37,7 @@ class Tolerance:
     null: float = math.nan  # a collapse to this level is a break too
     variance: float = 0.0  # of one row's part in the statistic, or 0 if it is a share of the rows
     fitted: bool = False  # whether it is fitted to the first windows, which flatter it and so are no baseline
+    lasting: float = 0.0  # in a stream that wanders, a smaller break may be the world's doing, and settles
     patient: bool = False  # whether one window is never enough, since a few rows can make it
     natural: bool = (
         True  # whether breaks that are brief, or that keep to a timetable, may be the stream's way
@@ -99,7 +101,7 @@ class Plan:
     def columns(self) -> Ints:
         return self.fields[:, 1].copy()
 
-    def pick(self, by_column: Floats) -> Floats:
+    def pick(self, by_column: NDArray[Any]) -> NDArray[Any]:
         """Each statistic's entry in a table of columns by aspects."""
         return by_column[self.columns, self.fields[:, 0]]
 
@@ -133,6 +135,7 @@ class Memory:
     windows: Floats = field(default_factory=lambda: np.zeros(0))  # by column: how many have joined
     extremes: Floats = field(default_factory=lambda: np.zeros((0, 2)))  # by column: the lowest and highest
     categories: dict[int, Hashes] = field(default_factory=dict)  # by column, sorted
+    arrivals: dict[int, Ints] = field(default_factory=dict)  # the window in which each of those came first
 
     def widen(self, width: int) -> None:
         """Make room for this many columns."""
@@ -227,7 +230,7 @@ class Check:
     # One of the next two. The first may run on any thread or worker; the second runs in the windows' order.
     measure: Callable[[Plan, Rows], Measured] | None = None
     compare: Callable[[Plan, WindowSummary, Past], Measured] | None = None
-    excuse: Callable[[Plan, WindowSummary, Memory], Mask] | None = None  # values that cannot be faults
+    excuse: Callable[[Plan, WindowSummary, Past], Mask] | None = None  # values that cannot be faults
     remember: Callable[[Memory, WindowSummary, Ints], None] | None = None  # these columns of a past window
     # The classes of sampled rows in whose shares the change shows, to find its segment by. By default,
     # values.

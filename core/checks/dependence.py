@@ -34,7 +34,8 @@ from driftkeel.core.wording import listed
 
 ALL_PAIRS_UP_TO = 24
 CANDIDATES, PARTNERS = 4, 3
-PAIR = Tolerance(least=(1.5, 1.5), variance=1.0)
+SHRINK = 0.98  # keeps z finite
+PAIR = Tolerance(least=(1.5, 1.5), variance=1.0, patient=True)
 FIT = Tolerance(least=(2, NEVER), null=0.0, variance=0.12)  # of one window and partner
 
 
@@ -116,7 +117,14 @@ def fisher_z(a: Floats, b: Floats) -> tuple[float, float]:
     if n < FEWEST_ROWS or min(spread_a, spread_b) < 1e-6 * n:
         return 0.0, 0.0
     r = (ab - sum_a * sum_b / n) / math.sqrt(spread_a * spread_b)
-    return math.atanh(0.98 * r), n / max(n * aabb / (aa * bb) / (1 + 2 * r * r), 1.0)
+    # Between near copies, a few rows that disagree decide z. Their influence on r is xy - r (x² + y²) / 2.
+    influence, unit_a, unit_b = 0.0, math.sqrt(n / spread_a), math.sqrt(n / spread_b)
+    for row in range(len(a)):
+        x, y = (a[row] - sum_a / n) * unit_a, (b[row] - sum_b / n) * unit_b
+        own = x * y - r * (x * x + y * y) / 2
+        influence += own * own if own == own else 0.0
+    variance = max(influence / n / (1 - (SHRINK * r) ** 2) ** 2, n * aabb / (aa * bb) / (1 + 2 * r * r), 1.0)
+    return math.atanh(SHRINK * r), n / variance
 
 
 @kernel

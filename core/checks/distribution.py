@@ -1,9 +1,11 @@
 """A number's location, spread and shape.
 
 The location is the mean of the compressed values. The others are L-moments (Hosking 1990): with x(1) <= ...
-<= x(n) the values, winsorised at 2%, and P the Legendre polynomials, moment r + 1 is the mean of x(i) P_r((2i
-- 1) / n - 1). The statistics are log l2, l3 / l2 and l4 / l2, which stay put while the column's centre
-wanders.
+<= x(n) the values and P the Legendre polynomials, l(r + 1) is the mean of x(i) P_r((2i - 1) / n - 1). The
+statistics are log l2, l3 / l2 and l4 / l2, which stay put while the column's centre wanders.
+
+Real columns have heavy tails and stray codes, so each window estimates its own sampling variance, from the
+influence of its rows (Hampel 1974). A few wild values then make a statistic unsure instead of changed.
 """
 
 import math
@@ -30,14 +32,17 @@ from driftkeel.core.columns.summary import BINS
 from driftkeel.core.incident import Kind
 from driftkeel.core.wording import number, numbers, percents
 
-# The variances are those of normal data. The baseline learns any excess.
+# The variances are those of normal data. A window that happens to lack the tail has another shape, so one is
+# not enough.
 TOLERANCES = {
     "location": Tolerance(least=(1, 1), gross=(1.25, 1.25), variance=1.0),
     "spread": Tolerance(least=(1, 1), gross=(0.95, 0.95), variance=0.52),
-    "skew": Tolerance(least=(0.5, 0.5), variance=0.19),
-    "tails": Tolerance(least=(0.4, 0.4), variance=0.09),
+    "skew": Tolerance(least=(0.5, 0.5), variance=0.19, patient=True),
+    "tails": Tolerance(least=(0.4, 0.4), variance=0.09, patient=True),
 }
-FEW_VALUES = 8
+NORMAL_VARIANCES = np.array([each.variance for each in TOLERANCES.values()])
+FENCE = 3.0  # standard deviations of the baseline from the median, to which values are clipped
+MOSTLY_ONE = 0.9  # the share of one value from which winsorising leaves too little of the others
 LEAST_SPREAD = 1e-3  # in standard deviations of the baseline
 RESCALED = 1.4  # the factor from which a change of mean and spread alike is told as a new unit
 
@@ -48,33 +53,77 @@ def plan(scope: Scope) -> Iterator[Statistic]:
         if coding.constant:  # nothing says how large a large change is
             yield Statistic("location", Tolerance((1, 1), (NEVER, NEVER), variance=1.0), column)
             continue
-        many = np.count_nonzero(coding.shares) > FEW_VALUES
-        for aspect in TOLERANCES if many else ("location",):
+        shapeless = coding.few_valued or coding.shares.max() > MOSTLY_ONE or scope.layout.is_sparse(column)
+        for aspect in ("location",) if shapeless else TOLERANCES:
             yield Statistic(aspect, TOLERANCES[aspect], column)
 
 
 def measure(plan: Plan, window: Rows) -> Measured:
+    """A statistic's rows are those of normal data that would make it as sure."""
     sample = window.sample
-    moments = l_moments(sample.ordered, sample.present, sample.layout.compression.prod(axis=1))
-    moments[:, 0] = sample.means
-    rows = sample.present[plan.columns].astype(np.float64)
-    return plan.pick(moments), rows * (rows >= FEWEST_ROWS)
+    values, variances = _shapes(sample.ordered, sample.present, sample.layout.compression)
+    values[:, 0], variances[:, 0] = sample.means, sample.deviations**2
+    rows = sample.present * (sample.present >= FEWEST_ROWS)
+    return plan.pick(values), plan.pick(rows[:, None] / np.maximum(variances / NORMAL_VARIANCES, 1))
 
 
 @kernel
-def l_moments(ordered: Floats, present: Ints, deviations: Floats) -> Floats:
-    found = np.zeros((len(ordered), 4))
+def _shapes(ordered: Floats, present: Ints, compression: Floats) -> tuple[Floats, Floats]:
+    """By column and aspect: the statistic, and the variance of one row's influence on it."""
+    found, variances = np.zeros((len(ordered), 4)), np.zeros((len(ordered), 4))
     for column in range(len(ordered)):
-        own, count = ordered[column], present[column]
-        centre, low, high = own[count // 2], own[count // 50], own[max(count - 1 - count // 50, 0)]
-        second = third = fourth = 0.0
-        for rank in range(count):
-            u, x = (2 * rank + 1) / count - 1, min(max(own[rank], low), high) - centre
-            second += x * u
-            third, fourth = third + x * (1.5 * u * u - 0.5), fourth + x * (2.5 * u * u - 1.5) * u
-        found[column, 1] = math.log(second / count / deviations[column] + LEAST_SPREAD)
-        found[column, 2], found[column, 3] = third / second, fourth / second
-    return found
+        count = present[column]
+        if count:
+            scale, unit = compression[column, 0], compression[column, 1]
+            own = _fenced(ordered[column, :count], scale, unit)
+            l2, l3, l4 = _l_moments(own)
+            found[column, 1] = math.log(l2 / scale / unit + LEAST_SPREAD)
+            found[column, 2], found[column, 3] = l3 / l2, l4 / l2
+            if l2 > 0:
+                _influences(own, l2, l3 / l2, l4 / l2, variances[column])
+    return found, variances
+
+
+@kernel
+def _fenced(ordered: Floats, scale: float, unit: float) -> Floats:
+    """About the median, and clipped. The fence also takes in the window's own bulk, which may have grown."""
+    count = len(ordered)
+    centre = ordered[count // 2]
+    bulk = 2 * FENCE * min(ordered[3 * count // 4] - centre, centre - ordered[count // 4])
+    low = min(scale * math.sinh(math.asinh(centre / scale) - FENCE * unit) - centre, -bulk)
+    high = max(scale * math.sinh(math.asinh(centre / scale) + FENCE * unit) - centre, bulk)
+    fenced = np.empty(count)
+    for rank in range(count):
+        fenced[rank] = min(max(ordered[rank] - centre, low), high)
+    return fenced
+
+
+@kernel
+def _l_moments(ordered: Floats) -> tuple[float, float, float]:
+    """The second to the fourth, of the values winsorised at 2%."""
+    count, second, third, fourth = len(ordered), 0.0, 0.0, 0.0
+    low, high, step = ordered[count // 50], ordered[count - 1 - count // 50], 1 / count
+    for rank in range(count):
+        u, x = (2 * rank + 1) * step - 1, min(max(ordered[rank], low), high)
+        second += x * u
+        third, fourth = third + x * (1.5 * u * u - 0.5), fourth + x * (2.5 * u * u - 1.5) * u
+    return second * step, third * step, fourth * step
+
+
+@kernel
+def _influences(ordered: Floats, l2: float, skew: float, tails: float, variances: Floats) -> None:
+    """But for a constant, a row's influence on l(r + 1) is the sum of the gaps below it, each times P_r."""
+    a = b = c = sum_a = sum_b = sum_c = aa = bb = cc = 0.0
+    step = 1 / len(ordered)
+    for rank in range(1, len(ordered)):
+        u, gap = 2 * rank * step - 1, ordered[rank] - ordered[rank - 1]
+        a, b = a + gap * u, b + gap * (1.5 * u * u - 0.5 - skew * u)
+        c += gap * (2.5 * u * u - 1.5 - tails) * u
+        sum_a, sum_b, sum_c = sum_a + a, sum_b + b, sum_c + c
+        aa, bb, cc = aa + a * a, bb + b * b, cc + c * c
+    variances[1] = (aa * step - (sum_a * step) ** 2) / l2**2
+    variances[2] = (bb * step - (sum_b * step) ** 2) / l2**2
+    variances[3] = (cc * step - (sum_c * step) ** 2) / l2**2
 
 
 def kind_of(change: Change) -> Kind:

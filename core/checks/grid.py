@@ -26,11 +26,11 @@ from driftkeel.core.checks.check import (
     Tolerance,
     signature,
 )
-from driftkeel.core.checks.distribution import FEW_VALUES, exactly, rescaled, stuck
+from driftkeel.core.checks.distribution import exactly, rescaled, stuck
 from driftkeel.core.columns.coding import GRID_TOLERANCE, Coding, grid_step
 
 TOLERANCES = {
-    "off_grid": signature(3),
+    "off_grid": signature(3, natural=True),
     "zeros": Tolerance(
         (3, 6), (NEVER, 0), null=0.0, variance=0.12
     ),  # the variance of a geometric count, where one in ten goes on
@@ -42,7 +42,7 @@ MOST_ZEROS = 6
 def plan(scope: Scope) -> Iterator[Statistic]:
     for column in scope.layout.numeric(scope.labelled):
         coding = scope.layout.codings[column]
-        if np.count_nonzero(coding.shares) > FEW_VALUES:
+        if not coding.few_valued:
             yield from (Statistic(aspect, TOLERANCES[aspect], column) for aspect in ("zeros", "distinct"))
         if coding.step and not coding.constant:
             yield Statistic("off_grid", TOLERANCES["off_grid"], column)

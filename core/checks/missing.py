@@ -21,7 +21,7 @@ from driftkeel.core.checks.check import (
 from driftkeel.core.columns.coding import MISSING
 from driftkeel.core.wording import percents
 
-TOLERANCE = Tolerance(least=(2, 2), gross=(NEVER, 0))
+TOLERANCE = Tolerance(least=(2, 2), gross=(NEVER, 0), lasting=0.3)
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:

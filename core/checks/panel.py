@@ -121,11 +121,11 @@ class Panel:
             measured[1, self.touching(window.unobserved)] = 0
         return measured
 
-    def excused(self, window: WindowSummary, memory: Memory) -> Mask:
+    def excused(self, window: WindowSummary, past: Past) -> Mask:
         excused = np.zeros(len(self.statistics), np.bool_)
         for check, plan, places in self._plans:
             if check.excuse:
-                excused[places] = check.excuse(plan, window, memory)
+                excused[places] = check.excuse(plan, window, past)
         return excused
 
     def remember(self, memory: Memory, window: WindowSummary, columns: Ints) -> None:

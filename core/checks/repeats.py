@@ -8,6 +8,7 @@ standard errors of the past share come off too.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from driftkeel.core.checks.check import (
     Sentence,
     Statistic,
     Telling,
+    Tolerance,
     signature,
 )
 from driftkeel.core.checks.distribution import exactly, rescaled, stuck
@@ -34,12 +36,18 @@ from driftkeel.core.wording import percent
 
 MOST_CLUMP = 6.0  # rows that count as one, where values come in runs
 MEMORY = 200  # windows
+TOLERANCE = signature(2, natural=True)
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
     for column in scope.layout.numeric(scope.labelled):
         if not scope.layout.codings[column].constant:
-            yield Statistic("excess", signature(2, natural=True), column)
+            yield Statistic("excess", for_column(TOLERANCE, scope, column), column)
+
+
+def for_column(tolerance: Tolerance, scope: Scope, column: int) -> Tolerance:
+    """A model gives like rows one score, so a burst of them is no fault of its own."""
+    return replace(tolerance, patient=column in scope.layout.predictions)
 
 
 def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
@@ -55,7 +63,7 @@ def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
 
 
 @kernel
-def _bucket(value: float) -> int:
+def bucket(value: float) -> int:
     return int(mix(np.float64(value).view(np.uint64)) % np.uint64(BUCKETS)) * (value != 0)  # -0 is 0
 
 
@@ -67,7 +75,7 @@ def _excesses(sketches: Records, past_shares: Floats, rows: Floats) -> Floats:
         for rank in range(MODES):
             if sketch.spike[rank]:
                 share = sketch.mode_share[rank]
-                past = past_shares[column, _bucket(sketch.mode[rank])]
+                past = past_shares[column, bucket(sketch.mode[rank])]
                 allowed = max(share - sketch.spike[rank], 2 * past)
                 chance = (math.sqrt(allowed) + 2 * math.sqrt(past)) / math.sqrt(rows[column])
                 found[column, rank] = max(share - allowed - chance, 0)
@@ -83,11 +91,11 @@ def _remember(sample: Floats, columns: Ints, past_shares: Floats, windows: Float
             1 - 1 / windows[column],
             1 / sample.shape[1] / windows[column],
         )
-        for bucket in range(BUCKETS):  # numba takes seconds to compile this as an array expression
-            own[bucket] *= kept
+        for at in range(BUCKETS):  # numba takes seconds to compile this as an array expression
+            own[at] *= kept
         for row in range(sample.shape[1]):
             value = sample[column, row]
-            own[_bucket(value)] += weight if value == value else 0.0
+            own[bucket(value)] += weight if value == value else 0.0
 
 
 def repeated_value(change: Change) -> float:

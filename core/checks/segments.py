@@ -28,7 +28,7 @@ from driftkeel.core.checks.check import (
     signature,
 )
 from driftkeel.core.checks.dependence import fisher_z, partners_of
-from driftkeel.core.checks.distribution import FEW_VALUES, exactly, is_new_unit, times
+from driftkeel.core.checks.distribution import exactly, is_new_unit, times
 from driftkeel.core.checks.grid import multiple_of
 from driftkeel.core.columns.coding import MISSING, RARE
 from driftkeel.core.columns.layout import Layout, Segment
@@ -60,9 +60,7 @@ def choose_segments(layout: Layout, columns: list[int] | None) -> tuple[list[Seg
         for code, share in enumerate(layout.codings[column].shares[:RARE].tolist())
         if least <= share < most
     }
-    numeric = [
-        c for c in layout.numeric(labelled=False) if np.count_nonzero(layout.codings[c].shares) > FEW_VALUES
-    ]
+    numeric = [c for c in layout.numeric(labelled=False) if not layout.codings[c].few_valued]
     numeric = sorted(numeric, key=lambda column: column != layout.prediction)[:MOST_SEGMENTS]
     room = max(MOST_PAIRS // max(len(numeric), 1), 1) if columns is None else MOST_PAIRS
     segments = sorted(shares, key=lambda segment: -shares[segment])[
@@ -81,19 +79,12 @@ def plan(scope: Scope) -> Iterator[Statistic]:
             continue
         own = [] if scope.labelled else ["location", "spread"] + ["even"] * bool(layout.codings[column].step)
         for index, segment in enumerate(layout.segments):
-            if segment.column == column or _too_sparse(layout, column, segment):
+            share = layout.codings[segment.column].shares[segment.code]
+            if segment.column == column or layout.is_sparse(column, share):
                 continue
             yield from (Statistic(aspect, TOLERANCES[aspect], column, segment=index) for aspect in own)
             for partner in [other for other in partners_of(scope, column) if other != segment.column][:1]:
                 yield Statistic(linked, TOLERANCES[linked], column, partner, segment=index)
-
-
-def _too_sparse(layout: Layout, column: int, segment: Segment) -> bool:
-    """A column that is mostly one value has too few others in a small segment for a mean to be near
-    normal."""
-    others = 1 - layout.codings[column].shares.max()
-    rows = layout.window_rows * layout.codings[segment.column].shares[segment.code]
-    return bool(others < 0.25 and rows * others < FEWEST_ROWS)
 
 
 def measure(plan: Plan, window: Rows) -> Measured:
@@ -151,13 +142,26 @@ def _difference(values: Floats, inside: np.ndarray, aspect: int) -> tuple[float,
     if min(n_in, n_out) < FEWEST_ROWS:
         return 0.0, 0.0
     mean_in, mean_out, rows = total_in / n_in, (total - total_in) / n_out, n_in * n_out / n
-    if aspect == 0:
-        return mean_in - mean_out, rows
     if aspect == 2:
         return math.log((mean_in + LEAST_MISFIT) / (mean_out + LEAST_MISFIT)), rows
-    floor = LEAST_SPREAD**2 * (squares / n - (total / n) ** 2)
     within, without = squares_in / n_in - mean_in**2, (squares - squares_in) / n_out - mean_out**2
-    return math.log((max(within, 0.0) + floor) / (max(without, 0.0) + floor)) / 2, rows
+    if aspect == 0:
+        return mean_in - mean_out, rows / max(
+            rows * (within / n_in + without / n_out), 1.0
+        )  # as in Welch's test
+    variance = squares / n - (total / n) ** 2
+    floor = LEAST_SPREAD**2 * variance
+    ratio = (max(within, 0.0) + floor) / (max(without, 0.0) + floor)
+    return math.log(ratio) / 2, rows / max((_fourth_moment(values, total / n) / n / variance**2 - 1) / 2, 1.0)
+
+
+@kernel
+def _fourth_moment(values: Floats, mean: float) -> float:
+    """The sum. The variance of a log deviation grows with the kurtosis less 1, which is 2 in normal data."""
+    total = 0.0
+    for row in range(len(values)):
+        total += (values[row] - mean) ** 4 if values[row] == values[row] else 0.0
+    return total
 
 
 @kernel

@@ -1,8 +1,9 @@
 """How well the row before predicts a column: stale values repeat it, and a broken join forgets it.
 
 The statistics are the logarithm of the mean step between neighbouring rows; that of its ratio to the mean
-step between any two rows (von Neumann 1941, with absolute differences), which is 0 in random order; and the
-share of rows that repeat the row before, beyond chance. A category's step is 1 where the two differ.
+step between any two rows (von Neumann 1941, with absolute differences), which is 0 in random order; and
+Cohen's h between chance and the share of rows that repeat the row before. A category's step is 1 where the
+two differ.
 """
 
 import math
@@ -27,19 +28,22 @@ from driftkeel.core.checks.check import (
     Tolerance,
 )
 from driftkeel.core.columns.coding import MISSING
+from driftkeel.core.detection.series import cohens_h
 
 TOLERANCES = {
     "order": Tolerance(least=(NEVER, 2), null=0.0, variance=0.6),
     "step": Tolerance(least=(NEVER, 10), gross=(NEVER, 1.5), variance=0.8),
-    "stale": Tolerance(least=(NEVER, 4), gross=(NEVER, 0.6)),
+    "stale": Tolerance(least=(NEVER, 4), gross=(NEVER, 0.6), variance=1.0),
 }
 MOST_ROWS = 1024
+ORDERED = 1.1  # the `clump` of a column whose rows come in runs
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
     for column in [] if scope.labelled else scope.layout.watched(labelled=False):
-        if not scope.layout.codings[column].constant:
-            aspects = ["order", "stale"] + ["step"] * (scope.layout.codings[column].kind == "numeric")
+        if not (coding := scope.layout.codings[column]).constant:
+            # Where rows come in no order, the step says no more than the spread.
+            aspects = ["order", "stale"] + ["step"] * (coding.kind == "numeric" and coding.clump > ORDERED)
             yield from (Statistic(aspect, TOLERANCES[aspect], column) for aspect in aspects)
 
 
@@ -75,8 +79,8 @@ def _steps(values: Floats, ordered: Floats, categorical: Mask) -> tuple[Floats, 
         if expected > 0 and pairs * differing >= FEWEST_ROWS:
             mean = (steps + expected) / (pairs + 1)
             found[column, 0], found[column, 1] = math.log(mean / expected), math.log(mean)
-            found[column, 2] = max(repeats / pairs - (1 - differing), 0.0) / differing
-            rows[column, :] = pairs * differing
+            found[column, 2] = cohens_h(1 - differing, repeats / pairs)
+            rows[column, :2], rows[column, 2] = pairs * differing, pairs
     return found, rows
 
 

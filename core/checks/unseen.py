@@ -1,6 +1,8 @@
 """Categories that the stream has not had before, at any cardinality, and a rare one that takes over."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +28,7 @@ from driftkeel.core.columns.coding import MISSING, RARE
 from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.wording import listed, percent, quoted
 
-TOLERANCES = {"unseen": signature(2), "commonest": Tolerance((NEVER, 2), (NEVER, 0.4))}
+TOLERANCES = {"unseen": replace(signature(2), lasting=0.45), "commonest": Tolerance((NEVER, 2), (NEVER, 0.4))}
 MOST_NAMED = 3
 MOST_REMEMBERED = 200_000  # values of one column. Those beyond count as unseen, at a rate that is learnt
 
@@ -52,13 +54,17 @@ def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
         hashes, known = window.rare[column].hashes, memory.categories.get(column, np.empty(0, np.uint64))
         new = np.sort(hashes[is_unseen(memory, column, hashes)][: MOST_REMEMBERED - len(known)])
         if len(new):
-            memory.categories[column] = np.insert(known, np.searchsorted(known, new), new)
+            places, arrivals = np.searchsorted(known, new), memory.arrivals.get(column, np.empty(0, np.int64))
+            memory.categories[column] = np.insert(known, places, new)
+            memory.arrivals[column] = np.insert(arrivals, places, window.start.window)
 
 
-def is_unseen(memory: Memory, column: int, hashes: Hashes) -> Mask:
+def is_unseen(memory: Memory, column: int, hashes: Hashes, since: float = math.inf) -> Mask:
+    """Which categories had not come before window `since`."""
     if (known := memory.categories.get(column)) is None:
         return np.ones(len(hashes), np.bool_)
-    return np.asarray(known.take(np.searchsorted(known, hashes), mode="clip") != hashes)
+    places = np.minimum(np.searchsorted(known, hashes), len(known) - 1)
+    return np.asarray((known[places] != hashes) | (memory.arrivals[column][places] >= since))
 
 
 def tally(period: Period, column: int) -> tuple[Hashes, Floats, dict[int, str]]:
@@ -77,14 +83,16 @@ def concerned(change: Change) -> tuple[Hashes, Floats, list[tuple[int, str]]]:
     names of those that its sentence and its chart name."""
     column, only_unseen = change.statistic.column, change.statistic.aspect == "unseen"
     hashes, counts, names = tally(change.after, column)
-    counts *= is_unseen(change.memory, column, hashes) if only_unseen else 1
+    counts *= (
+        is_unseen(change.memory, column, hashes, change.before.windows[-1].end.window) if only_unseen else 1
+    )
     top = [at for at in np.argsort(-counts, kind="stable")[:64] if counts[at] and int(hashes[at]) in names]
     return hashes, counts, [(at, names[int(hashes[at])]) for at in top[: MOST_NAMED if only_unseen else 1]]
 
 
 def describe(change: Change) -> Sentence:
-    kind, (hashes, counts, named) = kind_of(change), concerned(change)
-    if not len(hashes):
+    kind, (_, counts, named) = kind_of(change), concerned(change)
+    if not counts.any():
         return Sentence(kind, f"{change.name} has new categories", Telling.VAGUE)
     spelt = [quoted(name) for _, name in named]
     if change.statistic.aspect != "unseen":

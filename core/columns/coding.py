@@ -25,6 +25,7 @@ TRUTH_SPELLINGS = {"0": "false", "1": "true", "false": "0", "true": "1"}
 
 # Numbers: two bins at each end take values one and eight whole ranges beyond the baseline's.
 FAR = (0, 1, BINS - 2, BINS - 1)
+FEW_VALUES = 8  # up to which the share of each says more than a spread or a shape
 NORMAL = NormalDist()
 EXTREME = NORMAL.cdf(-3.0)
 MOST_DIGITS, ON_GRID, GRID_TOLERANCE = 7, 0.97, 1e-7
@@ -69,6 +70,10 @@ class Coding:
     @cached_property
     def constant(self) -> bool:
         return int(np.count_nonzero(self.shares)) <= 1
+
+    @cached_property
+    def few_valued(self) -> bool:
+        return int(np.count_nonzero(self.shares)) <= FEW_VALUES
 
     @cached_property
     def scale(self) -> float:

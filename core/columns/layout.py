@@ -18,6 +18,7 @@ from driftkeel.core.names import fold
 from driftkeel.core.performance.model import Model
 
 MOST_CONTRASTS = 12
+FEWEST_OFF_MODE = 16  # rows
 
 
 @dataclass(frozen=True)
@@ -194,6 +195,13 @@ class Layout:
     def outcome(self, labelled: bool) -> Outcome | None:
         """What relevance is measured against: the target, or without labels the prediction."""
         return self._outcomes.get(labelled)
+
+    def is_sparse(self, column: int, share: float = 1.0) -> bool:
+        """Whether, in this share of a window's rows, a column is nearly all one value: too few others are
+        left to have a spread."""
+        coding = self.codings[column]
+        others = 1 - float(coding.shares.max())
+        return others < 0.25 and others * share * self.window_rows < FEWEST_OFF_MODE
 
     def numeric(self, labelled: bool) -> list[int]:
         return [column for column in self.watched(labelled) if self.codings[column].kind == "numeric"]

@@ -39,8 +39,13 @@ class Sample:
         """Of the compressed values."""
         return self._standardised[1]
 
+    @property
+    def deviations(self) -> Floats:
+        """Of the compressed values."""
+        return self._standardised[2]
+
     @cached_property
-    def _standardised(self) -> tuple[Floats, Floats]:
+    def _standardised(self) -> tuple[Floats, Floats, Floats]:
         return _standardise(self.compressed)
 
     @property
@@ -91,17 +96,17 @@ def compress(layout: Layout, values: Floats) -> Floats:
 
 
 @kernel
-def _standardise(values: Floats) -> tuple[Floats, Floats]:
-    scores, means = np.empty_like(values), np.empty(len(values))
+def _standardise(values: Floats) -> tuple[Floats, Floats, Floats]:
+    scores, means, deviations = np.empty_like(values), np.empty(len(values)), np.empty(len(values))
     for column in range(len(values)):
         own, out = values[column], scores[column]
         mean, deviation = moments(own)
-        means[column] = mean
+        means[column], deviations[column] = mean, deviation
         factor = 1 / deviation if deviation > 1e-9 else 0.0
         for row in range(len(own)):
             score = (own[row] - mean) * factor
             out[row] = CLIP if score > CLIP else -CLIP if score < -CLIP else score
-    return scores, means
+    return scores, means, deviations
 
 
 @kernel

@@ -158,7 +158,7 @@ def learn(baseline: Record, spec: Record, value: float, rows: float, hour: float
     """Update every model with an observation."""
     learn_season(baseline, value, hour)
     bound = CLIP * math.sqrt(variance(baseline, spec, baseline.level[0], rows))
-    weight = min(rows / baseline.rows, 1.0)
+    weight = math.sqrt(min(rows / baseline.rows, 1.0))  # an observation of fewer rows has a larger error
     for season in range(SEASONS):
         usual = seasonal(baseline, season, hour)
         if math.isnan(usual):
@@ -166,11 +166,9 @@ def learn(baseline: Record, spec: Record, value: float, rows: float, hour: float
         baseline.count[season] = count = min(baseline.count[season] + 1, MEMORY)
         for model in range(season * len(SMOOTHERS), (season + 1) * len(SMOOTHERS)):
             level, drift = baseline.level[model], baseline.drift[model]
-            error = min(max(value - usual - level - drift, -bound), bound)
+            error = weight * min(max(value - usual - level - drift, -bound), bound)
             baseline.level[model], baseline.drift[model] = smooth(model, level, drift, error, count + 1)
-            baseline.error[model] += (weight * error * error - baseline.error[model]) / (
-                count + (season == 0)
-            )
+            baseline.error[model] += (error * error - baseline.error[model]) / (count + (season == 0))
     baseline.rows += (rows - baseline.rows) / (baseline.count[0] + 1)
     baseline.total_rows += rows
 

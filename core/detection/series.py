@@ -33,8 +33,12 @@ def sampling_variance(spec: Record, level: float, rows: float) -> float:
 @kernel
 def effect_size(spec: Record, before: float, after: float) -> float:
     """A change on the scale of `least` and `gross`. For a share this is Cohen's h."""
-    if not spec.share:
-        return after - before
+    return cohens_h(before, after) if spec.share else after - before
+
+
+@kernel
+def cohens_h(before: float, after: float) -> float:
+    """2 asin sqrt(after) - 2 asin sqrt(before). Whatever the share, one row gives it a variance of 1."""
     was, now = min(max(before, 0.0), 1.0), min(max(after, 0.0), 1.0)
     return 2 * (math.asin(math.sqrt(now)) - math.asin(math.sqrt(was)))
 

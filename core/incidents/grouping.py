@@ -99,6 +99,8 @@ def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked)
         return True
     if not same_onset(finding, group):
         return False
+    if _began_later(finding, group, layout):
+        return False
     neighbours = {other for column in finding.columns for other in linked(column)}
     return (
         same_column(finding, group)
@@ -108,6 +110,19 @@ def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked)
             {other.kind, finding.kind} in ({finding.kind}, {"schema", "missing"}) for other in group.findings
         )
     )
+
+
+def _began_later(finding: Finding, group: Group, layout: Layout) -> bool:
+    """A cause does not follow its effects. So if a feature's values break after an incident has opened, only
+    a fault of that column, of the same kind or of the rows can be behind both."""
+    if not finding.is_break or finding.precedence < Precedence.VALUES or finding.onset.window <= group.opened:
+        return False
+    related = (f.kind in (finding.kind, "schema") or f.precedence in OF_ALL_ROWS for f in group.breaks)
+    return not (_of_outcome(finding, layout) or same_column(finding, group) or any(related))
+
+
+def _of_outcome(finding: Finding, layout: Layout) -> bool:
+    return not {layout.target, *layout.predictions}.isdisjoint(finding.columns)
 
 
 def _spreading_harm(finding: Finding, group: Group) -> bool:
@@ -122,4 +137,4 @@ def _touches_all(finding: Finding, layout: Layout) -> bool:
     """Whether a change of any column could cause this one, or be caused by it."""
     of_rows = finding.precedence in OF_ALL_ROWS and (finding.is_break or not finding.columns)
     of_model = finding.kind == "performance" or (finding.kind == "relevance" and not finding.labelled)
-    return of_rows or of_model or not {layout.target, *layout.predictions}.isdisjoint(finding.columns)
+    return of_rows or of_model or _of_outcome(finding, layout)

@@ -30,7 +30,14 @@ class Localiser:
         changes = [(each.change, each.check) for each in accounts if each.change and each.check]
         whole = [each for each in accounts if not each.of_segment]
         suspects = [] if whole else [self.layout.segments[each.statistic.segment] for each, _ in changes]
-        if location := segmentation.locate(change, changes, suspects, self.columns):
+        location = segmentation.locate(change, changes, suspects, self.columns)
+        if (
+            location and lead.of_segment and lead.finding.kind == "performance"
+        ):  # its figures are its segment's
+            own_segment = [self.layout.segments[change.statistic.segment]]
+            confined = location.confined and location.conditions == own_segment
+            location = replace(location, conditions=own_segment, confined=confined)
+        if location:
             first, *second = map(self._condition, location.conditions)
             sentence = self._within(lead, change, location)
             return replace(lead, sentence=sentence), IncidentSegment(first.column, first.value, *second)

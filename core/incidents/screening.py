@@ -3,17 +3,18 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
-from driftkeel.core.checks.check import Change, Memory, Past, Precedence
+from driftkeel.core.checks.check import MEMORY_DELAY, Change, Memory, Past, Precedence
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.checks.performance import is_slight
 from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.detection.detector import Alarm, Detector
 from driftkeel.core.detection.series import effect_size
-from driftkeel.core.detection.state import LEAP, STEADY
+from driftkeel.core.detection.state import KEPT, LEAP, STEADY
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.window import Moment
 
@@ -21,7 +22,14 @@ MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 40, 16, 8_000_000  # of the recent su
 BEFORE_WINDOWS = 16
 POOLED_WANDER = 0.8  # how much of the stream's overdispersion each statistic is taken to have, at least
 WIDESPREAD = 0.25  # of the numeric columns
-MEMORY_DELAY = 4  # windows, in which a break is found before its values would count as known
+
+
+@dataclass(frozen=True)
+class Variability:
+    """How much a stream moves by itself, going by the statistics of its columns' distributions."""
+
+    overdispersion: float = 0.0  # their median
+    steady: bool = True  # whether three in four of them are
 
 
 @dataclass
@@ -31,7 +39,7 @@ class ScreeningState:
     recent: list[WindowSummary] = field(default_factory=list)
     unremembered: int = 0  # of the recent windows
     binned_from: dict[int, int] = field(default_factory=dict)  # by column: the window since its bins stand
-    wander: float = 0.0  # the median overdispersion of the columns' distributions
+    variability: Variability = Variability()
     widespread: bool = False
 
     def forget_windows(self) -> None:
@@ -105,14 +113,14 @@ class Screening:
         self,
         window: WindowSummary,
         hour: float,
-        wander: float,
+        stream: Variability,
         widespread: bool = False,
         judging: bool = True,
     ) -> list[Finding]:
-        """`wander` is the overdispersion of the stream as a whole."""
-        state, panel = self.state, self.panel
-        values, rows = panel.complete(window, Past(state.memory, state.recent))
-        rows = np.where(panel.excused(window, state.memory), -rows, rows)
+        state, panel, wander = self.state, self.panel, stream.overdispersion
+        past = Past(state.memory, state.recent)
+        values, rows = panel.complete(window, past)
+        rows = np.where(panel.excused(window, past), -rows, rows)
         rows = rows if judging else rows * ~panel.fitted
         self._keep(window)
         alarms = self.detector.update(panel.specs, values, rows, hour, POOLED_WANDER * wander, judging)
@@ -121,14 +129,20 @@ class Screening:
         if self.detector.step % 4 == 3 and len(
             judged := self._distributions[self.detector.judged[self._distributions]]
         ):
-            state.wander = float(np.median(self.detector.states["wander"][judged]))
+            ordered = np.sort(self.detector.states["wander"][judged]).tolist()
+            state.variability = Variability(median(ordered), ordered[(len(ordered) - 1) * 3 // 4] < STEADY)
         if widespread:
             alarms = [
                 self.detector.demote(a) if a.is_break and self._follows_population[a.series] else a
                 for a in alarms
             ]
+        if not stream.steady:
+            alarms = [
+                self.detector.demote(a) if a.is_break and self._follows_inputs[a.series] else a
+                for a in alarms
+            ]
         alarms = [self.detector.demote(a) if self._is_slight(a, wander) else a for a in alarms]
-        return [self._finding(alarm, wander) for alarm in alarms]
+        return [self._finding(alarm, stream.steady) for alarm in alarms]
 
     def _is_slight(self, alarm: Alarm, wander: float) -> bool:
         wanders = alarm.is_break and max(alarm.wander, wander) >= STEADY
@@ -139,6 +153,14 @@ class Screening:
         panel = self.panel
         moving = panel.of_check("distribution", "relevance", "dependence", "segments", "serial")
         return np.asarray(moving | panel.of_check("categories") & panel.scope.labelled)
+
+    @cached_property
+    def _follows_inputs(self) -> Mask:
+        """How predictions lie across segments and features. Where the inputs wander, so does that."""
+        panel = self.panel
+        return np.asarray(
+            panel.of_check("segments", "relevance") & panel.touching(panel.scope.layout.predictions)
+        )
 
     @cached_property
     def _sources(self) -> np.ndarray:
@@ -175,7 +197,7 @@ class Screening:
             self.panel.remember(state.memory, window, np.flatnonzero(sound[: len(window.numbers)]))
             state.unremembered -= 1
 
-    def _finding(self, alarm: Alarm, wander: float) -> Finding:
+    def _finding(self, alarm: Alarm, steady: bool) -> Finding:
         panel, recent = self.panel, self.state.recent
         statistic, check, spec = (
             panel.statistics[alarm.series],
@@ -189,6 +211,9 @@ class Screening:
         columns_of = panel.columns[self._distributions]
         own = [self._distributions[columns_of == c][:1] for c in (statistic.column, layout.target)]
         onset = recent[-min(alarm.span, len(recent))].start
+        effect = abs(effect_size(spec, alarm.before, alarm.after))
+        steady = steady and alarm.wander < STEADY
+        slight = effect < statistic.tolerance.lasting and not (steady and self.detector.step >= KEPT)
         return Finding(
             check.kind,
             columns,
@@ -199,15 +224,16 @@ class Screening:
             now - alarm.longest_span + 1,
             now,
             alarm.is_break,
-            abs(effect_size(spec, alarm.before, alarm.after)) / max(float(spec["least"][int(rose)]), 0.01),
+            effect / max(float(spec["least"][int(rose)]), 0.01),
             precedence=check.precedence if alarm.is_break else min(check.precedence, Precedence.VALUES),
             key=panel.keys[alarm.series],
             labelled=self.labelled,
             rose=rose,
-            is_leap=alarm.is_leap,
+            is_leap=alarm.is_leap or (alarm.is_break and slight),
             steady=statistic.segment < 0
             and not alarm.precedented
-            and max(alarm.wander, wander, *self.detector.states["wander"][np.concatenate(own)]) < STEADY,
+            and steady
+            and bool((self.detector.states["wander"][np.concatenate(own)] < STEADY).all()),
             of_prediction=statistic.column in layout.predictions and statistic.model < 0,
             lasted=now,
         )

@@ -23,7 +23,7 @@ from driftkeel.core.columns.window_summary import side_by_side
 
 VALUE_CLASSES = 8
 CUTS = np.array([0.005, *np.linspace(0, 1, VALUE_CLASSES + 1)[1:-1], 0.995])
-LEAST_EVIDENCE = 20.0
+LEAST_EVIDENCE, LEAST_AGAINST_CHANCE = 20.0, 15.0
 CONFINED = 0.15  # the most that G per row may be outside a segment, as a share of that inside
 MOST_SHARE = 0.75  # of the rows, in a segment
 MOST_COLUMNS = 64  # that are searched
@@ -145,6 +145,11 @@ def _best(
             # What the other rows would show if the change were in them too
             expected = strongest * (1 - share[code]) / share[code]
             confined = min(expected, strongest) >= LEAST_EVIDENCE and without[:, code].max() < strongest
+            # A few odd rows make a large G, and yet may share a segment by chance: each adds 2 log(1 / the
+            # later rows' share) to G, and only 2 log(1 / the segment's share) to the case against chance.
+            confined &= strongest * math.log(share[code]) <= LEAST_AGAINST_CHANCE * math.log(
+                len(late) / len(periods)
+            )
             confined &= unusual < min(CONFINED * expected, LEAST_EVIDENCE + 0.03 * strongest)
             best = Location([Segment(column, code)], float(gains[code]), bool(confined))
     return best

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from driftkeel.monitor.analysis.rule_incidents import RuleTracker
 from driftkeel.monitor.analysis.sampling import ProfileInput, Samples
 from driftkeel.monitor.analysis.schema import end_findings
 from driftkeel.monitor.analysis.selection import Growth
-from driftkeel.monitor.analysis.state import State, dump_state, load_state, load_summaries
+from driftkeel.monitor.analysis.state import State, Summaries, dump_state, load_state, load_summaries
 from driftkeel.monitor.analysis.warm_up import WarmUp, clocks_among, learn_features, learn_target
 from driftkeel.monitor.settings import StreamSettings
 
@@ -42,6 +42,9 @@ class Analysis:
 
     def dump(self) -> bytes:
         return dump_state(self._state)
+
+    def summaries(self) -> Summaries:
+        return Summaries(**{each.name: getattr(self._state, each.name) for each in fields(Summaries)})
 
     @classmethod
     def load(cls, settings: StreamSettings, data: bytes) -> "Analysis":

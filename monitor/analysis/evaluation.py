@@ -13,12 +13,11 @@ from driftkeel.core.checks.check import Precedence, Scope
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.columns.coding import FAR, NEW
 from driftkeel.core.columns.window_summary import WindowSummary
-from driftkeel.core.detection.state import STEADY
 from driftkeel.core.incident import Incident, IncidentCost
 from driftkeel.core.incidents.description import Describer
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group, common_cause
-from driftkeel.core.incidents.screening import Screening
+from driftkeel.core.incidents.screening import Screening, Variability
 from driftkeel.core.incidents.trace import extend_traces
 from driftkeel.core.recording import Recorder
 from driftkeel.monitor.analysis.model_monitor import ModelMonitor
@@ -59,14 +58,14 @@ class Evaluator:
 
     @property
     def selection_changes(self) -> SelectionChanges:
-        steady = self.state.unlabelled.wander < STEADY
+        steady = self.state.unlabelled.variability.steady
         return SelectionChanges(self.state.growth, self.selection, self._tracker, steady)
 
     def learn(self, window: WindowSummary) -> None:
         """Take a window that can only be baseline: one of the reference, or one that the bins came from."""
         window = self.model.add(window, self.state.now, late=self.state.awaiting_labels > 0)
         for labelled in window.tables:
-            self.screenings[labelled].step(window, self._hour(window), 0.0, judging=False)
+            self.screenings[labelled].step(window, self._hour(window), Variability(), judging=False)
             self._record(window, labelled)
         if window.start.window >= 0:
             self.state.had_target |= True in window.tables
@@ -91,7 +90,7 @@ class Evaluator:
             self.screenings[labelled].disturb(broken)
             self.screenings[labelled].pause_performance(faulty)
             findings += self.screenings[labelled].step(
-                window, hour, state.unlabelled.wander, labelled and state.unlabelled.widespread
+                window, hour, state.unlabelled.variability, labelled and state.unlabelled.widespread
             )
             self.screenings[labelled].refresh(active)
             self._record(window, labelled)

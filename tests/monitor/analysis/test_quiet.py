@@ -39,6 +39,39 @@ def test_the_default_budget_holds(window, memory):
     assert alarms <= stats.poisson.ppf(0.99, windows / 1000)
 
 
+def counts_and_codes(seed, rows):
+    """What real tables have: counts with rare extremes, stray codes, sparse amounts and near copies that
+    slip."""
+    rng = np.random.default_rng(seed)
+    z, u = rng.standard_normal((3, rows)), rng.random((6, rows))
+    return pd.DataFrame(
+        {
+            "adults": np.where(u[0] < 1e-4, 50, rng.integers(1, 4, rows)),
+            "hour": np.where(u[1] < 0.01, rng.integers(0, 24, rows), 6 * rng.integers(0, 4, rows)),
+            "sensor": np.where(u[2] < 0.04, -200, 1 + 0.4 * z[0]),
+            "arrears": np.where(u[3] < 0.005, np.exp(7 + z[1]), 0),
+            "felt": np.where(u[4] < 0.002, -3, z[2] + 0.05 * z[1]),
+            "measured": z[2],
+            "default": u[5] < 0.3,
+        }
+    )
+
+
+def test_rare_values_of_a_steady_table_are_no_news():
+    alarms, windows = false_alarms((counts_and_codes(seed, 12_000) for seed in range(16)), window=100)
+    assert alarms <= stats.poisson.ppf(0.9, windows / 1000)
+
+
+@pytest.mark.parametrize(
+    ("value", "rows", "found"),
+    [(500, [0], False), (500, [0, 1], True), (500, [0, 900], True), (1e9, [0], True)],
+)
+def test_one_row_is_an_outlier_only_if_it_is_absurd(value, rows, found):
+    frame = loans(50)
+    frame.loc[40 * WINDOW + np.array(rows), "age"] = value
+    assert [incident.features for incident in analyse(frame).incidents] == [["age"]] * found
+
+
 def test_a_generous_budget_is_kept_and_partly_spent():
     streams = (loans(300, seed).drop(columns="at") for seed in range(4))
     alarms, windows = false_alarms(streams, false_alarms=50, min_effect=0)

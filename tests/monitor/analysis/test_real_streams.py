@@ -97,7 +97,7 @@ def candidates(sentence, column, before, after, segment):
         (broken_flights, {"time": "ts", "window": "1d"}),
         (stored("elec2", "class", "date", "day"), {"window": 336}),
         (stored("air_quality_uci", "C6H6(GT)", "Date", "Time"), {"window": 72}),
-        (stored("occupancy", "Occupancy", "date"), {"window": 120}),
+        (stored("occupancy", "Occupancy", "date"), {"window": 60}),
     ],
 )
 def test_every_figure_is_true_of_its_rows(shared, read, options):

@@ -29,7 +29,7 @@ def _draw_frequencies(profile: Profile, colour: str, axes: Axes) -> None:
     for cutoff in CUTOFFS:
         axes.axvline(cutoff, color=MUTED, linewidth=0.8, linestyle=":")
     axes.set(xlim=(0, 1.02), ylim=(len(names) - 0.4, -0.6), title=profile.selector)
-    axes.set_xlabel(f"Share of resamples ({len(profile.frequency):,} ever selected)")
+    axes.set_xlabel(f"Share of resamples ({len(profile.frequency):,} ever selected)", loc="right")
     axes.grid(False)
 
 

@@ -26,10 +26,10 @@ function timeAxis({ domain: [start, end], dated, blanks, rules }, width, overhan
   const scale = (dated ? d3.scaleUtc : d3.scaleLinear)(domain, [0, width]);
   const format = dated ? asTick : d3.format(",");
   const fits = (ticks) => d3.pairs(ticks).every(([a, b]) => scale(b) - scale(a) > longest([format(a), format(b)]) + 10);
-  const fitting = d3.range(Math.ceil(width / 100) + 1, 0, -1).map((count) => scale.ticks(count)).find(fits) ?? [];
-  const thinned = [2, 3, 4].map((step) => scale.ticks(6).filter((_, at) => at % step === 0)).find(fits) ?? [];
-  const ticks = fitting.length >= Math.min(thinned.length, 2) ? fitting : thinned; // one tick gives no scale
   const hasRoom = (tick) => Math.min(width + 8 - scale(tick), scale(tick) + overhang) > longest([format(tick)]) / 2;
+  const fitting = d3.range(Math.ceil(width / 100) + 1, 0, -1).map((count) => scale.ticks(count).filter(hasRoom)).find(fits) ?? [];
+  const thinned = [2, 3, 4].map((step) => scale.ticks(6).filter(hasRoom).filter((_, at) => at % step === 0)).find(fits) ?? [];
+  const ticks = fitting.length >= Math.min(thinned.length, 2) ? fitting : thinned; // one tick gives no scale
   const gaps = blanks.filter(([from, to]) => from < end && to > start);
   const wide = gaps.filter(([from, to]) => scale(place(to)) - scale(place(from)) > 56);
   return {
@@ -38,7 +38,7 @@ function timeAxis({ domain: [start, end], dated, blanks, rules }, width, overhan
     scale: { type: dated ? "utc" : "linear", domain, axis: null },
     spell: (x) => (dated ? d3.utcFormat("%-d %b %Y, %H:%M UTC")(place(x)) : `row ${format(Math.round(x))}`),
     grid: Plot.gridX(ticks, { stroke: paint("rule"), strokeOpacity: 1 }),
-    labels: Plot.axisX(ticks.filter(hasRoom), { tickFormat: format, tickSize: 3, label: null }),
+    labels: Plot.axisX(ticks, { tickFormat: format, tickSize: 3, label: null }),
     blanks: Plot.rectX(gaps, { x1: (gap) => place(gap[0]), x2: (gap) => place(gap[1]), fill: paint("well"), title: (gap) => gap[2], ariaDescription: "blank" }),
     reasons: Plot.textX(wide, { x: (gap) => place((Math.max(gap[0], start) + Math.min(gap[1], end)) / 2), text: (gap) => gap[2] }),
     rules: Plot.ruleX(rules.filter((x) => x >= start && x <= end), { x: place, stroke: paint("ink"), strokeDasharray: "2 3", title: () => "New baseline" }),
@@ -94,7 +94,7 @@ function timeChart(spec, width) {
 const STRIP_MARGINS = { marginLeft: 6, marginRight: 6, marginTop: 0, marginBottom: 0 };
 
 function stripChart(spec, width) {
-  const axis = timeAxis(spec, width - 12);
+  const axis = timeAxis(spec, width - 12, STRIP_MARGINS.marginLeft);
   const least = (cell) => (cell.colour === "heat" ? 0 : 4 * axis.pixel);
   const shared = { fill: (each) => paint(each.colour), title: "title", href: "href" };
   const inset = spec.cells[0]?.colour === "heat" ? 1 : 5;

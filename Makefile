@@ -9,8 +9,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --config-sett
 demo: .venv/installed
 	$(BIN)/driftkeel demo
 
+# `make test SLOW=1` includes the tests that are marked as slow.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(SLOW),,-m "not slow")
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -35,9 +35,9 @@ class ChangedFile:
     def identity(self) -> Identity:
         return _identity(self.key, self.file)
 
-    def became_readable(self, before: "ChangedFile | None") -> bool:
-        """Whether it has become `watched` or `settled` since the scan that found it as `before`."""
-        return before is not None and (self.watched > before.watched or self.settled > before.settled)
+    def is_new_or_readable(self, before: "ChangedFile | None") -> bool:
+        """Whether the last scan did not list it, or listed it as `before`, not yet watched or settled."""
+        return before is None or self.watched > before.watched or self.settled > before.settled
 
 
 def _identity(key: str, file: File) -> Identity:
@@ -86,11 +86,11 @@ class FolderScanner:
         it."""
         changes = (self._change(key, file) for key, file in sorted(unread, key=_reading_order))
         before, self.changes = self.changes, {change.identity: change for change in changes}
-        # This costs many requests in S3, so it is done only as a file becomes readable.
+        # This costs many requests in S3, so it is not repeated at every scan.
         refuse_tables(
             change.file
             for identity, change in self.changes.items()
-            if change.became_readable(before.get(identity))
+            if change.is_new_or_readable(before.get(identity))
         )
         if dropped := [change for identity, change in before.items() if identity not in self.changes]:
             _report_removed(dropped, present)

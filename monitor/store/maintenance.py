@@ -47,11 +47,11 @@ class Maintenance:
         run, contents = self._next_run(limit := windows - RECENT_WINDOWS)
         start = packed = run[-1].last_window + 1 if run else limit
         with self._archive.change([contents] if contents else [], run[-1].age if run else 0) as packs:
-            for compact in packs:
+            for merged in packs:
                 for file in run:
                     self._archive.remove(file)
-                if _is_small(compact) and self._retention is None:  # one that kept growing would never expire
-                    start = compact.first_window
+                if _is_small(merged) and self._retention is None:  # one that kept growing would never expire
+                    start = merged.first_window
             self._catalogue.put("packed", (start, packed))
         self._start, self._packed = start, packed
 

@@ -145,5 +145,5 @@ def test_a_poll_lists_only_the_folders_in_use_until_a_full_listing_is_due(s3, re
         drain(reader)
     assert reader.column() == list(range(70))
     assert max(s3.sizes("LIST")) <= 2
-    reader.source._watch.location._listing._all_due = 0
+    reader.source._scanner.location._listing._all_due = 0
     assert drain(reader).column() == list(range(80))

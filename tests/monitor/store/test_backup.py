@@ -13,7 +13,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.monitor.store import backup, maintenance
 from driftkeel.monitor.store.backup import back_up
 from driftkeel.monitor.store.verify import verify
-from tests.monitor.daemon.harness import Daemon, run
+from tests.monitor.daemon.harness import Daemon, run, wait_until
 from tests.monitor.store.support import fill, opened, orders, push, reopen, stored_ids, truncate, window_files
 
 TABLE = orders()
@@ -35,7 +35,8 @@ def test_backups_of_a_busy_folder_stream_restore_to_every_row_once(tmp_path):
         (writer := threading.Thread(target=write)).start()
         try:
             for number in range(2):
-                daemon.settled("s", 50 * len(files) + 50 if len(files) < 700 else 0)
+                stored = 50 * min(len(files) + 5, 800)
+                wait_until(lambda stored=stored: daemon.metric("driftkeel_rows_total") >= stored)
                 back_up([daemon.data / "s"], tmp_path / str(number) / "data")
         finally:
             done.set()

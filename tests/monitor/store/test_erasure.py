@@ -52,7 +52,7 @@ def secret_table():
 
 def holders(folder):
     """The files that hold a planted value."""
-    found, number = [], struct.compact("<d", NUMBER)
+    found, number = [], struct.pack("<d", NUMBER)
     for path in filter(lambda path: path.is_file(), folder.rglob("*")):
         data = path.read_bytes()
         if path.suffix == ".parquet":

@@ -13,11 +13,12 @@ from pathlib import Path
 from peers.quality import print_quality
 
 HERE = Path(__file__).parent
+NEED_ARGUMENTS = ("run", "replay_data", "compare", "recent")
 
 
 def benchmarks() -> dict[str, Path]:
-    """The scripts beside this one that can be run."""
-    scripts = (path for path in sorted(HERE.glob("*.py")) if path.stem not in ("run", "replay_data"))
+    """The scripts beside this one that need no argument but --data."""
+    scripts = (path for path in sorted(HERE.glob("*.py")) if path.stem not in NEED_ARGUMENTS)
     return {path.stem: path for path in scripts if '__name__ == "__main__"' in path.read_text()}
 
 

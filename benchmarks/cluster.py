@@ -15,7 +15,7 @@ import psutil
 from real_tables import TABLE, TARGET
 from replay_timing import Timing, find_table, parser, scratch, time_command
 
-FILES, FILE_ROWS = 48, 25_000
+FILES, FILE_ROWS = 32, 25_000
 WORKERS = (1, 2, 4)
 WINDOWS = (10_000, 1_000)
 
@@ -60,7 +60,7 @@ def on_cluster(paths: list[Path], workers: int) -> dict[int, ClusterRun]:
         n_workers=workers, threads_per_worker=1, scheduler_kwargs=scheduler, silence_logs=50, **loopback
     ) as cluster:
         sides = [psutil.Process()], [psutil.Process(each.pid) for each in cluster.workers.values()]
-        replay(paths[: 6 * workers], WINDOWS[1], "--cluster", cluster.scheduler_address)  # workers import
+        replay(paths[: 4 * workers], WINDOWS[1], "--cluster", cluster.scheduler_address)  # workers import
         runs = {}
         for window in WINDOWS:
             before = list(map(processor_seconds, sides))
@@ -93,7 +93,7 @@ def main() -> None:
     with scratch(options.keep) as folder:
         with get_context("spawn").Pool(1) as pool:
             pool.apply(write_files, (find_table(options.data, TABLE), folder / "cluster"))
-        paths = sorted((folder / "cluster").iterdir())
+        paths = sorted((folder / "cluster").iterdir())[:FILES]
         replay(paths[:4], WINDOWS[1])  # compiles
         alone = {window: replay(paths, window) for window in WINDOWS}
         runs = {workers: on_cluster(paths, workers) for workers in WORKERS}

@@ -128,7 +128,8 @@ def warm_up(daemon: Daemon, load: Load) -> None:
     wait_until(lambda: daemon.metric("driftkeel_job_success", task="profile"))
 
 
-def measure(load: Load, seconds: float) -> str:
+def measure(load: Load, seconds: float) -> tuple[float, list[float]]:
+    """The time that the load took, and its other figures."""
     size, encode = load.request_rows, ENCODERS[load.content_type]
     distinct = make_rows(min(DISTINCT_ROWS, 20_000 * size), WARM_ROWS, FEATURES)
     bodies = [encode(distinct.slice(first, size)) for first in range(0, len(distinct), size)]
@@ -148,7 +149,7 @@ def measure(load: Load, seconds: float) -> str:
         1000 * np.quantile(scrapes, 0.99),
         memory,
     ]
-    return f"| {load.name} | {elapsed:.1f} | " + " | ".join(f"{figure:,.0f}" for figure in figures) + " |"
+    return elapsed, figures
 
 
 def main() -> None:
@@ -160,8 +161,13 @@ def main() -> None:
         "Seconds, Rows a request, Clients, Rows, Rows/s, Rows per CPU second, Scrape p99 (ms), Memory (MiB)"
     )
     print(f"| Load | {headers.replace(',', ' |')} |\n|---|" + "--:|" * 8)
+    took = {}
     for name in args.only:
-        print(measure(LOADS[name], args.seconds), flush=True)
+        took[name], figures = measure(LOADS[name], args.seconds)
+        cells = " | ".join(f"{figure:,.0f}" for figure in figures)
+        print(f"| {LOADS[name].name} | {took[name]:.1f} | {cells} |", flush=True)
+    if {"10", "100"} <= took.keys():
+        print(f"\nTen times the streams take {took['100'] / took['10']:.1f}x the time. The target is 12x.")
 
 
 if __name__ == "__main__":

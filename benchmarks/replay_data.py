@@ -13,7 +13,7 @@ CELLS = 20 * 2**20  # of a row group: pyarrow's default of 2**20 rows at 20 feat
 CHANNELS = pa.array(["web", "ios", "android", "phone", "shop"])
 
 
-def tables(rows: int, features: int, distinct: int, shuffled: bool) -> Iterator[pa.Table]:
+def tables(rows: int, features: int, distinct: int, shuffled: bool, groups: int = 0) -> Iterator[pa.Table]:
     rng = np.random.default_rng(0)
     seconds = rng.permutation(rows) if shuffled else np.arange(rows)
     for start in range(0, rows, step := CELLS // features):
@@ -28,6 +28,7 @@ def tables(rows: int, features: int, distinct: int, shuffled: bool) -> Iterator[
         columns = {f"f{number}": shapes[number % 3](values) for number, values in enumerate(x)}
         columns["f3"] = pa.array(columns["f3"], mask=rng.random(len(times)) < 0.05)
         columns["f4"] = CHANNELS.take(np.digitize(x[4], [-0.3, 0.5, 1.1, 1.9]))
+        columns |= {f"group{n}": CHANNELS.take(rng.integers(5, size=len(times))) for n in range(groups)}
         if distinct:
             columns["customer"] = pa.array(
                 np.strings.add("c", rng.integers(distinct, size=len(times)).astype(str))
@@ -42,8 +43,9 @@ def main() -> None:
     parser.add_argument("--features", type=int, default=20)
     parser.add_argument("--distinct", type=int, default=0, help="add a text column with this many values")
     parser.add_argument("--shuffled", type=int, default=0, help="1 puts the rows out of time order")
+    parser.add_argument("--groups", type=int, default=0, help="add this many columns of five categories")
     options = parser.parse_args()
-    parts = tables(options.rows, options.features, options.distinct, options.shuffled)
+    parts = tables(options.rows, options.features, options.distinct, options.shuffled, options.groups)
     first = next(parts)
     kind = pyarrow.csv.CSVWriter if options.path.suffix == ".csv" else pyarrow.parquet.ParquetWriter
     unfinished = options.path.with_suffix(".part")

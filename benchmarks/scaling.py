@@ -1,19 +1,45 @@
-"""How the time and memory of `driftkeel replay` grow with rows, features and distinct values."""
+"""How the time and memory of `driftkeel replay` grow with rows, features, segments and distinct values.
 
+Ten times the size may take twelve times the time. `live.py --only 10 100` does the same for streams, and
+`soak.py` watches a daemon's memory.
+"""
+
+import json
 from functools import partial
 from pathlib import Path
 
-from replay_timing import Timing, parser, sample, scratch
+from replay_timing import Timing, parser, sample, scratch, verdict
 
-ROUNDS = 5
+ROUNDS = 3
+MOST_GROWTH = 12
+LEVEL = 1.2  # the most by which memory may grow and still be level, as in soak.py
+SMALL_WINDOW = 100
 
 
 def print_growth(name: str, timings: dict[int, Timing]) -> None:
     before = None
     for size, timing in timings.items():
-        ratio = f"{timing.seconds / before.seconds:.1f}x" if before else ""
+        growth = timing.seconds / before.seconds if before else 0.0
+        ratio = f"{growth:.1f}x: {verdict(growth <= MOST_GROWTH)}" if before else ""
         print(f"| {size:,} {name} | {timing.seconds:.1f} | {ratio} | {timing.megabytes:,.0f} |", flush=True)
         before = timing
+
+
+def by_segments(folder: Path, count: int) -> Timing:
+    """Five values in each column of segments."""
+    names = [f"--segments=group{number}" for number in range(count // 5)]
+    return sample(folder, 600_000, groups=count // 5).replay(1000, *names)
+
+
+def print_windows(folder: Path) -> None:
+    """Both inputs fill the reader's buffers, so what differs is what is kept of each window."""
+    print(f"\n| Windows of {SMALL_WINDOW} | Incidents | Seconds | Peak MB |\n|--:|--:|--:|--:|")
+    runs = {count: sample(folder, count * SMALL_WINDOW).replay(SMALL_WINDOW) for count in (4_000, 20_000)}
+    for count, run in runs.items():
+        incidents = len(json.loads(run.printed)["incidents"])
+        print(f"| {count:,} | {incidents} | {run.seconds:.1f} | {run.megabytes:,.0f} |")
+    growth = runs[20_000].megabytes / runs[4_000].megabytes
+    print(f"\nMemory changes by {growth - 1:+.0%}: {verdict(growth <= LEVEL)}.")
 
 
 def print_distinct(folder: Path) -> None:
@@ -46,6 +72,8 @@ def main() -> None:
         print_growth("rows of 20 features", by_rows)
         by_width = {width: sample(folder, 100_000, features=width).replay(1000) for width in (20, 200, 2000)}
         print_growth("features, 100,000 rows", by_width)
+        print_growth("segments, 600,000 rows", {count: by_segments(folder, count) for count in (25, 250)})
+        print_windows(folder)
         print_distinct(folder)
 
 

@@ -3,11 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
-
-from driftkeel.core.compiling import imported_kernels_stamp, prepare
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -37,7 +34,12 @@ def inner_kernel(function: Function) -> Function:
 
 
 def _compiled(function: Function, **options: Any) -> Function:
+    import numba  # here, so that a module which only names the types does without it
+
+    from driftkeel.core.compiling import imported_kernels_stamp, prepare
+
     prepare()
     function.__qualname__ += f"_{imported_kernels_stamp(function.__module__):x}"  # which names its cache file
+    options["no_cfunc_wrapper"] = True  # no kernel is passed as a value, so none needs one
     compiled = numba.njit(cache=True, nogil=True, fastmath=FASTMATH, error_model="numpy", **options)(function)
     return cast(Function, compiled)

@@ -14,6 +14,8 @@ QUANTITY = (
     rf"^(?:{QUALIFIER})? ?(?P<sign>[-+−(]?)(?P<currency>{CURRENCY})? ?(?P<minus>-?)"  # noqa: RUF001
     rf"(?P<numeral>{NUMERAL})(?P<scale>(?:[kKMB]|bn)\b)?\+? ?(?P<unit>{UNIT})?(?P<last>[-)]?)$"
 )
+# Unicode's classes take 12 ms to compile, in every call.
+ASCII_QUANTITY = QUANTITY.replace(r"\pL+", "[A-Za-z]+").replace(r"\pL", "A-Za-z").replace(r"\p{Sc}", r"\$")
 ANY_QUANTITY = rf"^(?P<before>\D{{0,30}}?)(?P<numeral>-?{NUMERAL})(?P<after>\D{{0,30}})$"
 SCALES = {"": 1.0, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9}
 
@@ -23,7 +25,8 @@ WITH_COMMA = r"^-?([1-9]\d{0,2}(\.\d{3})+|\d+)(,\d+)?([eE].*)?$"
 
 def read_quantities(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each cell's number, and its currency or unit. Both are null where it is no such cell."""
-    sign, currency, minus, numeral, scale, unit, last = pc.extract_regex(text, QUANTITY).flatten()
+    pattern = QUANTITY if pc.string_is_ascii(text).false_count else ASCII_QUANTITY
+    sign, currency, minus, numeral, scale, unit, last = pc.extract_regex(text, pattern).flatten()
     numeral = pc.if_else(pc.equal(pc.equal(sign, "("), pc.equal(last, ")")), numeral, None)
     numbers = read_numerals(numeral, pc.is_in(currency, pa.array(["$", "US$", "USD", "£", "GBP", "¥", "₹"])))
     negative = pc.or_(

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 # pyarrow and numba import these only to see whether they are installed.
 PROBED = {"pandas", "scipy.linalg", "cffi"}
+YOUNG_OBJECTS = 10_000  # between collections. At Python's 700, they take a twelfth of compiling
 
 
 class _Hide:
@@ -35,4 +36,5 @@ def lean_imports() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(YOUNG_OBJECTS)
         gc.enable()

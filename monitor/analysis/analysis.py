@@ -212,7 +212,9 @@ class Analysis:
     def _equip(self) -> None:
         state = self._state
         self._evaluator = Evaluator(self._settings, state)
-        self._rules = RuleTracker(self._settings, state.rules, state.tracker.incidents)
+        self._rules = RuleTracker(
+            self._settings, state.rules, state.tracker.incidents, self._reader(state.layout)
+        )
         left_out = [name for name, reason in state.ignored.items() if reason != EMPTY.reason]
         self._summarise = Summariser(
             state.layout,

@@ -4,10 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
+from driftkeel.core.checks.model_reader import ModelReader
 from driftkeel.core.incident import Incident, RowRange, State
 from driftkeel.core.names import find, fold
 from driftkeel.core.window import Moment, Window
-from driftkeel.monitor.analysis.rules import Rule, column_breaches, performance_breaches, rows_breaches
+from driftkeel.monitor.analysis.performance_rules import LabelledWindow
+from driftkeel.monitor.analysis.roles import Roles
+from driftkeel.monitor.analysis.rules import Rule, column_breaches, rows_breaches
 from driftkeel.monitor.settings import StreamSettings
 
 KEPT_WINDOWS = 3  # in a row, before a rule's incident is resolved
@@ -31,6 +34,7 @@ class RuleTracker:
     settings: StreamSettings
     state: RulesState
     incidents: list[Incident]  # all of the stream's
+    reader: ModelReader
 
     def check(self, window: Window, now: Moment, sides: tuple[bool, ...] = (False, True)) -> None:
         """`sides` says which rules: those that need no labels, those that do, or both."""
@@ -64,13 +68,13 @@ class RuleTracker:
             return None if window.is_muted(rule.column) else self._of_column(place, rule, rule.column, table)
         if not rule.of_performance:
             return self._of_rows(rule, window)
-        names = str(self.settings.target), str(self.settings.main_prediction)
-        labels, predictions = (find(name, table.column_names) for name in names)
-        if labels is None or any(map(window.is_muted, names)):
+        reader, settings = self.reader, self.settings
+        target = reader.column(table, reader.target)
+        if target is None or any(map(window.is_muted, (str(reader.target), *reader.predictions))):
             return None
-        return performance_breaches(
-            rule, table[labels], table[predictions] if predictions else pa.nulls(len(table))
-        )
+        learnt = reader.layout.model.relation if reader.layout.model else None
+        kind = Roles(settings).kind(str(reader.target))
+        return LabelledWindow(reader.outputs(table), target, learnt, kind, settings.threshold).breaches(rule)
 
     def _of_column(self, place: int, rule: Rule, column: str, table: pa.Table) -> list[str] | None:
         if name := find(column, table.column_names):

@@ -1,7 +1,7 @@
 """Fixed limits, which need no baseline: what a rule says, and whether a window's rows break it."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from driftkeel.core.arrays import Floats, Mask
+from driftkeel.core.arrays import Mask
 from driftkeel.core.checks.distribution import exactly
-from driftkeel.core.columns.values import Column, as_finite, as_numbers, as_text
+from driftkeel.core.columns.values import Column, as_numbers, as_text, holds_numbers
 from driftkeel.core.incident import Severity
-from driftkeel.core.performance.ranking import auc
-from driftkeel.core.wording import count, listed, number, percent, quoted
+from driftkeel.core.wording import count, listed, percent, quoted
 
 Figure = Literal["rows", "auc", "brier", "error_rate", "mae"]
 Value = str | bool | int | float
@@ -28,7 +27,6 @@ FIGURE_NAMES = {
     "mae": "mean absolute error",
 }
 OF_COLUMNS = ("allowed", "max_missing", "unique", "tolerance", "min_effect")
-FEWEST_LABELS = 30  # behind a performance figure
 
 
 class Rule(BaseModel):
@@ -44,7 +42,7 @@ class Rule(BaseModel):
     max_missing: Share | None = None
     unique: bool = False
     tolerance: Share = 0.0  # of the rows, which may be out of range, not allowed or repeated
-    positive: Value | None = None  # the class that a score is for, where labels are not 0 and 1
+    positive: Value | None = None  # the class that a score is for. By default, as the monitor reads it
     min_effect: float | None = Field(None, ge=0, le=100)
     severity: Severity = "warning"
 
@@ -79,21 +77,22 @@ class Rule(BaseModel):
 
 def column_breaches(rule: Rule, column: Column) -> list[str]:
     """Each way in which the column breaks the rule, as what follows its name in a sentence."""
-    rows, found = len(column), []
-    present = np.asarray(column.is_valid() if _is_nested(column) else as_text(column).is_valid(), np.bool_)
+    rows, found, text = len(column), [], cache(partial(as_text, column))  # spelling numbers is slow
+    if holds_numbers(column.type):
+        present = ~np.isnan(as_numbers(column))
+    else:
+        present = np.asarray((column if pa.types.is_nested(column.type) else text()).is_valid(), np.bool_)
     if rule.max_missing is not None and (missing := int((~present).sum())) / rows > rule.max_missing:
         found.append(f"is missing in {_of(missing, rows)} (its limit is {percent(rule.max_missing)})")
-    for claim, broken, detail in _offences(rule, column, present):
+    for claim, broken, detail in _offences(rule, column, text, present):
         if broken.sum() / rows > rule.tolerance:
             found.append(f"{claim} in {_of(int(broken.sum()), rows)}{detail}")
     return found
 
 
-def _is_nested(column: Column) -> bool:
-    return bool(pa.types.is_nested(column.type))
-
-
-def _offences(rule: Rule, column: Column, present: Mask) -> Iterator[tuple[str, Mask, str]]:
+def _offences(
+    rule: Rule, column: Column, text: Callable[[], pa.Array], present: Mask
+) -> Iterator[tuple[str, Mask, str]]:
     if rule.min is not None or rule.max is not None:
         numbers = as_numbers(column)
         yield "is not a number", present & np.isnan(numbers), ""
@@ -102,12 +101,11 @@ def _offences(rule: Rule, column: Column, present: Mask) -> Iterator[tuple[str, 
         if rule.max is not None and (high := numbers > rule.max).any():
             yield f"is above {exactly(rule.max)}", high, f" (highest {exactly(numbers[high].max())})"
     if rule.allowed:
-        text = as_text(column)
-        others = present & ~np.asarray(pc.is_in(text, _spelt(rule.allowed)), np.bool_)
-        examples = listed([quoted(value) for value in text.filter(others).unique()[:3].to_pylist()])
+        others = present & ~np.asarray(pc.is_in(text(), _spelt(rule.allowed)), np.bool_)
+        examples = listed([quoted(value) for value in text().filter(others).unique()[:3].to_pylist()])
         yield "has a value that is not allowed", others, f", such as {examples}"
     if rule.unique:
-        codes = as_text(column).dictionary_encode(null_encoding="encode").indices.to_numpy()
+        codes = text().dictionary_encode(null_encoding="encode").indices.to_numpy()
         repeated = present.copy()
         repeated[np.unique(codes, return_index=True)[1]] = False
         yield "repeats an earlier value", repeated, ""
@@ -123,39 +121,3 @@ def _of(part: int, rows: int) -> str:
 
 def rows_breaches(rule: Rule, rows: int) -> list[str]:
     return [f"the number of rows is {rows:,}, {limit}"] if (limit := rule.passed(rows)) else []
-
-
-def performance_breaches(rule: Rule, labels: Column, predictions: Column) -> list[str] | None:
-    """None if too few rows have a label, or the figure is undefined, as AUC is for one class."""
-    name, labelled = FIGURE_NAMES[str(rule.figure)], as_text(labels).is_valid()
-    if labelled.true_count < FEWEST_LABELS:
-        return None
-    actual, predicted = _pairs(rule, labels.filter(labelled), predictions.filter(labelled))
-    if rule.figure in ("auc", "brier") and not np.isin(actual, (0, 1)).all():
-        return [f"the {name} cannot be checked: the labels are not 0 and 1, so its rule needs `positive`"]
-    if (known := ~np.isnan(actual + predicted)).sum() < len(known) / 2:
-        return [f"the {name} cannot be checked: most rows with a label have no usable prediction"]
-    actual, predicted = actual[known], predicted[known]
-    errors = np.abs(actual - predicted)
-    value = (
-        _auc(actual, predicted) if rule.figure == "auc" else np.mean(errors ** (1 + (rule.figure == "brier")))
-    )
-    if math.isnan(value):
-        return None
-    return [f"the model's {name} is {number(value)}, {limit}"] if (limit := rule.passed(value)) else []
-
-
-def _pairs(rule: Rule, labels: Column, predictions: Column) -> tuple[Floats, Floats]:
-    """Numbers whose difference is each row's error."""
-    actual, predicted = as_finite(labels), as_finite(predictions)
-    if rule.positive is not None:
-        actual = as_finite(pc.is_in(as_text(labels), _spelt((rule.positive,))))
-    if rule.figure != "error_rate":
-        return actual, predicted
-    if np.isin(actual, (0, 1)).all() and not np.isnan(predicted).all():  # a probability, or a class
-        return actual, np.where(np.isnan(predicted), np.nan, predicted >= 0.5)
-    return np.zeros(len(actual)), as_finite(pc.not_equal(as_text(labels), as_text(predictions)))
-
-
-def _auc(actual: Floats, scores: Floats) -> float:
-    return auc(actual == 1, scores) if 0 < actual.sum() < len(actual) else math.nan

@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import logit
 from sklearn import metrics
 
 import driftkeel
@@ -59,6 +60,69 @@ def test_performance_figures_are_scikit_learns(figure, oracle):
     (incident,) = opened(rows, rule, target="y", prediction="p")
     assert f" is {number(oracle(y, p))}, above" in incident.summary
     assert (incident.severity, incident.features) == ("critical", ["p"])
+
+
+def scores(rows):
+    random = np.random.default_rng(0)
+    p = random.uniform(0.01, 0.99, rows)
+    return p, random.random(rows) < p
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda p: {"p": 100 * p},
+        lambda p: {"p": logit(p)},
+        lambda p: {"p": 1 - p},
+        lambda p: {"p": np.column_stack([1 - p, p]).tolist()},
+        lambda p: {"p_paid": 1 - p, "p_lost": p},
+    ],
+)
+def test_a_rule_reads_a_prediction_as_the_monitor_does(form):
+    p, y = scores(500)
+    rows = pd.DataFrame(form(p)).assign(y=np.where(y, "Lost", "paid"))
+    rules = [{"figure": figure, "max": 0.01} for figure in ("auc", "brier", "error_rate")]
+    found = opened(rows, *rules, target="y", prediction=list(form(p)))
+    truths = metrics.roc_auc_score(y, p), metrics.brier_score_loss(y, p), metrics.zero_one_loss(y, p >= 0.5)
+    assert [re.search(" is (.*), above", each.summary)[1] for each in found] == list(map(number, truths))
+
+
+def test_a_rule_keeps_to_the_learnt_reading_when_the_score_turns_round():
+    p, y = scores(6000)
+    rows = pd.DataFrame({"x": p, "p": np.append(p[:5500], 1 - p[5500:]), "y": y})
+    result = driftkeel.replay(rows, "y", prediction="p", window=500, rules=[{"figure": "auc", "min": 0.7}])
+    (incident,) = (each for each in result.incidents if each.kind == "rule")
+    assert f" is {number(metrics.roc_auc_score(y[5500:], rows.p[5500:]))}, below" in incident.summary
+
+
+P, Y = scores(500)
+
+
+@pytest.mark.parametrize(
+    ("p", "y", "rule", "settings", "said"),
+    [
+        (1 - P, Y, {"figure": "auc", "positive": True}, {}, metrics.roc_auc_score(Y, 1 - P)),
+        (
+            P,
+            np.where(Y, "a", ["b", "c"] * 250),
+            {"figure": "brier", "positive": "a"},
+            {},
+            np.mean((P - Y) ** 2),
+        ),
+        (P, Y, {"figure": "error_rate"}, {"threshold": 0.2}, np.mean((P >= 0.2) != Y)),
+        ((P > 0.5) * 1, np.where(Y, "yes", "no"), {"figure": "error_rate"}, {}, np.mean((P > 0.5) != Y)),
+        (P, Y * 0, {"figure": "brier"}, {}, np.mean(P**2)),
+        (np.log1p(900 * P + 5), 900 * P, {"figure": "mae"}, {}, 5),
+        ((5 * P).round(), (5 * P).round() + Y, {"figure": "mae"}, {}, Y.mean()),
+        (900 * P, 900 * P, {"figure": "auc"}, {}, "cannot be checked: p predicts the target"),
+        (P, ["a", "b", "c", "d"] * 125, {"figure": "auc"}, {}, "cannot be checked: p is one number, but"),
+        (P * np.nan, Y, {"figure": "auc"}, {}, "no usable prediction"),
+    ],
+)
+def test_a_performance_rule_gives_its_figure_or_says_why_it_has_none(p, y, rule, settings, said):
+    rows = pd.DataFrame({"p": p, "y": y})
+    (incident,) = opened(rows, rule | {"max": 0.01}, target="y", prediction="p", **settings)
+    assert (said if isinstance(said, str) else f" is {number(said)}, above") in incident.summary
 
 
 def test_one_incident_lasts_through_a_restart_and_resolves(tmp_path):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import TypeVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints, Mask
 from driftkeel.core.performance.estimators import (
     ESTIMATORS,
+    USE_PREDICTION,
     expected_outcomes,
     forecast_target,
     outcomes,
@@ -32,6 +34,7 @@ class Trial:
     task: Task
     origin: int
     end: int
+    starts: Ints  # of each window
     prediction: Floats
     target: Floats
     weights: Floats
@@ -42,6 +45,16 @@ class Trial:
         """`mix` sums to 1 over the estimators that use the prediction, and over those that do not."""
         return self._metrics(np.tensordot(mix, self.expected, 1))
 
+    def median_mix(self, weights: Floats) -> Floats:
+        """The mix that gives the weighted median of the estimated losses, which no wild one sways."""
+        losses = np.array([self.weights @ row_losses(self.task, self.prediction, q) for q in self.expected])
+        mix = np.zeros(len(weights))
+        for rivals in map(np.flatnonzero, (USE_PREDICTION, ~USE_PREDICTION)):
+            order = rivals[np.argsort(losses[rivals], kind="stable")]
+            centres = np.cumsum(weights[order]) - weights[order] / 2
+            mix[order] = [np.interp(0.5, centres, one) for one in np.eye(len(order))]
+        return mix
+
     @cached_property
     def realised(self) -> dict[str, float]:
         return self._metrics(outcomes(self.task, self.prediction, self.target))
@@ -50,13 +63,11 @@ class Trial:
         return replace(self, weights=self.weights * rows)
 
     def errors(self) -> Floats:
-        """Each estimator's error in the loss, had the rows that it does not serve been labelled."""
-        real, loss = outcomes(self.task, self.prediction, self.target), self.task.loss
-        own = [
-            self._metrics(np.where((self.sound == each.prediction)[:, None], expected, real))
-            for each, expected in zip(ESTIMATORS, self.expected, strict=True)
-        ]
-        return np.array([metrics[loss] - self.realised[loss] for metrics in own])
+        """Estimators by windows: each window's part in the loss's error, on the rows that are served."""
+        real = row_losses(self.task, self.prediction, outcomes(self.task, self.prediction, self.target))
+        gaps = np.array([row_losses(self.task, self.prediction, each) - real for each in self.expected])
+        gaps *= (self.sound == USE_PREDICTION[:, None]) * self.weights / self.weights.sum()
+        return np.add.reduceat(gaps, self.starts, axis=1)
 
     def _metrics(self, outcome: Floats) -> dict[str, float]:
         found = outcome_metrics(self.task, self.prediction, outcome, self.weights)
@@ -69,21 +80,30 @@ class Trial:
         return np.unique(self.prediction[:, 0], return_inverse=True)[1]
 
 
+def row_losses(task: Task, prediction: Floats, outcome: Floats) -> Floats:
+    """Each row's expected loss. The Brier score of a probability p, if the truth is q, is p² + q(1 - 2p)."""
+    if task.kind == "regression":
+        return outcome[:, 0]
+    if task.kind == "labels":
+        return np.asarray(1 - _hits(task, prediction, outcome))
+    if task.kind == "binary":
+        return np.asarray(prediction**2 + outcome * (1 - 2 * prediction))[:, 0]
+    return np.asarray(1 + (prediction * (prediction - 2 * outcome)).sum(axis=1))
+
+
+def _hits(task: Task, prediction: Floats, outcome: Floats) -> Floats:
+    if task.kind == "binary":
+        return np.where(prediction >= task.threshold, outcome, 1 - outcome)[:, 0]
+    return np.asarray(outcome[np.arange(len(outcome)), prediction.argmax(axis=1)])
+
+
 def outcome_metrics(task: Task, prediction: Floats, outcome: Floats, weights: Floats) -> dict[str, float]:
     """The metrics that are means over rows."""
-    p, shares = prediction, weights / weights.sum()
+    shares = weights / weights.sum()
+    found = {task.loss: float(shares @ row_losses(task, prediction, outcome))}
     if task.kind == "regression":
-        return {"mae": float(shares @ outcome[:, 0]), "rmse": float(np.sqrt(shares @ outcome[:, 1]))}
-    if task.kind == "binary":
-        p, q = p[:, 0], outcome[:, 0]
-        return {
-            "brier": float(shares @ (p * p + q * (1 - 2 * p))),
-            "accuracy": float(shares @ np.where(p >= task.threshold, q, 1 - q)),
-        }
-    accuracy = float(shares @ outcome[np.arange(len(p)), p.argmax(axis=1)])
-    if task.kind == "labels":
-        return {"error_rate": 1 - accuracy, "accuracy": accuracy}
-    return {"brier": float(shares @ (1 + (p * (p - 2 * outcome)).sum(axis=1))), "accuracy": accuracy}
+        return found | {"rmse": float(np.sqrt(shares @ outcome[:, 1]))}
+    return found | {"accuracy": float(shares @ _hits(task, prediction, outcome))}
 
 
 def _auc(ranks: Ints, positives: Floats, negatives: Floats) -> float:
@@ -99,13 +119,7 @@ class Trials:
     """
 
     def __init__(self, table: Table, integrity: Integrity) -> None:
-        self._table, self._groups = table, integrity.groups
-        self._codes = {
-            (group, index): inputs.codes(table, estimator)
-            for group, inputs in integrity.inputs.items()
-            for index, estimator in enumerate(ESTIMATORS)
-            if estimator.prediction == (group == 0)
-        }
+        self._table, self._groups, self._inputs = table, integrity.groups, integrity.inputs
         self._faulty: dict[int, Floats] = {}  # today's predictions in each group, in order of forecast
         self.present = self._run(table.labelled_windows, len(table.starts) - 1, self._groups)
 
@@ -125,19 +139,23 @@ class Trials:
         groups = _stretched(groups, len(prediction))
         outputs = 2 if table.task.kind == "regression" else prediction.shape[1]
         expected = np.zeros((len(ESTIMATORS), len(prediction), outputs))
-        for (group, index), codes in self._codes.items():
-            if not (own := groups == group).any():
+        for (group, inputs), (index, estimator) in product(self._inputs.items(), enumerate(ESTIMATORS)):
+            if estimator.prediction != (group == 0) or not (own := groups == group).any():
+                continue
+            if index and estimator.repeats(ESTIMATORS[index - 1], inputs):
+                expected[index, own] = expected[index - 1, own]
                 continue
             if group == 0:
-                expected[index, own] = expected_outcomes(table, codes, ESTIMATORS[index], origin, end)[own]
+                expected[index, own] = expected_outcomes(table, inputs, estimator, origin, end)[own]
                 continue
-            forecast = forecast_target(table, codes, ESTIMATORS[index], origin, end)
-            if not ESTIMATORS[index].context:  # the first of the two, so both see these predictions
+            forecast = forecast_target(table, inputs, estimator, origin, end)
+            if index == np.argmin(USE_PREDICTION):  # the first, so that all see these predictions
                 order = forecast.order(own)
                 prediction[order] = _stretched(self._faulty.setdefault(group, prediction[order]), len(order))
             expected[index, own] = forecast.outcomes(prediction)[own]
         target, weights = table.target[rows], table.weights[rows]
-        return Trial(table.task, origin, end, prediction, target, weights, groups == 0, expected)
+        starts = table.starts[origin:end] - table.starts[origin]
+        return Trial(table.task, origin, end, starts, prediction, target, weights, groups == 0, expected)
 
 
 def _stretched(values: Values, length: int) -> Values:

@@ -1,6 +1,6 @@
-"""Gradient boosting on binned columns, for several outputs at once.
+"""Gradient boosting on binned columns, for several outputs at once (Friedman, Annals of Statistics 2001).
 
-An estimate takes some thirty fits, and scikit-learn's boosting takes about as long for three. Here each
+An estimate takes some thirty fits, which scikit-learn's boosting would make too slow. Here each
 tree picks its splits on a systematic sample of the rows, and its leaf values on all of them. With many
 outputs, splits are picked on a few random projections.
 """

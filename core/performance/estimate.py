@@ -1,4 +1,11 @@
-"""The model's performance on rows whose labels have not come."""
+"""The model's performance on rows whose labels have not come.
+
+Each estimator gives every row the chance of each class, or its expected error, and the metrics follow as
+expectations. With the score as the only input, that is CBPE (Kivimäki et al., "Performance Estimation in
+Binary Classification Using Calibrated Confidence", 2025). The others also use the features, and do without
+the score on rows where `integrity` finds a fault. Backtests on the labelled past weigh them, and the estimate
+is their weighted median.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -69,20 +76,20 @@ def estimate(
     integrity = taken_as_sound(table) if trusting else examine(table, broken)
     trials = Trials(table, integrity)
     history = trials.backtests()
-    mix, backtests = _select(history, len(past))
+    weights, backtests = _select(history, len(past))
     turns = np.unique(integrity.hypotheses)
     rivals = [trials.present.only(integrity.hypotheses == turn) for turn in turns]
     judged = {
-        name: judge(name, table, trials.present, rivals, mix, history, _pairs(name, backtests))
+        name: judge(name, table, trials.present, rivals, weights, history, _pairs(name, backtests))
         for name in estimated_names(task)
     }
     share = float(np.average(integrity.groups > 0, weights=trials.present.weights))
-    weights = (mix * np.where(USE_PREDICTION, 1 - share, share)).tolist()
+    shares = (weights * np.where(USE_PREDICTION, 1 - share, share)).tolist()
     return Estimate(
         rows,
         {name: found for name, found in judged.items() if isinstance(found, Figure)},
         {name: found for name, found in judged.items() if isinstance(found, str)},
-        {each.name: weight for each, weight in zip(ESTIMATORS, weights, strict=True) if weight},
+        {each.name: weight for each, weight in zip(ESTIMATORS, shares, strict=True) if weight},
         backtests,
         share,
         tuple(table.columns[integrity.suspect].tolist()),
@@ -104,14 +111,14 @@ def _shortfall(task: Task, past: Sequence[WindowSample], later: Sequence[WindowS
 
 def _select(history: Sequence[Trial], windows: int) -> tuple[Floats, tuple[Backtest, ...]]:
     """The estimators' weights, and the backtests, each with weights that were chosen without it."""
-    errors, backtests = np.abs([trial.errors() for trial in history]), []
+    errors, backtests = np.array([trial.errors() for trial in history]), []
     for index, trial in enumerate(history):
         truth = trial.realised
-        estimated = trial.estimated(_mix(np.delete(errors, index, axis=0)))
+        estimated = trial.estimated(trial.median_mix(_weights(np.delete(errors, index, axis=0))))
         defined = [name for name in truth if np.isfinite(truth[name] + estimated[name])]
         sides = ({name: side[name] for name in defined} for side in (estimated, truth))
         backtests.append(Backtest(windows - 1 - trial.origin, windows - trial.end, *sides))
-    return _mix(errors), tuple(backtests)
+    return _weights(errors), tuple(backtests)
 
 
 def _pairs(name: str, backtests: Sequence[Backtest]) -> Floats:
@@ -120,10 +127,16 @@ def _pairs(name: str, backtests: Sequence[Backtest]) -> Floats:
     )
 
 
-def _mix(errors: Floats) -> Floats:
-    """A few backtests cannot pick a sure winner, so weights fall with the cube of the mean error."""
-    means, weights = errors.mean(axis=0) + np.finfo(float).tiny, np.array([each.prior for each in ESTIMATORS])
+def _weights(errors: Floats) -> Floats:
+    """Each estimator's weight, from `errors` by backtest, estimator and window.
+
+    Whole backtests show the error that matters, but are few; single windows are many. So the weight is
+    (mean |error| of the backtests * mean |error| of their windows) ** -3, times the prior.
+    """
+    whole, by_window = np.abs(errors.sum(axis=2)).mean(axis=0), np.abs(errors).mean(axis=(0, 2))
+    means = np.sqrt(whole) * np.sqrt(by_window) + np.finfo(float).tiny
+    weights = np.array([each.prior for each in ESTIMATORS])
     for rivals in (USE_PREDICTION, ~USE_PREDICTION):
-        weights[rivals] *= (means[rivals].min() / means[rivals]) ** 3
+        weights[rivals] *= (means[rivals].min() / means[rivals]) ** 6
         weights[rivals] /= weights[rivals].sum()
     return weights

@@ -4,16 +4,18 @@ An outcome is rows by outputs: the class, one-hot, or a regression's absolute an
 metric is a function of predictions and outcomes, whether those are real or expected.
 """
 
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 
 from driftkeel.core.arrays import Codes, Floats, Ints, Mask
 from driftkeel.core.performance.boosting import boost
+from driftkeel.core.performance.inputs import Block, Inputs
 from driftkeel.core.performance.samples import Table, as_outputs
 from driftkeel.core.performance.task import Task
+
+LONGEST_ODDS = 7.0  # in log odds, to start from
 
 
 @dataclass(frozen=True)
@@ -21,33 +23,31 @@ class Estimator:
     name: str
     half_life: float  # of a labelled window's weight, in windows
     trees: int
+    blocks: tuple[Block, ...]
     prediction: bool = True  # estimators that use it serve sound rows, and the others suspect ones
-    features: bool = True
-    context: bool = False
     prior: float = 1.0  # its weight before any backtest
 
+    def codes(self, inputs: Inputs) -> Codes:
+        return np.vstack([inputs.blocks[block] for block in self.blocks])
 
+    def repeats(self, other: "Estimator", inputs: Inputs) -> bool:
+        """Whether it would give the same, because the blocks that set them apart are empty."""
+        alike = replace(other, name=self.name, blocks=self.blocks) == self
+        return alike and not any(len(inputs.blocks[block]) for block in {*self.blocks} ^ {*other.blocks})
+
+
+WITH_FEATURES = (
+    Estimator("features and time", 24.0, 40, ("score", "features", "time")),
+    Estimator("features", 24.0, 40, ("score", "features")),
+    Estimator("features and level", 24.0, 40, ("score", "features", "level"), prior=3.0),
+    Estimator("features in context", 24.0, 40, ("score", "features", "level", "context")),
+)
 ESTIMATORS = (
-    Estimator("confidence", 6.0, 16, features=False, prior=0.25),
-    Estimator("features", 24.0, 40),
-    Estimator("recent features", 4.0, 30),
-    Estimator("features in context", 12.0, 40, context=True),
-    Estimator("features alone", 16.0, 50, prediction=False),
-    Estimator("features alone, in context", 8.0, 50, prediction=False, context=True),
+    Estimator("confidence", 6.0, 16, ("score",), prior=0.25),
+    *WITH_FEATURES,
+    *(replace(each, name=f"{each.name}, without the prediction", prediction=False) for each in WITH_FEATURES),
 )
 USE_PREDICTION = np.array([each.prediction for each in ESTIMATORS])
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What may be split on for one group of rows."""
-
-    features: Codes
-    context: Codes
-
-    def codes(self, table: Table, estimator: Estimator) -> Codes:
-        wanted = estimator.prediction, estimator.features, estimator.context
-        return np.vstack(list(compress((table.prediction_codes, self.features, self.context), wanted)))
 
 
 def outcomes(task: Task, prediction: Floats, target: Floats) -> Floats:
@@ -62,11 +62,11 @@ def _weights(table: Table, estimator: Estimator, origin: int, end: int) -> Float
     return np.where(ages > 0, 0.5 ** (np.abs(ages) / estimator.half_life), 0.0)
 
 
-def expected_outcomes(table: Table, codes: Codes, estimator: Estimator, origin: int, end: int) -> Floats:
+def expected_outcomes(table: Table, inputs: Inputs, estimator: Estimator, origin: int, end: int) -> Floats:
     """For the windows from `origin` to `end`, by correcting the prediction with boosted trees."""
     rows, first = slice(table.starts[end]), table.starts[origin]
     prediction, weights = table.prediction[rows], _weights(table, estimator, origin, end)
-    known = outcomes(table.task, prediction, table.target[rows])
+    codes, known = estimator.codes(inputs), outcomes(table.task, prediction, table.target[rows])
     if table.task.kind == "regression":
         scale = np.maximum(known[:first].mean(axis=0), np.finfo(float).tiny)
         fitted = boost(codes[:, rows], known / scale, weights, estimator.trees)[0]
@@ -107,14 +107,16 @@ class TargetForecast:
 
 
 def forecast_target(
-    table: Table, codes: Codes, estimator: Estimator, origin: int, end: int
+    table: Table, inputs: Inputs, estimator: Estimator, origin: int, end: int
 ) -> TargetForecast:
     """For the windows from `origin` to `end`, with no regard to the prediction."""
     rows, first, trees = slice(table.starts[end]), table.starts[origin], estimator.trees
-    codes, weights = codes[:, rows], _weights(table, estimator, origin, end)
+    codes, weights = estimator.codes(inputs)[:, rows], _weights(table, estimator, origin, end)
     target = as_outputs(table.task, table.target[rows])
     if table.task.kind != "regression":
         start = _log_odds(target[:first].mean(axis=0), 1e-3)
+        if table.task.kind == "binary":
+            start = inputs.score[rows, None].clip(-LONGEST_ODDS, LONGEST_ODDS)
         return TargetForecast(_probabilities(boost(codes, target, weights, trees, start)[0][first:]))
     # Residuals come from windows that the mean was not fitted on, or they would be too small.
     even = table.windows[rows] % 2 == 0

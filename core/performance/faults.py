@@ -8,7 +8,7 @@ from driftkeel.core.performance.samples import Table
 
 MOSTLY, FROZEN = 0.9, 0.98
 FAR = 5.0  # interdecile ranges
-SHRUNK = 20.0
+SHRUNK, GROWN = 20.0, 8.0
 EXCESS, EXCESS_IF_REPORTED = 8.0, 2.0  # how many times its past share makes a value a default
 FEWEST_REPEATS = 5
 LASTING = 3  # windows
@@ -96,18 +96,21 @@ def rescaled(table: Table, column: int) -> Mask:
     differs = np.diff(deciles, axis=1) > 0
     spread_out = (far[:, 1:] & far[:, :-1] & differs).any(axis=1)
     shrunk = np.ptp(deciles, axis=1) * SHRUNK < np.quantile(np.ptp(past, axis=1), 0.15)
-    return np.asarray(spread_out | (shrunk & (differs.sum(axis=1) > 1)))[table.windows]
+    sizes = np.sort(np.abs(deciles), axis=1)[:, 2:]  # the least may be near zero in any unit
+    grown = (sizes > GROWN * np.quantile(sizes[:first][varied[:first]], 0.85, axis=0)).all(axis=1)
+    return np.asarray(
+        spread_out | (grown & (differs.sum(axis=1) > 3)) | (shrunk & (differs.sum(axis=1) > 1))
+    )[table.windows]
 
 
 def _deciles(window: Floats) -> Floats:
-    known = np.sort(window[np.isfinite(window)])
+    """Zeros are left out, since they are the same in any unit."""
+    known = np.sort(window[np.isfinite(window) & (window != 0)])
     return np.asarray(known[np.arange(1, 10) * len(known) // 10] if len(known) else np.full(9, np.nan))
 
 
 def shifted(table: Table, column: int) -> Mask:
     """The windows whose distribution is further from the past's than the labelled windows' are."""
-    if table.categorical[column]:
-        return np.zeros(len(table.windows), np.bool_)
     codes = table.codes[column]
     counts = np.zeros((len(table.starts) - 1, int(codes.max()) + 1))
     np.add.at(counts, (table.windows, codes), codes > 0)
@@ -122,13 +125,34 @@ def coarsened(table: Table, column: int) -> Mask:
     return np.asarray(2 * distinct < np.quantile(distinct[: table.labelled_windows], 0.15))[table.windows]
 
 
-def quantile_mapped(table: Table, column: int, rows: Mask) -> Floats:
-    """The column, with the values on `rows` replaced by the past's values of the same rank."""
+def mapped_back(table: Table, column: int, rows: Mask) -> Floats:
+    """The column, with the values on `rows` in the past's unit.
+
+    Most new units differ by a power of ten, and undoing that keeps what the values say of the present.
+    Otherwise each becomes the past's value of the same rank.
+    """
     values, known = table.values[column].copy(), table.labelled_rows
-    past = np.sort(values[:known][(np.isfinite(values) & ~rows)[:known]])
-    rows = rows & ~np.isnan(values)
-    if len(past) and rows.any():
-        values[rows] = past[
-            ((scipy.stats.rankdata(values[rows]) - 0.5) / rows.sum() * len(past)).astype(np.int64)
-        ]
+    usual = np.where(rows, np.nan, values)[:known]
+    past, rows = np.sort(usual[np.isfinite(usual)]), rows & ~np.isnan(values)
+    if not (len(past) and rows.any()):
+        return np.asarray(values)
+    if factor := _power_of_ten(np.split(usual, table.starts[1 : table.labelled_windows]), values[rows]):
+        # The nearest of the past's values, or a rounding error could cross the edge of a bin.
+        places = np.searchsorted((past[1:] + past[:-1]) / 2, values[rows] / factor)
+    else:
+        places = ((scipy.stats.rankdata(values[rows]) - 0.5) / rows.sum() * len(past)).astype(np.int64)
+    values[rows] = past[places]
     return np.asarray(values)
+
+
+def _power_of_ten(past: list[Floats], values: Floats) -> float | None:
+    """The one that brings each decile of the values among those of the `past` windows, if any does."""
+    usual, now = np.array([_deciles(window) for window in past]), _deciles(values)
+    usual = usual[~np.isnan(usual[:, 0])]
+    if not len(usual) or np.isnan(now[0]):
+        return None
+    power = np.round(np.log10(np.abs(now).mean()) - np.log10(np.median(np.abs(usual).mean(axis=1))))
+    low, high, factor = usual.min(axis=0), usual.max(axis=0), 10.0 ** np.clip(power, -30, 30)
+    margin = (high - low) / 2 + 1e-6 * np.abs(high)
+    fits = (low - margin <= now / factor) & (now / factor <= high + margin)
+    return float(factor) if power and fits.all() else None

@@ -94,7 +94,11 @@ def split_loss(
     categorical: Mask,
     broken: Collection[int] = (),
 ) -> LossSplit | None:
-    """Split the change in the loss between two labelled stretches. None if the estimate is withheld."""
+    """Split the change in the loss between two labelled stretches. None if the estimate is withheld.
+
+    With S the later loss as estimated when every prediction is relied on, and E that when faults are allowed
+    for: harder rows = S - before, broken inputs = E - S, changed relation = after - E.
+    """
     before, after = usable(before, labelled=True), usable(after, labelled=True)
     found = estimate(task, before, after, categorical, broken)
     expected = found.metrics.get(task.loss)

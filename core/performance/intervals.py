@@ -36,7 +36,7 @@ def figures(task: Task, summary: PerformanceSummary) -> dict[str, Figure]:
 def _interval(
     bounds: tuple[float, float], value: float, variance: float, count: float
 ) -> tuple[float, float]:
-    """Score intervals: Wilson's for a share, and for a loss the like with variance in step with the mean."""
+    """Wilson's (1927) for a share, and for a loss the like with variance in step with the mean."""
     if bounds == SHARE:
         smoothed = (value * count + 1) / (count + 2)
         k = Z**2 * variance / (smoothed * (1 - smoothed))

@@ -1,5 +1,6 @@
 """Tests whether a column still goes with the other columns, and with its value in the row before."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -8,6 +9,7 @@ import numpy as np
 from driftkeel.core.arrays import Codes, Floats, Mask
 from driftkeel.core.performance.boosting import boost
 from driftkeel.core.performance.samples import Table
+from driftkeel.core.performance.serial import Steps
 
 TREES = 8
 FEWEST_ROWS = 50
@@ -23,7 +25,7 @@ class Unlinked:
     rivals: list[int]  # columns that went only with each other, so that any one of them may be to blame
 
 
-def find_unlinked(table: Table, examined: list[int], told: Mask) -> Unlinked:
+def find_unlinked(table: Table, examined: list[int], told: Mask, serial: Mapping[int, Steps]) -> Unlinked:
     """Where each column has stopped going with the others. Those `told` of need less evidence."""
     width, first = len(table.codes), table.labelled_windows
     windows, untestable = np.zeros((width, len(table.starts) - 1), np.bool_), np.zeros(width, np.bool_)
@@ -33,7 +35,9 @@ def find_unlinked(table: Table, examined: list[int], told: Mask) -> Unlinked:
         windows[column, first:] = strongest_run(
             link.evidence, EVIDENCE_IF_REPORTED if told[column] else EVIDENCE
         )
-        untestable[column] = link.power < EVIDENCE_IF_REPORTED
+        untestable[column] = link.power < EVIDENCE_IF_REPORTED and column not in serial
+        if column in serial and serial[column].smooth[windows[column, first:]].all():
+            windows[column] = False  # such a column's links come and go, but no shuffle leaves it smooth
         if windows[column].any() and column in examined and link.partner not in (None, *queue):
             queue.append(cast(int, link.partner))
     found = np.asarray(windows.any(axis=1))
@@ -42,6 +46,10 @@ def find_unlinked(table: Table, examined: list[int], told: Mask) -> Unlinked:
     rows = windows[:, table.windows]
     for column in np.flatnonzero(windows.any(axis=1) & ~told).tolist():
         rows[column] &= not linked_anew(table, column, ~found, rows[column])
+    for column in serial.keys() & set(examined):
+        rough, smooth = serial[column].shuffled, serial[column].smooth
+        run = strongest_run(np.where(rough, MOST_OF_A_WINDOW, -MOST_OF_A_WINDOW * smooth), EVIDENCE)
+        rows[column] |= np.append(np.zeros(first, np.bool_), run)[table.windows]
     return Unlinked(rows, untestable, [column for column in rivals if rows[column].any()])
 
 

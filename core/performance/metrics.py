@@ -33,12 +33,14 @@ class Measurement:
 
 
 def _mean(sums: Floats, bad_row: float | Floats = 0.0) -> Measurement:
+    """From the sums of a term's powers 0, 1 and 2. `bad_row` is the imagined row's term."""
     rows, total, squares = sums[..., 0], sums[..., 1], sums[..., 2]
     scatter = np.maximum(squares - total**2 / rows, 0.0) + bad_row**2
     return Measurement(total / rows, scatter / (rows * (rows if np.any(bad_row) else rows - 1)), rows)
 
 
 def _share(hits: Floats, trials: Floats) -> Measurement:
+    """With the variance p(1 - p) / trials, at p = (hits + 1) / (trials + 2)."""
     smoothed = (hits + 1) / (trials + 2)
     return Measurement(hits / trials, smoothed * (1 - smoothed) / trials, trials)
 
@@ -49,7 +51,11 @@ def placements(counts: Floats) -> Floats:
 
 
 def _auc(_: Task, summary: PerformanceSummary) -> Measurement:
-    """With DeLong's variance."""
+    """P(a positive's score > a negative's) + P(they share a bin) / 2.
+
+    The variance is that of each class's placements among the other, over its count (DeLong, DeLong and
+    Clarke-Pearson, Biometrics 1988).
+    """
     sizes, below = summary.counts.sum(axis=-1), placements(summary.counts)
     wins = np.stack([1 - below[..., 1, :], below[..., 0, :]], axis=-2)
     auc = (summary.counts[..., 1, :] * wins[..., 1, :]).sum(axis=-1) / sizes[..., 1]
@@ -58,7 +64,7 @@ def _auc(_: Task, summary: PerformanceSummary) -> Measurement:
 
 
 def _average_precision(_: Task, summary: PerformanceSummary) -> Measurement:
-    """With the delta method's variance."""
+    """The mean, over positives, of the precision at their bin, with the delta method's variance."""
     negatives, positives = summary.counts[..., 0, :], summary.counts[..., 1, :]
     false, true = (np.cumsum(side[..., ::-1], axis=-1)[..., ::-1] for side in (negatives, positives))
     flagged, total = np.maximum(false + true, 1), positives.sum(axis=-1)
@@ -97,7 +103,8 @@ def _error_rate(task: Task, summary: PerformanceSummary) -> Measurement:
 
 
 def _macro_f1(task: Task, summary: PerformanceSummary) -> Measurement:
-    """Over the classes that occur or are predicted, with the delta method's variance."""
+    """The mean of 2TP / (2TP + FP + FN) over the classes that occur or are predicted, with the delta method's
+    variance."""
     confusion = _confusion(task, summary)
     hits, sizes = np.diagonal(confusion, axis1=-2, axis2=-1), confusion.sum(axis=-1) + confusion.sum(axis=-2)
     classes, inverse = np.count_nonzero(sizes, axis=-1), (sizes > 0) / np.maximum(sizes, 1)
@@ -115,11 +122,13 @@ def _calibration(_: Task, summary: PerformanceSummary) -> Measurement:
 
 
 def _ece(task: Task, summary: PerformanceSummary) -> Measurement:
+    """The sum over ten equal bins of |hits - probabilities|, over the rows (Naeini et al., AAAI 2015)."""
     gaps = np.abs(summary.reliability[..., 1]).sum(axis=-1)
     return replace(_calibration(task, summary), value=gaps / summary.rows)
 
 
 def _rmse(_: Task, summary: PerformanceSummary) -> Measurement:
+    """By the delta method, its variance is var(MSE) / (4 MSE)."""
     squared = _mean(summary.moments[..., SQUARED, :])
     variance = squared.variance / np.maximum(4 * squared.value, np.finfo(float).tiny)
     return Measurement(np.sqrt(squared.value), variance, squared.count)

@@ -115,15 +115,6 @@ def binned(values: Floats, reference_rows: int) -> Codes:
     return codes
 
 
-def context_codes(table: Table, codes: Codes) -> Codes:
-    """Each column's moving average over the last rows, and its distance from a short and a long one."""
-    rows = table.labelled_rows / table.labelled_windows
-    centred = codes - codes[:, : table.labelled_rows].mean(axis=1, keepdims=True)
-    rates = (min(per_window / rows, 0.5) for per_window in (8, 2, 1))
-    short, middle, long = (scipy.signal.lfilter([rate], [1, rate - 1], centred) for rate in rates)
-    return table.binned(np.vstack([middle, centred - short, centred - long]))
-
-
 def tabulate(
     task: Task, labelled: Sequence[WindowSample], later: Sequence[WindowSample], categorical: Mask
 ) -> Table:

@@ -83,7 +83,8 @@ def _log_loss(probability: Floats, own: Floats) -> float:
 
 
 def _platt(raw: Floats, own: Floats) -> Scale:
-    """Logistic regression on the score, with its tails drawn in so that they stay apart."""
+    """Logistic regression on arsinh of the standardised score (after Platt, 1999), so that no far score is
+    rounded to 0 or 1."""
     from sklearn.linear_model import LogisticRegression  # slow to import, and seldom needed
 
     low, centre, high = map(float, np.quantile(raw, [0.1, 0.5, 0.9]))

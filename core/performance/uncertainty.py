@@ -1,4 +1,8 @@
-"""Gives an estimate a 95% prediction interval from its backtests, or withholds it."""
+"""Gives an estimate a 95% prediction interval from its backtests, or withholds it.
+
+The interval is Student's, with one degree of freedom for each backtest. A wide one still says something, so
+an estimate is withheld only if its backtests were both far off and little better than a naive forecast.
+"""
 
 from collections.abc import Sequence
 
@@ -17,6 +21,7 @@ FEWEST_BACKTESTS = 3
 UNTESTED = 0.02  # of the distance from a perfect model
 AUC_TOLERANCE = 0.15
 TOLERANCE = 0.6  # of a constant prediction's loss
+SKILL = 0.8  # of a naive forecast's error
 
 
 def judge(
@@ -24,7 +29,7 @@ def judge(
     table: Table,
     present: Trial,
     rivals: Sequence[Trial],
-    mix: Floats,
+    weights: Floats,
     history: Sequence[Trial],
     pairs: Floats,
 ) -> Figure | str:
@@ -33,14 +38,21 @@ def judge(
     `pairs` are the backtests' estimated and realised values. The interval holds each of the `rivals`,
     which blame different columns.
     """
+    mix = present.median_mix(weights)
     value, (least, most) = present.estimated(mix)[name], METRICS[name].bounds
     if len(pairs) < FEWEST_BACKTESTS or np.isnan(value):
         return "too few recent windows have both classes"
-    if (typical := float(np.median(np.abs(pairs[:, 0] - pairs[:, 1])))) > _tolerance(name, table, pairs):
-        return f"on this stream's own past it was typically off by {typical:.2g}"
+    errors = np.abs(pairs[:, 0] - pairs[:, 1])
+    if np.median(errors) > _tolerance(name, table, pairs) and errors.mean() > SKILL * _naive_error(
+        name, table, history
+    ):
+        return (
+            f"on this stream's own past it was typically off by {np.median(errors):.2g}, "
+            "which is little better than carrying earlier figures forward"
+        )
     variance = _backtest_variance(name, value, present, history, pairs)
     alone = np.where(USE_PREDICTION[:, None] == USE_PREDICTION, np.eye(len(mix)), mix)
-    variance += mix @ np.nan_to_num([present.estimated(one)[name] - value for one in alone]) ** 2
+    variance += weights @ np.nan_to_num([present.estimated(one)[name] - value for one in alone]) ** 2
     # No backtest shows what a suspect prediction still knows of the label, beyond what our trees find.
     variance += (
         UNTESTED * (1 - present.sound.mean()) * (value if METRICS[name].worse > 0 else 1 - value)
@@ -66,6 +78,27 @@ def _backtest_variance(
     larger = value / pairs[:, 0].mean() if METRICS[name].worse > 0 and pairs[:, 0].any() else 1.0
     seen = np.mean((pairs[:, 0] - pairs[:, 1]) ** 2) * max(longer, 1.0) ** 0.5
     return float(max(seen + sampling * max(fewer - 1, 0), sampling * fewer) * max(larger, 1.0) ** 2)
+
+
+def _naive_error(name: str, table: Table, history: Sequence[Trial]) -> float:
+    """The backtests' mean error had the measured figure been carried forward: that of the stretch before, or
+    of all before, whichever does better."""
+
+    def measured(first: int, end: int) -> float:
+        rows = slice(table.starts[max(first, 0)], table.starts[end])
+        summary = summarise(table.task, from_outputs(table.task, table.prediction[rows]), table.target[rows])
+        return float(measure(table.task, summary, [name])[name].value)
+
+    errors = np.array(
+        [
+            [
+                measured(first, trial.origin) - trial.realised[name]
+                for first in (2 * trial.origin - trial.end, 0)
+            ]
+            for trial in history
+        ]
+    )
+    return float(np.ma.masked_invalid(np.abs(errors)).mean(axis=0).filled(np.inf).min())
 
 
 def _tolerance(name: str, table: Table, pairs: Floats) -> float:

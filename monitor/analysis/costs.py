@@ -7,9 +7,9 @@ from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import IncidentCost, LossParts, MetricChange
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.tracker import SETTLING
-from driftkeel.core.performance.estimate import estimate
 from driftkeel.core.performance.impact import Cost, cost, split_loss
 from driftkeel.core.performance.model import Model
+from driftkeel.monitor.analysis.model_estimates import Estimates
 from driftkeel.monitor.analysis.model_history import Evidence, ModelHistory
 
 BEFORE_WINDOWS = 16
@@ -41,6 +41,7 @@ class Costs:
     recent: list[WindowSummary]  # the labelled ones
     groups: list[Group]  # the open ones
     assessments: dict[int, Assessment]  # by incident
+    estimates: Estimates
 
     def assess(self, group: Group, age: int, known: IncidentCost | None) -> IncidentCost | None:
         """`known`, unless enough has come since it was worked out. `age` counts windows since the opening."""
@@ -68,13 +69,7 @@ class Costs:
         if due <= own.estimates:
             return known
         own.estimates, evidence = due, self.history.evidence(self.layout, self.model.relation)
-        expected = estimate(
-            self.model.task,
-            [sample for _, sample in evidence.labelled],
-            [sample for window, sample in evidence.unlabelled if window.start.window >= onset],
-            evidence.categorical,
-            broken_inputs(self.groups, evidence),
-        )
+        expected = self.estimates.of(self.model.task, evidence, broken_inputs(self.groups, evidence), onset)
         return _judged(cost(self.model.task, before, expected), self.model, group) or known
 
     def _explained(self, costs: dict[str, Cost], group: Group, onset: int) -> IncidentCost | None:

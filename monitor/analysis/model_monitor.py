@@ -14,6 +14,7 @@ from driftkeel.core.performance.relate import Incomparable
 from driftkeel.core.window import Moment
 from driftkeel.monitor.analysis.costs import Assessment, Costs
 from driftkeel.monitor.analysis.label_delays import LabelDelays
+from driftkeel.monitor.analysis.model_estimates import Estimates
 from driftkeel.monitor.analysis.model_history import ModelHistory
 from driftkeel.monitor.analysis.model_warm_up import ModelWarmUp, learn_model
 from driftkeel.monitor.analysis.settings import AnalysisSettings
@@ -53,6 +54,7 @@ class ModelMonitor:
     state: ModelState
     labelled: ScreeningState
     tracker: IncidentTracker
+    estimates: Estimates = field(default_factory=Estimates)
 
     def add(self, window: WindowSummary, now: Moment, late: bool) -> WindowSummary:
         """Returns the window without the sample, which is kept here."""
@@ -88,7 +90,9 @@ class ModelMonitor:
             return incident.cost
         for closed in state.assessments.keys() - {each.id for each in groups}:
             del state.assessments[closed]
-        costs = Costs(self.layout, model, state.history, self.labelled.recent, groups, state.assessments)
+        costs = Costs(
+            self.layout, model, state.history, self.labelled.recent, groups, state.assessments, self.estimates
+        )
         return costs.assess(group, now.window - incident.opened_at_window, incident.cost)
 
     def accept(self, group: Group) -> None:

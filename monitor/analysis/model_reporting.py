@@ -13,7 +13,7 @@ from driftkeel.core.model_report import (
     VersionPerformance,
     long_name,
 )
-from driftkeel.core.performance.estimate import Backtest, estimate
+from driftkeel.core.performance.estimate import Backtest
 from driftkeel.core.performance.impact import cost
 from driftkeel.core.performance.intervals import figures
 from driftkeel.core.performance.metrics import METRICS, measure
@@ -75,11 +75,7 @@ def _estimate(monitor: ModelMonitor, model: Model) -> PerformanceEstimate | None
     evidence = monitor.state.history.evidence(monitor.layout, model.relation)
     if not evidence.unlabelled:
         return None
-    labelled, unlabelled = (
-        [sample for _, sample in side] for side in (evidence.labelled, evidence.unlabelled)
-    )
-    broken = broken_inputs(monitor.tracker.open, evidence)
-    found = estimate(model.task, labelled, unlabelled, evidence.categorical, broken)
+    found = monitor.estimates.of(model.task, evidence, broken_inputs(monitor.tracker.open, evidence))
     start, end, metrics = (
         evidence.unlabelled[0][0].start,
         evidence.unlabelled[-1][0].end,

@@ -3,10 +3,14 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import pytest
+from scipy.signal import lfilter
+from scipy.special import expit
 
 from driftkeel.core.performance.estimate import Estimate, estimate
+from driftkeel.core.performance.faults import mapped_back, rescaled
 from driftkeel.core.performance.impact import cost, split_loss
-from driftkeel.core.performance.samples import SAMPLE_ROWS, WindowSample
+from driftkeel.core.performance.samples import SAMPLE_ROWS, WindowSample, tabulate
+from driftkeel.core.performance.serial import measure_steps
 from driftkeel.core.performance.summary import summarise
 from tests.core.performance.streams import (
     BINARY,
@@ -113,6 +117,85 @@ def test_of_two_columns_that_go_only_with_each_other_either_may_be_broken(column
     assert found.suspect_columns == (0, 1)
     assert found.metrics["auc"].low < realised(BINARY, later)["auc"] < found.metrics["auc"].high
     assert_near(BINARY, run(BINARY, past, later, [column]), later)
+
+
+@pytest.mark.parametrize("select", [lambda x: x[0] > 0.4, lambda x: x[1] < -0.4])
+def test_a_new_mix_of_rows_is_no_fault_though_incidents_name_its_columns(select):
+    later = windows(BINARY, 8, 1, select=select)
+    found = run(BINARY, windows(BINARY, 24, 0), later, [0, 1])
+    assert found.suspect_share == 0
+    assert_near(BINARY, found, later)
+
+
+def test_columns_that_are_filled_together_do_not_explain_each_other():
+    def counts(each, filled):
+        features = each.features.copy()
+        features[:2] = np.where(features[0] < -1, 0, features[:2]) * (not filled)
+        return replace(each, features=features)
+
+    past = [counts(each, False) for each in windows(BINARY, 24, 0)]
+    assert run(BINARY, past, [counts(each, True) for each in windows(BINARY, 4, 1)]).suspect_columns == (0, 1)
+
+
+def test_a_power_of_ten_is_undone_and_keeps_what_the_column_says_of_the_present():
+    later = windows(BINARY, 8, 1, fault=CENTS, select=lambda x: x[0] > -0.8)
+    past = [windows(BINARY, 1, s, select=lambda x, s=s: (-1) ** s * x[0] > -0.8)[0] for s in range(2, 26)]
+    table = tabulate(BINARY, past, later, CATEGORICAL)
+    moved, known = rescaled(table, 0), table.labelled_rows
+    assert moved.tolist() == (table.windows >= 24).tolist()
+    assert np.median(np.abs(mapped_back(table, 0, moved) - table.values[0] / 100)[known:]) < 0.001
+
+
+def test_any_other_unit_is_mapped_back_by_rank():
+    later = windows(BINARY, 8, 1, fault=(0, lambda v: 32 + 45 * v))
+    table = tabulate(BINARY, windows(BINARY, 24, 0), later, CATEGORICAL)
+    gaps = mapped_back(table, 0, rescaled(table, 0)) - (table.values[0] - 32) / 45
+    assert np.median(np.abs(gaps[table.labelled_rows :])) < 0.05
+
+
+def prices(seed, fault=None):
+    """A price wanders, and counts against its own recent average. The model does not know that."""
+    rng, rows = np.random.default_rng(seed), 40 * 320
+    price = lfilter([0.1], [1, -0.995], rng.standard_normal(rows))
+    target = rng.random(rows) < expit(12 * (price - lfilter([1 / 20], [1, 1 / 20 - 1], price)))
+    if fault:
+        price[-8 * 320 :] = fault(price[-8 * 320 :])
+    x = np.vstack([price, rng.standard_normal(rows)])
+    cuts = np.split(np.arange(rows), 40)
+    samples = [WindowSample(x[:, c], expit(2 * price[c]), target[c].astype(float), 320) for c in cuts]
+    return samples[:32], samples[32:]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rows_around_a_row_count_where_backtests_show_that_they_do(seed):
+    past, later = prices(seed)
+    found = run(BINARY, past, later, categorical=np.zeros(2, bool))
+    assert max(found.estimators, key=found.estimators.get) == "features in context"
+    assert found.metrics["brier"].value == pytest.approx(realised(BINARY, later)["brier"], rel=0.1)
+
+
+def test_a_shuffled_column_that_goes_with_no_other_is_seen_by_its_steps():
+    past, later = prices(0, np.random.default_rng(0).permutation)
+    steps = measure_steps(tabulate(BINARY, past, later, np.zeros(2, bool)), 0)
+    assert (steps.shuffled.all(), steps.smooth.any()) == (True, False)
+    table = tabulate(BINARY, *prices(0), np.zeros(2, bool))
+    assert (measure_steps(table, 0).smooth.all(), measure_steps(table, 1)) == (True, None)
+    assert run(BINARY, past, later, categorical=np.zeros(2, bool)).suspect_columns == (0,)
+
+
+def test_a_poor_estimate_is_given_if_carrying_figures_forward_would_be_far_worse():
+    """With the only telling column gone, the share of positives is a guess. The harm is plain anyway."""
+    rng = np.random.default_rng(0)
+
+    def window(share, broken=False):
+        target = (rng.random(200) < share).astype(float)
+        x = (target + 0.1 * rng.standard_normal(200)) * (not broken)
+        return WindowSample(x[None], expit(12 * x - 6), target, 200)
+
+    past, later = [window(0.2 + 0.6 * (at % 2)) for at in range(24)], [window(0.8, broken=True)]
+    found = run(BINARY, past, later, categorical=np.zeros(1, bool)).metrics["brier"]
+    assert found.low < realised(BINARY, later)["brier"] < found.high
+    assert found.value > 0.3
 
 
 def test_intervals_hold_the_truth_and_are_narrow():

@@ -1,5 +1,7 @@
 """Whether the model is hurt: its measured figures, the estimate, incidents' costs, segments and versions."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,8 @@ import driftkeel
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.analysis import model_history
 from driftkeel.monitor.analysis.analysis import Analysis
-from driftkeel.monitor.analysis.state import dump_state, erase_values, load_summaries
+from driftkeel.monitor.analysis.model_estimates import Estimates
+from driftkeel.monitor.analysis.state import dump_state, erase_values, load_state, load_summaries
 from tests.monitor.analysis.loans import (
     CHANGE,
     WINDOW,
@@ -252,6 +255,15 @@ def test_before_labels_a_harmful_broken_join_is_critical():
     assert (incident.features[0], incident.severity, incident.cost.estimated) == ("income", "critical", True)
     after = frame[CHANGE:]
     assert auc.after == pytest.approx(metrics.roc_auc_score(after.default, after.score), abs=0.04)
+
+
+def test_an_estimate_is_made_again_only_for_other_windows_or_columns():
+    state = load_state(scored(unlabelled(loans(16), 4)).dump())
+    model, estimates = state.layout.model, Estimates()
+    ask = partial(estimates.of, model.task, state.model.history.evidence(state.layout, model.relation))
+    assert ask([]) is ask([], since=12)
+    assert ask([]) is not ask([0])
+    assert (ask([]).rows, ask([], since=15).rows) == (4 * WINDOW, WINDOW)
 
 
 def test_a_break_that_does_no_harm_is_a_warning():

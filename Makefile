@@ -9,9 +9,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --config-sett
 demo: .venv/installed
 	$(BIN)/driftkeel demo
 
-# `make test SLOW=1` includes the tests that are marked as slow.
+# The tests that are marked as slow run with `make test SLOW=1`, and wherever CI is set.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(SLOW),,-m "not slow")
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(if $(SLOW)$(CI),,-m "not slow")
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

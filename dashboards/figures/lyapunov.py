@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from driftkeel.core.stability.report import TITLES
-from driftkeel.dashboards.figures.panels import Panel, PanelGrid
+from driftkeel.dashboards.figures.panels import FigurePanel, PanelGrid
 from driftkeel.dashboards.figures.style import INK, RULE, SERIES, legend_below
 
 BAR = 0.26
@@ -15,7 +15,9 @@ BAR = 0.26
 
 def selector_bars(scores: pd.DataFrame, title: str) -> PanelGrid:
     """Each stability's mean and standard deviation, by selector."""
-    return PanelGrid([Panel(partial(_draw_bars, scores, title), 1.2 + 0.42 * scores.selector.nunique())])
+    return PanelGrid(
+        [FigurePanel(partial(_draw_bars, scores, title), 1.2 + 0.42 * scores.selector.nunique())]
+    )
 
 
 def _draw_bars(scores: pd.DataFrame, title: str, axes: Axes) -> None:
@@ -36,7 +38,7 @@ def roc_panels(curves: pd.DataFrame) -> PanelGrid:
     """A row for each kind of drift, a column for each selector, and a curve for each detector."""
     cases = curves.groupby(["drift", "selector"], sort=False)
     panels = [
-        Panel(partial(_draw_roc, case, f"{drift.capitalize()}, {selector}"), 3.8)
+        FigurePanel(partial(_draw_roc, case, f"{drift.capitalize()}, {selector}"), 3.8)
         for (drift, selector), case in cases
     ]
     return PanelGrid(panels, curves.selector.nunique())

@@ -14,7 +14,7 @@ PANEL_WIDTH = 4.0  # inches, at which a phone shows 9-point text at about 10 pix
 
 
 @dataclass(frozen=True)
-class Panel:
+class FigurePanel:
     """One chart that can be read by itself."""
 
     draw: Callable[[Axes], None]
@@ -23,7 +23,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class PanelGrid:
-    panels: Sequence[Panel]
+    panels: Sequence[FigurePanel]
     across: int = 2
 
     def figure(self) -> Figure:

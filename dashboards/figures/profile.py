@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from driftkeel.core.profile.result import CUTOFFS, Profile, ProfileReport
-from driftkeel.dashboards.figures.panels import Panel, PanelGrid
+from driftkeel.dashboards.figures.panels import FigurePanel, PanelGrid
 from driftkeel.dashboards.figures.style import MUTED, SERIES, legend_below, short_label
 
 NAMED = 20
@@ -63,11 +63,13 @@ def _draw_tradeoff(profiles: Sequence[Profile], score_label: str, axes: Axes) ->
 def summary_panels(report: ProfileReport, k: int) -> PanelGrid:
     """The sweep and the score beside stability, then each selector's frequency profile."""
     profiles = report.at(k)
-    panels = [Panel(partial(draw_sweep, {each.selector: each.frequency for each in profiles}))]
+    panels = [FigurePanel(partial(draw_sweep, {each.selector: each.frequency for each in profiles}))]
     if any(profile.score is not None and profile.kuncheva is not None for profile in profiles):
-        panels.append(Panel(partial(_draw_tradeoff, profiles, report.score_label)))
+        panels.append(FigurePanel(partial(_draw_tradeoff, profiles, report.score_label)))
     height = 1.0 + 0.14 * min(NAMED, max(len(profile.frequency) for profile in profiles))
-    panels += [Panel(partial(_draw_frequencies, *pair), height) for pair in zip(profiles, cycle(SERIES))]
+    panels += [
+        FigurePanel(partial(_draw_frequencies, *pair), height) for pair in zip(profiles, cycle(SERIES))
+    ]
     return PanelGrid(panels)
 
 
@@ -75,7 +77,7 @@ def budget_panels(report: ProfileReport) -> PanelGrid:
     """Score and stability as the budget grows."""
     titles = {"score": f"Held-out {report.score_label}"} if report.task != "none" else {}
     titles |= {"kuncheva": "Kuncheva", "adjusted": "Adjusted for redundancy"}
-    return PanelGrid([Panel(partial(_draw_by_budget, report, *pair), 3) for pair in titles.items()], 3)
+    return PanelGrid([FigurePanel(partial(_draw_by_budget, report, *pair), 3) for pair in titles.items()], 3)
 
 
 def _draw_by_budget(report: ProfileReport, field: str, title: str, axes: Axes) -> None:

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from driftkeel.core.report import Definition
 from driftkeel.core.stability.report import TITLES, StabilityReport
 from driftkeel.core.stability.trial import Score
-from driftkeel.dashboards.figures.panels import Panel, PanelGrid
+from driftkeel.dashboards.figures.panels import FigurePanel, PanelGrid
 from driftkeel.dashboards.figures.style import ACCENT, INK, MUTED, legend_below
 from driftkeel.dashboards.web.pages import render
 
@@ -18,7 +18,7 @@ MOST_POINTS = 100  # a longer chain is drawn as means of runs of steps
 
 
 def stability_panels(report: StabilityReport) -> PanelGrid:
-    return PanelGrid([Panel(partial(_draw_panel, report, name), 3.4) for name in report.scores], 3)
+    return PanelGrid([FigurePanel(partial(_draw_panel, report, name), 3.4) for name in report.scores], 3)
 
 
 def _draw_panel(report: StabilityReport, name: Definition, axes: Axes) -> None:

@@ -18,7 +18,7 @@ WHOLE = 3  # the newest windows, which keep more rows than a profile takes
 
 
 @dataclass(frozen=True)
-class Sample:
+class ProfileSample:
     data: Dataset
     covers: RowRange  # the rows that it is drawn from
 
@@ -27,9 +27,9 @@ class Sample:
 class ProfileInput:
     """What a stream's profile is computed from. It is picklable."""
 
-    history: Sample | None = None
-    recent: Sample | None = None
-    baseline: list[Sample] = field(default_factory=list)  # one for each window
+    history: ProfileSample | None = None
+    recent: ProfileSample | None = None
+    baseline: list[ProfileSample] = field(default_factory=list)  # one for each window
     moved: list[str] = field(default_factory=list)  # the features whose recent weights have departed
 
 
@@ -94,9 +94,11 @@ class Samples:
 
         width = len(layout.codings)
 
-        def sample(parts: Sequence[WindowRows], each: int | None = _most_rows(width) // HORIZON) -> Sample:
+        def sample(
+            parts: Sequence[WindowRows], each: int | None = _most_rows(width) // HORIZON
+        ) -> ProfileSample:
             values = side_by_side([part.values[:, :each] for part in parts], width)
-            return Sample(_dataset(values, layout, features), row_range(parts[0].start, parts[-1].end))
+            return ProfileSample(_dataset(values, layout, features), row_range(parts[0].start, parts[-1].end))
 
         history = WindowRows(self.start, self.windows[-1].end, self._lowest(width)[0])
         columns = set(features.tolist())

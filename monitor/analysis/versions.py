@@ -80,7 +80,7 @@ class Versions:
                 found.append(compared.finding(metric, column, version.first, window.start.window))
         return found
 
-    def _compare(self, name: str, task: Task) -> "Comparison | None":
+    def _compare(self, name: str, task: Task) -> "VersionCosts | None":
         """With the earlier version that has most rows beside it or, if none has any, with the last one."""
         names, own = list(self.known), self.known[name].scored
         earlier = {other: self.known[other].scored for other in names[: names.index(name)]}
@@ -103,11 +103,11 @@ class Versions:
         deciding = {metric: costs[metric] for metric in (task.main_metric, task.loss) if metric in costs}
         if task.main_metric in costs and costs[task.main_metric].share < -0.1:
             deciding = {}  # it ranks better, and its probabilities may be meant for another threshold
-        return Comparison(name, rival, together, deciding)
+        return VersionCosts(name, rival, together, deciding)
 
 
 @dataclass(frozen=True)
-class Comparison:
+class VersionCosts:
     version: str
     rival: str
     together: bool

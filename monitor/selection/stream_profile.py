@@ -16,7 +16,7 @@ from driftkeel.core.selectors.base import Selector
 from driftkeel.core.selectors.registry import default_k, default_selector, get_selector
 from driftkeel.core.selectors.sharing import labelled
 from driftkeel.core.stability.horizon import HORIZON
-from driftkeel.monitor.analysis.sampling import ProfileInput, Sample
+from driftkeel.monitor.analysis.sampling import ProfileInput, ProfileSample
 from driftkeel.monitor.analysis.settings import AnalysisSettings
 
 BASELINE_SAMPLES = 16
@@ -24,7 +24,7 @@ BASELINE_SAMPLES = 16
 
 def profile_samples(given: ProfileInput, settings: AnalysisSettings, window: int) -> list[RecurrenceProfile]:
     """A stream's profile on each of its samples, on this thread. One that is unfit yet is left out."""
-    samples: dict[SampleName, Sample | None] = {"history": given.history, "recent": given.recent}
+    samples: dict[SampleName, ProfileSample | None] = {"history": given.history, "recent": given.recent}
     profiles = []
     for name, sample in samples.items():
         if sample is None:

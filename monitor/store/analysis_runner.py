@@ -16,7 +16,7 @@ from driftkeel.core.report import Rebaseline, StreamReport
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.analysis.roles import Roles
-from driftkeel.monitor.analysis.state import dump_state, erase_values, load_summaries
+from driftkeel.monitor.analysis.state import dump_state, erase_values
 from driftkeel.monitor.pipeline.baselines import StreamProgress
 from driftkeel.monitor.pipeline.dropping import as_configured
 from driftkeel.monitor.pipeline.incidents import choose_open
@@ -231,7 +231,7 @@ class AnalysisRunner:
     def _summaries(
         self, analysis: Analysis, without: Mapping[str, Collection[str] | None] | None = None
     ) -> Checkpoint:
-        summaries = load_summaries(analysis.dump())
+        summaries = analysis.summaries()
         return self._checkpoint(
             dump_state(summaries if without is None else erase_values(summaries, without))
         )

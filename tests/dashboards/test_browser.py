@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 import driftkeel
-from driftkeel.dashboards.figures.panels import Panel, PanelGrid
+from driftkeel.dashboards.figures.panels import FigurePanel, PanelGrid
 from driftkeel.dashboards.figures.style import short_label
 from driftkeel.dashboards.web import pages
 from driftkeel.dashboards.web.view import View
@@ -223,7 +223,7 @@ def test_an_outage_is_told_in_full_wherever_one_has_scrolled(page, site, watchin
 
 
 def test_a_figure_with_a_hostile_label_is_shown(page, show):
-    grid = PanelGrid([Panel(lambda axes: axes.barh([short_label(HOSTILE, 30), r"$\oops$"], [1, 2]))])
+    grid = PanelGrid([FigurePanel(lambda axes: axes.barh([short_label(HOSTILE, 30), r"$\oops$"], [1, 2]))])
     show(pages.render("base.html.j2").replace("</main>", f"{grid.html(HOSTILE)}</main>"))
     assert grid.figure()._repr_png_().startswith(b"\x89PNG")
     assert page.get_by_label(HOSTILE).locator("img").evaluate("image => image.naturalWidth") > 300

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from driftkeel.dashboards.figures.panels import Panel, PanelGrid
+from driftkeel.dashboards.figures.panels import FigurePanel, PanelGrid
 from driftkeel.dashboards.figures.style import ACCENT, CALM, MUTED, WARNING, legend_below
 
 ROLES = {"core": ACCENT, "proxy": CALM, "weak": WARNING, "noise": "#b9c2ce"}
@@ -22,7 +22,7 @@ MEASURES = {
 
 
 def profiles(frequencies: pd.DataFrame, levels: Sequence[str]) -> PanelGrid:
-    return PanelGrid([Panel(partial(_draw_profile, frequencies, level)) for level in levels])
+    return PanelGrid([FigurePanel(partial(_draw_profile, frequencies, level)) for level in levels])
 
 
 def _draw_profile(frequencies: pd.DataFrame, level: str, axes: Axes) -> None:
@@ -36,7 +36,7 @@ def _draw_profile(frequencies: pd.DataFrame, level: str, axes: Axes) -> None:
 
 
 def divergence(cells: pd.DataFrame) -> PanelGrid:
-    return PanelGrid([Panel(partial(_draw_measure, cells, column), 2.5) for column in MEASURES])
+    return PanelGrid([FigurePanel(partial(_draw_measure, cells, column), 2.5) for column in MEASURES])
 
 
 def _draw_measure(cells: pd.DataFrame, column: str, axes: Axes) -> None:
@@ -53,7 +53,7 @@ def _draw_measure(cells: pd.DataFrame, column: str, axes: Axes) -> None:
 
 
 def contamination(cells: pd.DataFrame) -> PanelGrid:
-    return PanelGrid([Panel(partial(_draw_noise, cells), 3.2)])
+    return PanelGrid([FigurePanel(partial(_draw_noise, cells), 3.2)])
 
 
 def _draw_noise(cells: pd.DataFrame, axes: Axes) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from driftkeel.dashboards.figures.panels import Panel, PanelGrid
+from driftkeel.dashboards.figures.panels import FigurePanel, PanelGrid
 from driftkeel.dashboards.figures.profile import draw_sweep, tones
 from driftkeel.dashboards.figures.style import ACCENT, HEAT, INK
 from driftkeel.monitor.studies.resampling.roster_tables import PUBLISHED
@@ -15,7 +15,7 @@ from driftkeel.monitor.studies.resampling.roster_variants import AS_STATED
 
 
 def periphery(frequency: Mapping[str, float]) -> PanelGrid:
-    return PanelGrid([Panel(partial(_draw_periphery, frequency), 0.9 + 0.13 * len(frequency))])
+    return PanelGrid([FigurePanel(partial(_draw_periphery, frequency), 0.9 + 0.13 * len(frequency))])
 
 
 def _draw_periphery(frequency: Mapping[str, float], axes: Axes) -> None:
@@ -28,12 +28,12 @@ def _draw_periphery(frequency: Mapping[str, float], axes: Axes) -> None:
 
 
 def sweep(frequencies: Mapping[str, Mapping[str, float]]) -> PanelGrid:
-    return PanelGrid([Panel(partial(draw_sweep, frequencies), 3.2)])
+    return PanelGrid([FigurePanel(partial(draw_sweep, frequencies), 3.2)])
 
 
 def heat_map(cells: pd.DataFrame) -> PanelGrid:
     grid = cells.pivot_table("kuncheva", "table", ["selector", "variant"], sort=False)
-    return PanelGrid([Panel(partial(_draw_heat_map, grid), 1.3 + 0.36 * len(grid))])
+    return PanelGrid([FigurePanel(partial(_draw_heat_map, grid), 1.3 + 0.36 * len(grid))])
 
 
 def _draw_heat_map(grid: pd.DataFrame, axes: Axes) -> None:

@@ -67,6 +67,7 @@ def files(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if page not in TESTED_APART and shell_examples(page)]
 )
@@ -96,6 +97,7 @@ print(driftkeel.replay({"tip": tips, "age": rng.normal(size=12_000)}, window=250
 """
 
 
+@pytest.mark.slow
 def test_the_example_of_a_check_leads_an_incident(tmp_path):
     (check,) = examples(ARCHITECTURE, "python", "Add a check")
     assert execute(check + CHECK_IN_USE, tmp_path, sys.executable).startswith("tip is zero more often")
@@ -139,6 +141,7 @@ def follow(terminal, language, code):
     return wait_until(appears, seconds=60)
 
 
+@pytest.mark.slow
 def test_getting_started_leads_to_an_alert_and_its_end(tmp_path):
     for program in "curl", "prometheus":
         require_program(program)

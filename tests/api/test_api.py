@@ -7,6 +7,7 @@ import driftkeel
 from tests.manual import examples
 
 
+@pytest.mark.slow
 def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -39,7 +39,13 @@ def postgres(postgres_server, tmp_path):
 
 def source_kinds():
     union = get_args(AnySourceSettings)[0]
-    return [each.model_fields["kind"].default for each in get_args(union) if each.source_class]
+    sources = [each for each in get_args(union) if each.source_class]
+    # One that needs a driver needs a server too.
+    marks = [[pytest.mark.slow] if each.driver else [] for each in sources]
+    return [
+        pytest.param(each.model_fields["kind"].default, marks=own)
+        for each, own in zip(sources, marks, strict=True)
+    ]
 
 
 @pytest.fixture(params=source_kinds())

@@ -4,11 +4,14 @@ import os
 from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 
 from tests.connectors.crashes import feed_with_kills, inline_toml
 from tests.connectors.rigs import PostgresRig, numbered
 from tests.monitor.daemon.harness import Daemon, wait_until
 from tests.monitor.daemon.rows import drifting, findings, replayed
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 ELEC2 = ROOT.parent / "shared/data/streams/elec2.parquet"

@@ -5,6 +5,8 @@ import re
 import sys
 import tomllib
 
+import pytest
+
 from driftkeel.connectors import limits
 from driftkeel.monitor.settings import StreamSettings
 from driftkeel.monitor.validation import parse
@@ -15,6 +17,7 @@ from tests.support import require_program
 PAGE, FORMATS = "docs/sources.md", "docs/formats.md"
 
 
+@pytest.mark.slow
 def test_each_source_delivers_its_example(tmp_path, kafka_cluster, postgres_server, s3):
     require_program("curl")
     headings = ["HTTP", "Folder", "S3", "Kafka", "PostgreSQL"]
@@ -59,6 +62,7 @@ def test_the_example_of_resuming_is_valid():
     assert parse(StreamSettings, stream).source.resume_after == 184220
 
 
+@pytest.mark.slow
 def test_the_files_example(tmp_path):
     document = json.loads(execute(examples(FORMATS, "sh", "Files")[0], tmp_path))
     assert (document["rows"], document["rejected_rows"]) == (2, 0)

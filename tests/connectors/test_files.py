@@ -124,6 +124,7 @@ def test_times_that_python_cannot_hold_survive_in_lists(read):
     )
 
 
+@pytest.mark.slow
 def test_s3(s3):
     s3.put("d/day=1/a.parquet", FILES["a.parquet"], "bucket")
     s3.put("d/day=2/a.csv.gz", FILES["a.csv.gz"], "bucket")
@@ -133,6 +134,7 @@ def test_s3(s3):
         numbers("s3://bucket/absent")
 
 
+@pytest.mark.slow
 def test_parquet_streams_in_bounded_memory_without_heavy_imports(tmp_path):
     rows = 3_000_000
     columns = {"x": np.random.default_rng(0).random(rows), "shop": pa.repeat("web", rows)}

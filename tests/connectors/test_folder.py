@@ -51,6 +51,7 @@ def test_files_of_every_format_are_read_by_name_and_left_untouched(folder, reade
     assert listing() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "data"),
     [
@@ -113,6 +114,7 @@ def test_a_log_that_never_falls_quiet_is_followed(folder, reader):
     assert reader.column() == list(range(reader.count))
 
 
+@pytest.mark.slow
 def test_rotation_renaming_and_touching_repeat_nothing(folder, reader):
     log = folder.inbox / "log.csv"
     log.write_text(HEADER + lines(0, 3))

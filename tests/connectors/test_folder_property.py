@@ -10,6 +10,8 @@ from tests.connectors.folders import FORMATS, append, compress, drain, encode, h
 from tests.monitor.daemon.harness import Daemon
 from tests.monitor.daemon.rows import stored_rows
 
+pytestmark = pytest.mark.slow
+
 
 class Writer:
     """No action destroys the only copy of a row, so the reader may fall behind by any number of them."""

@@ -251,6 +251,7 @@ EQUAL_BY_CHANCE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", EQUAL_BY_CHANCE)
 @pytest.mark.parametrize("earlier", ["stay", "are removed", "are overwritten"])
 def test_files_that_merely_hold_equal_rows_are_read_whole(folder, reader, read, kind, earlier):

@@ -12,6 +12,8 @@ import pytest
 from driftkeel.core.errors import InputError
 from tests.connectors.rigs import numbered
 
+pytestmark = pytest.mark.slow
+
 confluent_kafka = pytest.importorskip("confluent_kafka")
 fastavro = pytest.importorskip("fastavro")
 

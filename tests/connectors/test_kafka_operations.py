@@ -8,6 +8,8 @@ import pytest
 
 from tests.connectors.rigs import KafkaCluster, KafkaRig
 
+pytestmark = pytest.mark.slow
+
 confluent_kafka = pytest.importorskip("confluent_kafka")
 
 FIND_COORDINATOR = 10

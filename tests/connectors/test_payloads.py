@@ -158,12 +158,14 @@ def assert_batching_does_not_matter(cells, encode, media_type):
     assert [meanings(row) for row in singly] == [meanings(whole.slice(n, 1)) for n in range(len(cells))]
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.lists(VALUES, min_size=2, max_size=4))
 def test_a_json_cell_means_the_same_in_any_batch(cells):
     assert_batching_does_not_matter(cells, lambda some: ndjson({"x": cell} for cell in some), NDJSON)
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.lists(VALUES, min_size=2, max_size=4))
 def test_a_csv_cell_means_the_same_in_any_batch(cells):

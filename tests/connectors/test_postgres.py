@@ -9,6 +9,8 @@ import pytest
 from driftkeel.core.errors import InputError
 from tests.connectors.rigs import PostgresRig
 
+pytestmark = pytest.mark.slow
+
 CURSORS = {
     "serial": "c bigserial PRIMARY KEY",
     "identity": "c int GENERATED ALWAYS AS IDENTITY",

@@ -8,6 +8,8 @@ import pytest
 from driftkeel.core.errors import InputError
 from tests.connectors.rigs import PgBouncer, PostgresRig, PostgresServer
 
+pytestmark = pytest.mark.slow
+
 SERIAL = "id bigserial PRIMARY KEY, n int, note text"
 XID8 = f"{SERIAL}, tx xid8 NOT NULL DEFAULT pg_current_xact_id()"
 ADD_XID8 = "ALTER TABLE TABLE_NAME ADD COLUMN tx xid8 NOT NULL DEFAULT pg_current_xact_id()"

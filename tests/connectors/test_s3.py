@@ -14,6 +14,8 @@ from driftkeel.connectors.options import ReadOptions
 from driftkeel.core.errors import InputError
 from tests.connectors.folders import drain, encode, hurry, orders
 
+pytestmark = pytest.mark.slow
+
 FIREHOSE = "inbox/2024/01/31/{:02}/orders.v2-1-2024-01-31-09-00-00-0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f"
 
 

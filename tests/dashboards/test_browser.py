@@ -18,6 +18,8 @@ from tests.dashboards.reports import HOSTILE, incident, large_report, live, repo
 from tests.dashboards.stack import serving
 from tests.support import require_program
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def site():

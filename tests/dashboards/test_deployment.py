@@ -67,6 +67,7 @@ def test_a_bad_address_is_named_and_nothing_is_written(tmp_path, url):
     assert not contents(tmp_path)
 
 
+@pytest.mark.slow
 def test_promtool_passes_the_rule_tests():
     run = subprocess.run([require_program("promtool"), "test", "rules", RULE_TESTS], capture_output=True)
     assert run.returncode == 0, (run.stdout + run.stderr).decode()

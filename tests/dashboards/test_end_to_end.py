@@ -18,6 +18,8 @@ from tests.dashboards.reports import HOSTILE
 from tests.monitor.daemon.harness import Daemon, run, wait_until
 from tests.support import require_program
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "a-token-for-this-test"
 WINDOW = 400
 CONFIG = """

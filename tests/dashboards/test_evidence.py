@@ -173,6 +173,7 @@ def agrees(view, incident):
     return len(claims)
 
 
+@pytest.mark.slow
 def test_new_categories_and_a_repeated_value_have_their_own_rows(page, show):
     frame = edit(
         plain(), "debt", lambda values: np.where(np.arange(len(values)) % 5, values, 17.5), 20 * WINDOW
@@ -188,6 +189,7 @@ def test_new_categories_and_a_repeated_value_have_their_own_rows(page, show):
         expect(page.locator("#incident-2 .bars")).to_contain_text(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "time", "broken"),
     [("nycflights13_flights", "time_hour", "dest"), ("hotel_bookings", None, "country")],

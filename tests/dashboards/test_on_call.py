@@ -14,6 +14,8 @@ from tests.dashboards.firefox import ENTER, firefox
 from tests.monitor.analysis.loans import WINDOW, edit, loans
 from tests.monitor.daemon.harness import Daemon, wait_until
 
+pytestmark = pytest.mark.slow
+
 TOKEN, READ_TOKEN = "the-token-that-writes", "the-token-that-reads"
 STREAMS = ("chromium", "firefox", "other")
 CONFIG = 'webhooks.team.url = "{}"\n[streams.misspelt]\ntarget = "defualt"\nwindow = 400\n' + "".join(

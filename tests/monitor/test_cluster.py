@@ -15,6 +15,8 @@ from driftkeel.monitor.replay import remote
 from tests.monitor.replay.orders import WINDOW, cli, findings, orders
 from tests.support import free_port
 
+pytestmark = pytest.mark.slow
+
 ROWS = orders()
 
 

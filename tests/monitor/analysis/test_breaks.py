@@ -18,6 +18,7 @@ def stale(values):
     return pd.Series(sometimes(0.4, np.nan)(values)).ffill().bfill().to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "change", "words"),
     [

@@ -75,6 +75,7 @@ def run(seed, reloading):
     return analysis.report()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("seed", range(10))
 def test_nothing_breaks_and_a_restart_changes_nothing(seed):

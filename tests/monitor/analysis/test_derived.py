@@ -48,6 +48,7 @@ def test_steady_lists_and_text_are_watched_quietly_and_are_no_features():
     assert set(report.selected) <= {"x", "z"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("column", "values", "words"),
     [

@@ -126,6 +126,7 @@ def test_values_near_a_trillion():
     assert "debt rose (mean 1,000,000,000,020" in incident.summary
 
 
+@pytest.mark.slow
 def test_a_slow_creep_is_reported_and_then_settles():
     frame = edit(loans(400), "noise", lambda v: v + np.linspace(0, 0.4, len(v)))
     assert {(i.features[0], i.severity, i.state) for i in analyse(frame).incidents} == {

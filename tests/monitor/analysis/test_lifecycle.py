@@ -101,6 +101,7 @@ def finished(analysis):
     return analysis.report()
 
 
+@pytest.mark.slow
 def test_saving_and_loading_at_every_window_changes_nothing():
     settings = settings_for(prediction="score")
     analysis = Analysis(settings)
@@ -171,6 +172,7 @@ def test_a_probability_is_matched_to_its_class(words):
     assert found["auc"] == pytest.approx(expected["auc"], abs=1e-4)  # either class may be the positive one
 
 
+@pytest.mark.slow
 def test_a_changed_model_is_not_blamed_on_a_feature():
     incident = only(analyse(edit(loans(), "score", shuffle), prediction="score"))
     assert (incident.kind, incident.features[0]) == ("performance", "score")

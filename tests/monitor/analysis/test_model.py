@@ -271,6 +271,7 @@ def test_a_break_that_does_no_harm_is_a_warning():
     assert (incident.severity, incident.cost.verdict) == ("warning", "harmless")
 
 
+@pytest.mark.slow
 def test_late_labels_replace_the_estimated_cost():
     honest = loans(60)
     frame = rescored(edit(honest, "debt", lambda values: values * 0), honest, "debt", 0.18)
@@ -317,6 +318,7 @@ def test_a_canary_with_random_scores_pages_until_it_is_withdrawn():
     assert (incident.opened_at_window <= 34, incident.closed_at_window) == (True, 53)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rollout", "lag"), [(1, 10), (7, 0)])
 def test_a_better_version_is_no_incident_and_gets_its_own_baseline(rollout, lag):
     good = loans(110)
@@ -378,6 +380,7 @@ def test_inline_labels_that_stay_away_are_an_incident():
     assert (incident.kind, incident.severity) == ("labels", "warning")
 
 
+@pytest.mark.slow
 def test_a_restored_analysis_goes_on_alike():
     honest, settings = loans(56), settings_for(prediction="score", version="model")
     frame = rescored(edit(honest, "debt", lambda values: values * 0), honest, "debt", 0.18)

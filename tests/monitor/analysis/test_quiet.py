@@ -33,6 +33,7 @@ def false_alarms(streams, **settings):
     return sum(len(analysis.incidents) for analysis in analyses), sum(a.windows for a in analyses)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("window", "memory"), [(100, 0.0), (500, 0.0), (500, 0.95)])
 def test_the_default_budget_holds(window, memory):
     alarms, windows = false_alarms((awkward(seed, 400 * window, memory) for seed in range(4)), window=window)
@@ -57,6 +58,7 @@ def counts_and_codes(seed, rows):
     )
 
 
+@pytest.mark.slow
 def test_rare_values_of_a_steady_table_are_no_news():
     alarms, windows = false_alarms((counts_and_codes(seed, 12_000) for seed in range(16)), window=100)
     assert alarms <= stats.poisson.ppf(0.9, windows / 1000)
@@ -72,6 +74,7 @@ def test_one_row_is_an_outlier_only_if_it_is_absurd(value, rows, found):
     assert [incident.features for incident in analyse(frame).incidents] == [["age"]] * found
 
 
+@pytest.mark.slow
 def test_a_generous_budget_is_kept_and_partly_spent():
     streams = (loans(300, seed).drop(columns="at") for seed in range(4))
     alarms, windows = false_alarms(streams, false_alarms=50, min_effect=0)
@@ -97,6 +100,7 @@ def test_a_daily_cycle_is_learnt_and_a_small_shift_seen_through_it():
     assert 190 < only(analysis).opened_at_window <= 196
 
 
+@pytest.mark.slow
 def test_a_daily_cycle_in_five_minute_windows():
     frame = loans(1100, window=200, seconds=300)
     frame["noise"] += np.cos(hours(frame) * 2 * np.pi / 24)

@@ -9,6 +9,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import driftkeel
 
+pytestmark = pytest.mark.slow
+
 FIGURE = r"-?[\d,]*\d(?:\.\d+)?(?:e-?\d+)?%?"
 FLIGHT_COLUMNS = ["sched_dep_time", "carrier", "origin", "dest", "distance", "dep_delay", "tailnum"]
 

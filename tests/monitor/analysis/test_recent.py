@@ -33,6 +33,7 @@ def verdict_of(analysis, settings):
     return profile_samples(analysis.samples(), settings, analysis.windows)[1].verdict
 
 
+@pytest.mark.slow
 def test_the_demos_broken_join_moves_the_scores_and_the_profile_within_one_incident():
     analysis, seen, broke = Analysis(DEMO), {}, demo.CALM_AT_FIRST
     mended = broke + demo.FAULT_LASTS
@@ -137,6 +138,7 @@ def test_a_change_that_no_check_sees_opens_its_own_incident_once():
     assert report_of(analysis).recent.departed is False
 
 
+@pytest.mark.slow
 def test_the_verdict_tells_a_swap_of_proxies_and_noise_from_a_change():
     def verdict(proxy):
         rng, rows = np.random.default_rng(2), 48 * WINDOW

@@ -84,6 +84,7 @@ def test_a_segment_whose_rows_stop():
     assert incident.summary.startswith('client is no longer ever "ios"')
 
 
+@pytest.mark.slow
 def test_a_fault_in_one_segment_that_comes_twice_opens_nothing_as_it_ends(monkeypatch):
     cents = payments.Fault("amount", "", lambda values, _: values * 100, channel="app")
     monkeypatch.setattr(payments, "fault_in", lambda window: cents if window // 20 in (4, 7) else None)

@@ -37,6 +37,7 @@ def test_help_groups_every_command_and_imports_no_machinery():
     assert not imported("--help") & {"numpy", "pyarrow"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["rows.parquet", "rows.csv"])
 def test_a_replay_imports_only_what_it_needs(tmp_path, name):
     getattr(orders(3000), f"to_{name.partition('.')[2]}")(tmp_path / name, index=False)
@@ -45,12 +46,14 @@ def test_a_replay_imports_only_what_it_needs(tmp_path, name):
     assert not modules & {"pandas.core", "sklearn", "scipy.stats", "matplotlib", "river", "distributed"}
 
 
+@pytest.mark.slow
 def test_nanoseconds_are_read_although_pandas_was_kept_out(tmp_path):
     stamps = pa.array([[1_700_000_000_123_456_789]] * 50, pa.list_(pa.timestamp("ns")))
     pq.write_table(pa.table({"seen": stamps, "x": range(50)}), tmp_path / "rows.parquet")
     assert run("replay", tmp_path / "rows.parquet").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly_and_is_not_taken_for_drift(tmp_path):
     orders(100).to_parquet(tmp_path / "rows.parquet")
     reading, writing = os.pipe()
@@ -62,6 +65,7 @@ def test_a_closed_pipe_ends_quietly_and_is_not_taken_for_drift(tmp_path):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_ends_quietly_and_leaves_nothing(tmp_path, sent):
     orders(200_000).to_parquet(tmp_path / "rows.parquet")
@@ -91,6 +95,7 @@ bin_columns(np.zeros((1, 1)), np.zeros((1, 31)))
 """
 
 
+@pytest.mark.slow
 def test_a_read_only_install_compiles_once_and_says_so(tmp_path):
     # Permissions do not bind root, so numba is told to look only where NUMBA_CACHE_DIR says.
     read_only = {

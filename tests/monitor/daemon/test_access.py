@@ -75,6 +75,7 @@ def test_a_read_token_alone_lets_nobody_write():
     assert status(AccessPolicy(None, READ, ()), "POST", ROWS, {}) == 401
 
 
+@pytest.mark.slow
 def test_a_browser_serves_its_user_and_no_other_site(tmp_path):
     chromium, stream = require_program("chromium"), "[streams.orders]"
     with Daemon(tmp_path, stream) as daemon, Receiver() as site, sync_playwright() as playwright:

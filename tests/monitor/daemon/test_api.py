@@ -40,6 +40,7 @@ def at_once(send, items):
         return list(pool.map(send, items))
 
 
+@pytest.mark.slow
 def test_every_format_stores_the_same_rows(daemon):
     table = make_rows(100)
     for content_type, encode in ENCODERS.items():
@@ -79,6 +80,7 @@ def test_a_refused_request_does_not_use_up_its_key(daemon):
     assert daemon.post("mistakes", b'[{"x": 1}]', JSON, "again").json()["rows"] == 1
 
 
+@pytest.mark.slow
 def test_a_bad_request_in_a_crowd_fails_alone(daemon):
     bodies = [json.dumps([{"n": n}] * (1 + n % 2))[: -1 if n % 4 == 3 else None] for n in range(400)]
     answers = at_once(lambda body: daemon.post("crowd", body, JSON), bodies)

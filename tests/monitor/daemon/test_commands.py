@@ -62,6 +62,7 @@ def test_check_remarks_on_a_watched_folder_that_is_absent(tmp_path):
     assert invoke("check", tmp_path / "c.toml").stderr == ""
 
 
+@pytest.mark.slow
 def test_watching_carries_on_from_a_backtest_or_says_that_it_does_not(tmp_path):
     (tmp_path / "incoming").mkdir()
     for name in "past.csv", "incoming/new.csv":

@@ -3,10 +3,13 @@ import signal
 
 import psutil
 import pyarrow as pa
+import pytest
 
 from driftkeel.monitor.daemon.demo import payments
 from tests.monitor.daemon.harness import Daemon, wait_until
 from tests.monitor.daemon.rows import replayed
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_shows_its_stabilities_and_tells_of_the_broken_join(tmp_path):

@@ -11,6 +11,8 @@ from tests.monitor.daemon.harness import Daemon, arrow_body, wait_until
 from tests.monitor.daemon.rows import findings, make_rows, replayed, stored_rows
 from tests.support import require_program
 
+pytestmark = pytest.mark.slow
+
 CONFIG = '[schedule]\nprofile = 0\nmaintenance = 0.2\n[streams.s]\ntarget = "y"\nwindow = 500\n'
 OPTIONS = "--target", "y", "--window", 500
 

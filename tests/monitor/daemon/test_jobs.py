@@ -173,6 +173,7 @@ def test_a_source_resumes_after_each_failure_and_stalls_no_other(start, release)
     assert (metric(daemon, "source_up"), metric(daemon, "rows_total", stream="bad")) == (1, 500)
 
 
+@pytest.mark.slow
 def test_the_profiler_survives_a_hang_an_error_and_a_crash():
     profiler = ProfileProcess()
     first = profiler.call(60, os.getpid)

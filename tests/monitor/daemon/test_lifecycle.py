@@ -12,6 +12,8 @@ from tests.monitor.daemon.harness import Daemon, run, wait_until
 from tests.monitor.daemon.rows import ENCODERS, findings, make_rows, replayed, stored_rows
 from tests.support import free_port
 
+pytestmark = pytest.mark.slow
+
 QUIET = "[schedule]\nprofile = 0\n"
 
 

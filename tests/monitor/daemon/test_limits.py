@@ -93,6 +93,7 @@ PAST_A_LIMIT = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", PAST_A_LIMIT)
 def test_past_a_limit_the_refusal_names_it(daemon, case):
     content_type, encoding, body = PAST_A_LIMIT[case]
@@ -143,6 +144,7 @@ def test_a_full_queue_says_when_to_retry_and_spares_other_streams(daemon, client
     assert daemon.post("s", "[]", JSON).status_code == 200
 
 
+@pytest.mark.slow
 def test_idle_connections_leave_files_for_storage(tmp_path):
     limit = "sh", "-c", 'ulimit -n 256 && exec "$@"', "sh"
     with Daemon(tmp_path, "[streams.s]\nwindow = 100", wrapper=limit) as daemon, ExitStack() as stack:

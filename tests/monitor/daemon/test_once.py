@@ -100,6 +100,7 @@ def test_a_source_that_never_ends_does_not_hold_the_run(trickles):
     assert bool(stored) == trickles
 
 
+@pytest.mark.slow
 def test_the_command_exits_with_a_status(job, tmp_path):
     job(ROWS[:3400], fail_on=None)
     done = run(

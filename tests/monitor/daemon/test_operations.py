@@ -106,6 +106,7 @@ def test_a_reload_notices_a_reference_that_was_replaced(daemon):
     assert states(daemon.settled("retrained")) == [("amount", "accepted")]
 
 
+@pytest.mark.slow
 def test_a_stream_that_cannot_open_is_reported_until_it_is_mended(daemon):
     status = daemon.http.get("/v1/streams").json()
     assert (status["ready"], status["streams"][-1]["state"]) == (True, "failed")
@@ -118,6 +119,7 @@ def test_a_stream_that_cannot_open_is_reported_until_it_is_mended(daemon):
     assert daemon.metric("driftkeel_job_success", stream="broken", task="open") is None
 
 
+@pytest.mark.slow
 def test_a_folder_source_keeps_no_erased_or_dropped_value(tmp_path):
     (tmp_path / "incoming").mkdir()
     lines = [f"{'planted-id' if row in (0, 249) else row},planted-mail,{row}" for row in range(250)]

@@ -42,6 +42,7 @@ window = 300
 """
 
 
+@pytest.mark.slow
 def test_an_incident_reaches_each_webhook_through_an_outage_and_a_crash(tmp_path):
     with Receiver() as receiver:
         env = {"PAGER_TOKEN": "hunter2", "CHAT_URL": f"{receiver.url}/hunter3"}

@@ -96,6 +96,7 @@ def test_options_override_the_chosen_stream_of_a_config(tmp_path):
     assert cli("replay", "orders.parquet", "--config", "c.toml", "--stream", "a").exit_code == 0
 
 
+@pytest.mark.slow
 def test_the_daemon_carries_on_from_a_stored_replay(tmp_path):
     stored = cli("replay", "calm orders.csv", "--target", "fraud", "--time", "ts", "--store", "kept")
     config = re.search(r"driftkeel serve (\S+)", stored.stderr)[1]

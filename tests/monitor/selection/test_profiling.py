@@ -32,6 +32,7 @@ def run(frame, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_command_prints_what_the_function_returns(run, frame):
     printed = run(
         "--target",

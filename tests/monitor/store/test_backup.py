@@ -20,6 +20,7 @@ TABLE = orders()
 NOBODY = 65534
 
 
+@pytest.mark.slow
 def test_backups_of_a_busy_folder_stream_restore_to_every_row_once(tmp_path):
     (inbox := tmp_path / "inbox").mkdir()
     source = f'source = {{ kind = "folder", path = "{inbox}", settle = 0 }}'
@@ -72,6 +73,7 @@ def test_a_backup_during_a_rebuild_finishes_it_with_its_reference(tmp_path):
     assert (reopen(copy, window=200).windows, stored_ids(copy)) == (20, list(range(4000)))
 
 
+@pytest.mark.slow
 def test_the_command_verifies_its_copy_and_overwrites_nothing(tmp_path):
     fill(tmp_path / "data" / "orders", TABLE[:550])
     made = run("backup", tmp_path / "data", tmp_path / "copy", "--json")

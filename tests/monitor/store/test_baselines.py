@@ -94,6 +94,7 @@ def test_too_few_rows_since_a_rebaseline_do_not_pass_as_judged(monitor):
     assert "since the new baseline began" in monitor.result().report.unjudged
 
 
+@pytest.mark.slow
 def test_late_labels_for_a_straddling_window_give_the_same_after_a_restart(tmp_path):
     with opened(tmp_path, id="order_id") as stream:
         push(stream, TABLE[:6550].drop("y"))
@@ -119,6 +120,7 @@ def test_a_rebaseline_in_the_past_keeps_open_what_is_still_wrong(tmp_path):
     assert outcome(reopen(tmp_path)) == outcome(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retention", [None, 10])
 def test_a_changed_reference_is_a_rebaseline(tmp_path, retention):
     with opened(tmp_path, steady(30, seed=3), retention=retention) as stream:
@@ -212,6 +214,7 @@ def test_a_wrong_mute_is_refused(monitor, arguments, words):
     assert monitor.result().report.mutes == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("holidays", "zone", "first", "name"),
     [

@@ -117,6 +117,7 @@ def assert_whole(folder, rows=350):
     assert not [*folder.glob("staging/*"), *folder.glob("rebuilding/*")]
 
 
+@pytest.mark.slow
 def test_a_kill_while_storing_sealing_or_merging_changes_nothing(tmp_path):
     folder = tmp_path / "s"
     copies = killed_copies(folder, lambda: run(folder))
@@ -132,6 +133,7 @@ def test_a_kill_while_storing_sealing_or_merging_changes_nothing(tmp_path):
         assert_whole(copy)
 
 
+@pytest.mark.slow
 def test_a_kill_while_recovering_changes_nothing(tmp_path):
     folder = tmp_path / "s"
     halfway = [

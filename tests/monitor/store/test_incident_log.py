@@ -68,6 +68,7 @@ def rename_every_field(folder, monkeypatch):
         write_checkpoint(path, checkpoint)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "upset", [change_min_effect, change_the_detector, damage_the_checkpoints, rename_every_field]
 )
@@ -208,6 +209,7 @@ class Scenario:
             self.stream.mark_delivered("pager", events[-1].id)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_any_mix_of_events_keeps_the_record(tmp_path, seed):
     scenario = Scenario(tmp_path, seed)
@@ -227,6 +229,7 @@ def test_any_mix_of_events_keeps_the_record(tmp_path, seed):
     assert verify(stream.folder).problems == []
 
 
+@pytest.mark.slow
 def test_relearning_counts_no_late_label_twice(tmp_path):
     def run(folder, **later):
         options = {"id": "order_id", "retention": 20}

@@ -74,6 +74,7 @@ def test_each_row_gets_the_latest_label_for_its_id_however_that_is_spelt(tmp_pat
     assert targets == [["d", "b", "d", "c", None]]
 
 
+@pytest.mark.slow
 def test_when_the_analysis_runs_and_restarts_changes_nothing(tmp_path):
     reports, options = [], {"id": "order_id", "label_coverage": 0.7}
     for name in "eager", "lazy":
@@ -138,6 +139,7 @@ def test_sealing_beside_the_analysis_changes_nothing(tmp_path, monkeypatch):
     assert outcomes[0] == outcomes[1]
 
 
+@pytest.mark.slow
 def test_labels_can_come_from_a_second_source(tmp_path):
     (tmp_path / "labels").mkdir()
     pyarrow.csv.write_csv(shuffled(TABLE.select(["order_id", "y"])), tmp_path / "labels" / "all.csv")
@@ -149,6 +151,7 @@ def test_labels_can_come_from_a_second_source(tmp_path):
         assert daemon.settled("s")["selected"][0] == "age"
 
 
+@pytest.mark.slow
 def test_a_relevance_swap_is_named_with_labels_20_windows_late_and_shuffled(tmp_path, shared, monkeypatch):
     monkeypatch.syspath_prepend(shared / "gauntlet")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)

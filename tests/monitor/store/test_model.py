@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pytest
 from scipy.special import expit
 
 from tests.monitor.store.support import WINDOW, label, opened, orders, push, settled
@@ -36,6 +37,7 @@ def test_labels_that_match_no_row_are_an_incident_until_the_right_ones_come(tmp_
         assert report.performance["auc"] > 0.9
 
 
+@pytest.mark.slow
 def test_a_restart_changes_no_cost_or_estimate(tmp_path):
     age = np.where(np.arange(len(TABLE)) < 30 * WINDOW, TABLE["age"], 0.0)
     broken = TABLE.set_column(3, "age", [age]).set_column(6, "score", [expit(3.4 * age)])

@@ -102,6 +102,7 @@ def live(tables, options, rng):
         return facts
 
 
+@pytest.mark.slow
 @settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(first_columns, stretches, shapes, st.integers(0, 1000))
 def test_typed_batches(columns, stretches, options, seed):
@@ -112,6 +113,7 @@ def test_typed_batches(columns, stretches, options, seed):
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(first_columns, stretches, shapes, st.integers(0, 1000))
 def test_json_batches_that_straddle_changes_of_schema(columns, stretches, options, seed):

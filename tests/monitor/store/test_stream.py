@@ -239,6 +239,7 @@ def test_single_rows_do_not_pile_up_in_the_journal(tmp_path, monkeypatch):
     assert stored_ids(tmp_path) == list(range(100))
 
 
+@pytest.mark.slow
 def test_threads_that_append_and_advance_at_once_lose_nothing(tmp_path):
     table = orders()
 

@@ -42,6 +42,7 @@ def test_recovery_on_a_hand_worked_set():
     assert support.recovery([]) == {"recall": 0, "coverage": 0, "noise": 0}
 
 
+@pytest.mark.slow
 def test_the_planted_study_separates_signal_from_the_null(tmp_path):
     assert study("planted", tmp_path).exit_code == 0
     folder = tmp_path / "quick" / "planted"
@@ -51,6 +52,7 @@ def test_the_planted_study_separates_signal_from_the_null(tmp_path):
     assert len(list(folder.glob("figure-*.png"))) == 4
 
 
+@pytest.mark.slow
 def test_the_roster_study_takes_what_it_finds_and_lists_the_rest(tmp_path):
     data, folder = table(0, rows=40, width=13), tmp_path / "data" / "UCI"
     folder.mkdir(parents=True)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftkeel.core.arrays import Codes, Floats, Ints, kernel
+from driftkeel.core.arrays import Codes, Floats, Ints, inner_kernel, kernel
 
 BINS = 32  # of a stream's columns
+
+COPIES = 4
 
 # Keeps a sum of squares finite, whatever was sent.
 LARGEST = 1e100
@@ -61,16 +63,37 @@ def bin_columns(columns: Floats, edges: Floats) -> Codes:
     """Count each column's `edges` below each of its values. What is not finite goes after the last bin."""
     codes = np.empty(columns.shape, np.uint8)
     for j in range(len(columns)):
-        values, own, out = columns[j], edges[j], codes[j]
-        for row in range(len(values)):
-            below = 0
-            for edge in range(BINS - 1):  # a constant count, so that the loop unrolls and rows vectorise
-                below += values[row] > own[edge]
-            out[row] = below if abs(values[row]) < np.inf else BINS
+        bin_column(columns[j], edges[j], codes[j])
     return codes
 
 
-@kernel
+@inner_kernel
+def bin_column(values: Floats, edges: Floats, codes: Codes) -> None:
+    for row in range(len(values)):
+        below = 0
+        for edge in range(BINS - 1):  # a constant count, so that the loop unrolls and rows vectorise
+            below += values[row] > edges[edge]
+        codes[row] = below if abs(values[row]) < np.inf else BINS
+
+
+@inner_kernel
+def _count(bins: Codes, classes: Codes, scratch: np.ndarray, counts: Floats) -> None:
+    """Rows take turns among copies of the table, so that a common cell does not hold the next row up."""
+    width = counts.shape[1]
+    whole = len(bins) // COPIES if len(bins) > 2 * scratch.size else 0
+    for step in range(whole):
+        for copy in range(COPIES):
+            row = COPIES * step + copy
+            scratch[np.uint32(bins[row] * width + classes[row]), copy] += 1
+    for cell in range(len(scratch) if whole else 0):
+        for copy in range(COPIES):
+            counts.flat[cell] += scratch[cell, copy]
+            scratch[cell, copy] = 0
+    for row in range(COPIES * whole, len(bins)):
+        counts[bins[row], classes[row]] += 1.0
+
+
+@inner_kernel
 def _accumulate(
     values: Floats,
     origin: float,
@@ -81,12 +104,13 @@ def _accumulate(
     moments: Floats,
     cross: Floats,
 ) -> None:
-    """Add one feature's rows to its part of a summary. `target` is already centred."""
+    """Add up one feature's moments, given its `counts`. `target` is already centred."""
     missing, unlabelled = counts.shape[0] - 1, counts.shape[1] - 1
-    for row in range(len(values)):
-        counts[bins[row], classes[row]] += 1.0
     for label in range(unlabelled + 1):
-        if counts[:missing, label].any():
+        rows = 0.0
+        for code in range(missing):
+            rows += counts[code, label]
+        if rows:
             first = second = 0.0
             for row in range(len(values)):
                 x = min(max(values[row] - origin, -LARGEST), LARGEST)
@@ -152,10 +176,12 @@ def _accumulate_all(
     moments: Floats,
     cross: Floats,
 ) -> None:
+    scratch = np.zeros((counts.shape[2] * counts.shape[3], COPIES), np.int32)
     for j in range(len(columns)):
         for at in range(len(boundaries) - 1):
             start, stop = boundaries[at], boundaries[at + 1]
             values, bins, labels = columns[j][start:stop], codes[j][start:stop], classes[start:stop]
+            _count(bins, labels, scratch, counts[at, j])
             _accumulate(
                 values,
                 origins[j],

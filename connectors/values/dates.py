@@ -6,22 +6,14 @@ fit, which hides the evidence for a column's order, and it reads a two-digit yea
 
 import re
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from math import nan
-
-from dateutil.parser import parserinfo
+from typing import Any
 
 DAY = 86_400_000_000  # microseconds
 MINUTE = 60_000_000
 EPOCH = date(1970, 1, 1).toordinal()
 
-WORDS = parserinfo()
-MONTHS = {
-    name[:length].lower(): number
-    for number, names in enumerate(WORDS.MONTHS, 1)
-    for name in names
-    for length in (4, len(name))
-}
 # Abbreviations with two meanings, such as CST and IST, are left out.
 ZONE_HOURS = {
     **dict.fromkeys(["z", "utc", "gmt", "wet"], 0),
@@ -41,7 +33,7 @@ CLOCK = re.compile(
 @lru_cache(maxsize=4096)
 def read_date(text: str) -> tuple[float, float]:
     """Days since the epoch if the day is written before the month, and if after. NaN where there is none."""
-    tokens = [token for token in TOKEN.findall(text.lower()) if not _is_filler(token)]
+    tokens = [token for token in TOKEN.findall(text.lower()) if token.isdecimal() or not _is_filler(token)]
     numbers = [token for token in tokens if token.isdecimal()]
     words = [token for token in tokens if not token.isdecimal()]
     match words, numbers:
@@ -51,19 +43,33 @@ def read_date(text: str) -> tuple[float, float]:
             days = _days(year, month, day[0] if day else "1")
         case [], [first, second, year]:
             return _days(year, second, first), _days(year, first, second)
-        case [name], [year] if name in MONTHS and len(year) == 4:
-            days = _days(year, MONTHS[name], "1")
-        case [name], [first, second] if name in MONTHS:
+        case [name], [year] if len(year) == 4 and (number := _month(name)):
+            days = _days(year, number, "1")
+        case [name], [first, second] if number := _month(name):
             year, day_of_month = (first, second) if len(first) == 4 else (second, first)
-            days = _days(year, MONTHS[name], day_of_month)
+            days = _days(year, number, day_of_month)
         case _:
             days = nan
     return days, days
 
 
+@cache
+def _words() -> Any:
+    from dateutil.parser import parserinfo  # slow to import, and most dates have no words
+
+    return parserinfo()
+
+
+def _month(word: str) -> int | None:
+    """The number of the month that `word` names in full, or by its first three or four letters."""
+    number: int | None = _words().month(word[:3])
+    name = _words().MONTHS[number - 1][-1].lower() if number else ""
+    return number if word in (name, name[:3], name[:4]) else None
+
+
 def _is_filler(word: str) -> bool:
     """Such as "Tuesday", "Tues", the "th" of "4th", "of" and "at"."""
-    return bool(WORDS.jump(word)) or WORDS.weekday(word[:3]) is not None
+    return bool(_words().jump(word)) or _words().weekday(word[:3]) is not None
 
 
 def _days(year: str, month: str | int, day: str) -> float:

@@ -6,13 +6,14 @@ import logging
 import os
 import threading
 import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from driftkeel.connectors.source import Batch
 from driftkeel.monitor.config import build_config
-from driftkeel.monitor.daemon import logs, worker
+from driftkeel.monitor.daemon import jobs, logs, worker
 from driftkeel.monitor.daemon.api import application
 from driftkeel.monitor.daemon.daemon import Daemon
 from driftkeel.monitor.daemon.profile_process import ProfileProcess
@@ -126,6 +127,22 @@ def test_a_target_that_never_comes_is_a_problem_until_it_does(start):
     assert problems(daemon) == {"settings": "target: there is no column 'y'. Did you mean 'yy'?"}
     push(daemon, "bad")
     assert "settings" not in problems(daemon)
+
+
+@pytest.mark.parametrize("rebaselines", [False, True])
+def test_a_profile_is_stored_unless_its_baseline_was_replaced_meanwhile(start, monkeypatch, rebaselines):
+    daemon, stored = start(), []
+    stream = daemon.workers["good"].stream
+    push(daemon, "good")
+    monkeypatch.setattr(stream, "store_profiles", stored.append)
+
+    def compute(*_):
+        if rebaselines:
+            stream.rebaseline()
+        return ["profile"]
+
+    jobs._profile(SimpleNamespace(call=compute), 60, daemon.workers["good"])
+    assert stored == ([] if rebaselines else [["profile"]])
 
 
 def test_an_upload_that_stalls_is_given_up(start):

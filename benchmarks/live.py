@@ -4,7 +4,7 @@
 
 Rows have 20 features, an id and a target. Every request has an Idempotency-Key and is durable when answered.
 The clock stops when the last row has been analysed and the stabilities are up to date, not when it is
-acknowledged. The clients share the machine. Scrapes are 50 ms apart.
+acknowledged. The clients share the machine. Scrapes are 50 ms apart, or 200 with 100 streams.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from tests.monitor.daemon.harness import ARROW, Daemon, wait_until
 from tests.monitor.daemon.rows import ENCODERS, make_rows
 
 FEATURES = 20
-SCRAPE_PAUSE = 0.05  # seconds
+SCRAPE_PAUSE, PAUSE_EACH = 0.05, 0.002  # seconds: the least, and for each stream
 WARM_ROWS = 60_000  # into each stream before the clock starts, so that it has a baseline and a profile
 DISTINCT_ROWS = 200_000  # are encoded beforehand, and sent round and round
 
@@ -88,13 +88,13 @@ async def send(
     return rows
 
 
-async def scrape(daemon: Daemon, seconds: list[float]) -> None:
+async def scrape(daemon: Daemon, pause: float, seconds: list[float]) -> None:
     connection = await connect(daemon)
     while True:
         began = time.perf_counter()
         assert await connection.ask("GET /metrics") == 200
         seconds.append(time.perf_counter() - began)
-        await asyncio.sleep(SCRAPE_PAUSE)
+        await asyncio.sleep(pause)
 
 
 def stored_rows(daemon: Daemon, load: Load) -> int:
@@ -106,10 +106,11 @@ async def drive(
 ) -> tuple[int, float, list[float]]:
     """The rows sent, the time until all were analysed, and the time of each scrape."""
     scrapes: list[float] = []
+    pause = max(SCRAPE_PAUSE, PAUSE_EACH * load.streams)
     numbers: Iterator[int] = count()
     if load.rows_each:
         numbers, seconds = iter(range(load.streams * load.rows_each // load.request_rows)), np.inf
-    scraping, began = asyncio.create_task(scrape(daemon, scrapes)), time.perf_counter()
+    scraping, began = asyncio.create_task(scrape(daemon, pause, scrapes)), time.perf_counter()
     clients = (send(daemon, load, bodies, numbers, began + seconds) for _ in range(load.clients))
     rows = sum(await asyncio.gather(*clients))
     stored = await asyncio.to_thread(stored_rows, daemon, load)

@@ -15,6 +15,7 @@ from driftkeel.core.columns.values import Column, as_text, is_text, one_array
 
 MODES = 4
 NAMED_VALUES = 8
+SORTED_FROM = 256  # rare values. In order, they are found among the known ones several times as fast
 
 NUMBERS = np.dtype(
     [
@@ -135,6 +136,9 @@ def rare_values(coding: Coding, column: Column, codes: Codes, row_hashes: Hashes
         text, cells = as_text(pc.take(column, rows)), np.arange(len(rows))
     letters, ends = text_buffers(text)
     hashes, counts, named = _tally(letters, ends, cells, rows, codes, row_hashes)
+    if len(hashes) > SORTED_FROM:
+        order = len(named) + np.argsort(hashes[len(named) :])
+        hashes[len(named) :], counts[len(named) :] = hashes[order], counts[order]
     return RareValues(
         hashes, counts, [str(letters[start:end].data, "utf-8") for start, end in named.tolist()]
     )

@@ -38,8 +38,9 @@ class Job:
 
 def list_jobs(config: Config, sender: WebhookSender, process: ProfileProcess) -> list[Job]:
     schedule = config.schedule
+    recomputing = ExpiringSemaphore(places=2, seconds=2)  # more would only keep a scrape from the GIL
     jobs = [
-        Job(STABILITY, schedule.stability, _recompute, _has_progressed),
+        Job(STABILITY, schedule.stability, _recompute, _has_progressed, recomputing.take),
         Job("idle", 1, _close_idle),
         Job("storage", 1, _probe, lambda worker, _: worker.stream.fault is not None),
         Job("maintenance", schedule.maintenance, _maintain),

@@ -27,6 +27,7 @@ from driftkeel.monitor.daemon.worker import StreamWorker, within
 CLOCK_STEP_SECONDS = 2
 REST_FACTOR = 4  # a job rests this many times as long as it ran, up to LONGEST_REST seconds
 LONGEST_REST = 5
+GOLDEN_RATIO = (5**0.5 + 1) / 2  # its multiples spread evenly, however many there are
 
 
 class _IntervalFromNow(BaseTrigger):  # type: ignore[misc]
@@ -59,8 +60,8 @@ class JobScheduler:
         self._sender = WebhookSender(config)
         jobs = list_jobs(config, self._sender, self._profile_process)
         self._scheduler.remove_all_jobs()
-        for worker in workers:
-            self._schedule(worker, jobs)
+        for number, worker in enumerate(workers):
+            self._schedule(worker, jobs, phase=number * GOLDEN_RATIO % 1)
 
     async def settle(self, worker: StreamWorker, seconds: float) -> bool:
         """Bring the stabilities up to what is stored now, ahead of schedule. True if nothing is then left."""
@@ -88,7 +89,8 @@ class JobScheduler:
         self._scheduler.shutdown(wait=False)
         self._profile_process.close()
 
-    def _schedule(self, worker: StreamWorker, jobs: list[Job]) -> None:
+    def _schedule(self, worker: StreamWorker, jobs: list[Job], phase: float) -> None:
+        """Each first run is early by `phase` of a second, so that streams do not all wake together."""
         states = self._states.setdefault(worker, {})
         for removed in states.keys() - {job.name for job in jobs}:
             del states[removed]
@@ -98,7 +100,8 @@ class JobScheduler:
             state = self._state(worker, job.name)
             state.passes = 0
             trigger, job_id = _IntervalFromNow(job.seconds), _job_id(worker, job.name)
-            self._scheduler.add_job(self._run, trigger, [worker, job, state], id=job_id)
+            first = datetime.now(UTC) + timedelta(seconds=job.seconds - phase * min(job.seconds, 1))
+            self._scheduler.add_job(self._run, trigger, [worker, job, state], id=job_id, next_run_time=first)
 
     def _state(self, worker: StreamWorker, name: str) -> JobState:
         return self._states.setdefault(worker, {}).setdefault(name, JobState())

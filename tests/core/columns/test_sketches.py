@@ -36,3 +36,13 @@ def test_rare_categories_are_counted_alike_in_every_form_of_text(form):
     assert [truth[name] for name in rare.names] == rare.counts[: len(rare.names)].tolist()
     assert Counter(row_hashes[row_hashes > 0]) == dict(zip(rare.hashes, rare.counts, strict=True))
     assert rare.hashes.tolist() == tally(coding, pa.array(cells))[0].hashes.tolist()
+
+
+def test_many_rare_values_keep_their_counts_and_names():
+    coding = learn_coding("c", "categorical", pa.array(["a", "b"]))
+    column = pa.array([f"v{n}" for n in range(600) for _ in range(1 + n % 7)])
+    row_hashes = np.zeros(len(column), np.uint64)
+    rare = rare_values(coding, column, coding.bins(column), row_hashes)
+    assert dict(zip(rare.hashes.tolist(), rare.counts.tolist(), strict=True)) == Counter(row_hashes.tolist())
+    named = dict(zip(column.to_pylist(), row_hashes.tolist(), strict=True))
+    assert [named[name] for name in rare.names] == rare.hashes[: len(rare.names)].tolist() != []

@@ -103,7 +103,11 @@ class Plan:
 
     def pick(self, by_column: NDArray[Any]) -> NDArray[Any]:
         """Each statistic's entry in a table of columns by aspects."""
-        return by_column[self.columns, self.fields[:, 0]]
+        return by_column.take(self._cells)
+
+    @cached_property
+    def _cells(self) -> Ints:
+        return self.columns * len(self.aspects) + self.fields[:, 0]
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,7 @@ def choose_links(
     candidates = np.tile(features, (len(newcomers), 1))
     if len(features) > ALL_PAIRS_UP_TO:
         scores = np.nan_to_num(sample.scores).astype(np.float32)
-        closeness = np.abs(scores[newcomers] @ scores[features].T).round(2)
-        candidates = features[np.argsort(-closeness, axis=1, kind="stable")[:, : CANDIDATES + 1]]
+        candidates = features[_closest(scores[newcomers] @ scores[features].T)]
     pairs, partners = set(), {}
     for column, row in zip(newcomers, candidates.tolist(), strict=True):
         others = [other for other in row if other != column]
@@ -57,6 +56,23 @@ def choose_links(
         fits = {other: log_chi_square(sample.groups[column], sample.groups[other], 1.0) for other in others}
         partners[column] = [o for o in sorted(others, key=lambda o: -fits[o])[:PARTNERS] if fits[o] > 1]
     return sorted(pairs), partners
+
+
+@kernel
+def _closest(products: np.ndarray) -> Ints:
+    """The places of each row's largest few in size, the earlier of equals first. They are rounded, so that
+    the order of a sum decides nothing."""
+    places, sizes = np.zeros((len(products), CANDIDATES + 1), np.int64), np.empty(CANDIDATES + 1)
+    for row in range(len(products)):
+        sizes[:] = -1
+        for place in range(products.shape[1]):
+            size, rank = np.rint(abs(products[row, place]) * 100), CANDIDATES
+            if size > sizes[rank]:
+                while rank and sizes[rank - 1] < size:
+                    sizes[rank], places[row, rank] = sizes[rank - 1], places[row, rank - 1]
+                    rank -= 1
+                sizes[rank], places[row, rank] = size, place
+    return places
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:

@@ -5,11 +5,12 @@ deviation. The logarithm of an extreme varies little even under heavy tails, and
 that wanders.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from driftkeel.core.arrays import Ints, Mask
+from driftkeel.core.arrays import Floats, Ints, Mask, Records, kernel
 from driftkeel.core.checks.check import (
     FEWEST_ROWS,
     MEMORY_DELAY,
@@ -58,40 +59,58 @@ def _lowest(coding: Coding) -> float:
 
 
 def measure(plan: Plan, window: Rows) -> Measured:
-    sample, numbers, layout = window.sample, window.numbers, plan.scope.layout
-    deviations = layout.compression.prod(axis=1)[:, None]
-    deciles = np.take_along_axis(
-        sample.ordered, (sample.present[:, None] * [0.1, 0.9]).astype(np.int64), axis=1
-    )
-    values, rows = np.empty((2, len(numbers), len(TOLERANCES)))
-    values[:, :2] = np.log(np.abs(numbers["extreme"] - deciles) + deviations)
-    rows[:, :2] = (sample.present >= FEWEST_ROWS)[:, None]
-    rows[:, 2:] = window.values.shape[1]
-    values[:, 2], rows[:, 2] = numbers["infinite"] > 0, 1  # one is enough
+    sample, layout = window.sample, plan.scope.layout
     # A column may wander a little below zero, as a temperature does, unless its values pile up there.
-    floors = plan.cached(lambda: [0 if _lowest(c) == 0 else -c.scale * c.unit for c in layout.codings])
-    values[:, 3] = numbers["negative"] * (numbers["extreme"][:, 0] < floors) / rows[:, 3]
+    scales = plan.cached(
+        lambda: [(c.scale * c.unit, c.scale * c.unit * (_lowest(c) != 0)) for c in layout.codings]
+    )
+    values, rows = _reaches(window.numbers, sample.ordered, scales, window.values.shape[1])
     return plan.pick(values), plan.pick(rows)
+
+
+@kernel
+def _reaches(sketches: Records, ordered: Floats, scales: Floats, count: int) -> tuple[Floats, Floats]:
+    """By column and aspect. `scales` has each column's deviation, and how far below zero it may go."""
+    values, rows = np.zeros((len(sketches), 4)), np.zeros((len(sketches), 4))
+    for column in range(len(sketches)):
+        sketch = sketches[column]
+        for side in range(2):
+            decile = ordered[column, int(sketch.sampled * (0.9 if side else 0.1))]
+            values[column, side] = math.log(abs(sketch.extreme[side] - decile) + scales[column, 0])
+            rows[column, side] = sketch.sampled >= FEWEST_ROWS
+        values[column, 2], rows[column, 2] = sketch.infinite > 0, 1  # one is enough
+        values[column, 3] = sketch.negative * (sketch.extreme[0] < -scales[column, 1]) / count
+        rows[column, 3] = count
+    return values, rows
 
 
 def excuse(plan: Plan, window: WindowSummary, past: Past) -> Mask:
     """A value is no outlier unless it is well outside all that the column has held. Real tails throw up
     single records all the time, so one row by itself must be far further out than a fault that recurs."""
-    known = np.clip(past.memory.extremes, -LARGEST, LARGEST)
-    bounds, ranges = known * OUTWARDS, known[:, 1:] - known[:, :1]
-    reach, excused = window.numbers["extreme"] * OUTWARDS, np.zeros((len(known), len(TOLERANCES)), np.bool_)
-    excused[:, :2] = reach <= bounds + BEYOND * ranges
-    excused[:, 3] = known[:, 0] < 0  # the sign is not new
-    for column, side in np.argwhere(~excused[:, :2] & (reach <= bounds + BEYOND_ALONE * ranges)).tolist():
-        bound = bounds[column, side] + BEYOND * ranges[column, 0]
-        rows = sum(
-            _rows_beyond(each, column, side, bound) for each in [*past.windows[-MEMORY_DELAY:], window]
-        )
-        near = (
-            reach[column, side] - bounds[column, side] <= NEAR_STEPS * plan.scope.layout.codings[column].step
-        )
+    known = past.memory.extremes
+    excused, doubtful = _within_known(window.numbers, known)
+    for column, side in np.argwhere(doubtful).tolist() if doubtful.any() else ():
+        bound, width = known[column, side] * OUTWARDS[side], known[column, 1] - known[column, 0]
+        windows = [*past.windows[-MEMORY_DELAY:], window]
+        rows = sum(_rows_beyond(each, column, side, bound + BEYOND * width) for each in windows)
+        reach = window.numbers["extreme"][column, side] * OUTWARDS[side] - bound
+        near = reach <= NEAR_STEPS * plan.scope.layout.codings[column].step
         excused[column, side] = rows < (FEWEST_ROWS if near else 2)
     return plan.pick(excused)
+
+
+@kernel
+def _within_known(sketches: Records, known: Floats) -> tuple[Mask, Mask]:
+    """By column and aspect, what is no news; and by column and side, what is only if it recurs."""
+    usual, doubtful = np.zeros((len(sketches), 4), np.bool_), np.zeros((len(sketches), 2), np.bool_)
+    for column in range(len(sketches)):
+        for side in range(2):
+            width = known[column, 1] - known[column, 0]
+            reach = (sketches[column].extreme[side] - known[column, side]) * OUTWARDS[side]
+            usual[column, side] = reach <= BEYOND * width
+            doubtful[column, side] = BEYOND * width < reach <= BEYOND_ALONE * width
+        usual[column, 3] = known[column, 0] < 0  # the sign is not new
+    return usual, doubtful
 
 
 def _rows_beyond(window: WindowSummary, column: int, side: int, bound: float) -> float:
@@ -103,9 +122,16 @@ def _rows_beyond(window: WindowSummary, column: int, side: int, bound: float) ->
 
 
 def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
-    extremes = window.numbers["extreme"][columns]
-    memory.extremes[columns, 0] = np.fmin(memory.extremes[columns, 0], extremes[:, 0])
-    memory.extremes[columns, 1] = np.fmax(memory.extremes[columns, 1], extremes[:, 1])
+    _widen(memory.extremes, window.numbers, columns)
+
+
+@kernel
+def _widen(known: Floats, sketches: Records, columns: Ints) -> None:
+    for column in columns:
+        low, high = sketches[column].extreme[0], sketches[column].extreme[1]
+        if low <= high:
+            known[column, 0] = np.fmin(known[column, 0], max(min(low, LARGEST), -LARGEST))
+            known[column, 1] = np.fmax(known[column, 1], max(min(high, LARGEST), -LARGEST))
 
 
 def describe(change: Change) -> Sentence:

@@ -42,11 +42,16 @@ TOLERANCES = {
     "even": signature(6),
     "link": Tolerance(least=(2, 2), null=0.0, variance=1.0, patient=True),
 }
+LOCATION, SPREAD, MISFIT, EVEN = range(4)
 LEAST_SHARE, MOST_SHARE = 0.045, 0.75
 MOST_SEGMENTS, MOST_PAIRS = 32, 256  # pairs of a segment and a column
 LEAST_SPREAD = 0.05  # as a share of the window's
 LEAST_MISFIT = 0.3  # standard deviations. Between near copies, a small residual may double by itself
 SLOTS = 256
+
+Sums = tuple[
+    float, float, float
+]  # of the values that are present: their number, their sum and that of their squares
 
 
 def choose_segments(layout: Layout, columns: list[int] | None) -> tuple[list[Segment], list[int]]:
@@ -90,10 +95,23 @@ def plan(scope: Scope) -> Iterator[Statistic]:
 def measure(plan: Plan, window: Rows) -> Measured:
     sample, layout = window.sample, plan.scope.layout
     steps = plan.cached(lambda: [coding.step for coding in layout.codings])
-    inside = window.codes[layout.segment_table[:, :1], window.sampled] == layout.segment_table[:, 1:]
+    members, ends = _members(window.codes, window.sampled, layout.segment_table)
     return _contrasts(
-        sample.values, sample.compressed, sample.scores, sample.groups, inside, plan.fields, steps
+        sample.values, sample.compressed, sample.scores, sample.groups, members, ends, plan.fields, steps
     )
+
+
+@kernel
+def _members(codes: Codes, sampled: Ints, segments: Ints) -> tuple[np.ndarray, Ints]:
+    """By segment: the places of its rows in the sample, and how many they are."""
+    members, ends = np.empty((len(segments), len(sampled) + 1), np.uint16), np.zeros(len(segments), np.int64)
+    for segment in range(len(segments)):
+        own, count = codes[segments[segment, 0]], 0
+        for place in range(len(sampled)):
+            members[segment, count] = place
+            count += own[sampled[place]] == segments[segment, 1]
+        ends[segment] = count
+    return members, ends
 
 
 @kernel
@@ -102,74 +120,83 @@ def _contrasts(
     compressed: Floats,
     scores: Floats,
     groups: Codes,
-    inside: np.ndarray,
+    members: np.ndarray,
+    ends: Ints,
     fields: Ints,
     steps: Floats,
 ) -> tuple[Floats, Floats]:
+    """The statistics come column by column, so what a column's segments share is worked out once."""
     found, rows = np.zeros(len(fields)), np.zeros(len(fields))
-    residuals, slots, prepared = np.zeros(values.shape[1]), np.zeros(values.shape[1], np.int64), (-1, -1, -1)
+    residuals, slots, ready = np.zeros(0), np.zeros(0, np.int64), np.full(4, -1)
+    whole = misfits = inside = (0.0, 0.0, 0.0)
+    kurtosis = 0.0
     for index in range(len(fields)):
         aspect, column, partner = fields[index, 0], fields[index, 1], fields[index, 2]
-        own = inside[fields[index, 5]]
-        if aspect < 2:
-            found[index], rows[index] = _difference(compressed[column], own, aspect)
-        elif aspect == 2:
-            if prepared[:2] != (column, partner):
-                residuals, prepared = (
-                    _residuals(scores[column], groups[partner]),
-                    (column, partner, prepared[2]),
-                )
-            found[index], rows[index] = _difference(residuals, own, aspect)
-        elif aspect == 4:
-            found[index], rows[index] = _link(scores[column], scores[partner], own)
-        else:
-            if prepared[2] != column:
-                slots, prepared = _slots(values[column], steps[column]), (prepared[0], prepared[1], column)
+        own = members[fields[index, 5], : ends[fields[index, 5]]]
+        if aspect == LOCATION:
+            if ready[0] != column:
+                ready[0], whole = column, _sums(compressed[column])
+                kurtosis = _kurtosis(compressed[column], whole)
+            inside = _sums(_taken(compressed[column], own))
+            found[index], rows[index] = _difference(inside, whole, LOCATION, kurtosis)
+        elif aspect == SPREAD:  # which follows its location
+            found[index], rows[index] = _difference(inside, whole, SPREAD, kurtosis)
+        elif aspect == MISFIT:
+            if ready[1] != column or ready[2] != partner:
+                ready[1], ready[2], residuals = column, partner, _residuals(scores[column], groups[partner])
+                misfits = _sums(residuals)
+            found[index], rows[index] = _difference(_sums(_taken(residuals, own)), misfits, MISFIT, 0.0)
+        elif aspect == EVEN:
+            if ready[3] != column:
+                ready[3], slots = column, _slots(values[column], steps[column])
             found[index], rows[index] = _even_share(slots, own)
+        else:
+            found[index], rows[index] = fisher_z(_taken(scores[column], own), _taken(scores[partner], own))
     return found, rows
 
 
 @kernel
-def _difference(values: Floats, inside: np.ndarray, aspect: int) -> tuple[float, float]:
-    """Between the segment and the rest: of the means, the log deviations, or the log root mean squares."""
-    n = total = squares = n_in = total_in = squares_in = 0.0
+def _taken(values: Floats, places: np.ndarray) -> Floats:
+    taken = np.empty(len(places))
+    for at in range(len(places)):
+        taken[at] = values[places[at]]
+    return taken
+
+
+@kernel
+def _sums(values: Floats) -> Sums:
+    n = total = squares = 0.0
     for row in range(len(values)):
-        present = values[row] == values[row]
-        x, weight = values[row] if present else 0.0, 1.0 if inside[row] & present else 0.0
-        n, total, squares = n + present, total + x, squares + x * x
-        n_in, total_in, squares_in = n_in + weight, total_in + weight * x, squares_in + weight * x * x
-    n_out = n - n_in
+        x = values[row] if values[row] == values[row] else 0.0
+        n, total, squares = n + (values[row] == values[row]), total + x, squares + x * x
+    return n, total, squares
+
+
+@kernel
+def _kurtosis(values: Floats, sums: Sums) -> float:
+    mean, fourth = sums[1] / sums[0], 0.0
+    for row in range(len(values)):
+        fourth += (values[row] - mean) ** 4 if values[row] == values[row] else 0.0
+    return fourth / sums[0] / (sums[2] / sums[0] - mean**2) ** 2
+
+
+@kernel
+def _difference(inside: Sums, whole: Sums, aspect: int, kurtosis: float) -> tuple[float, float]:
+    """Between the segment and the rest: of the means, the log deviations, or the log mean residuals. With it
+    go the rows of normal data that would make it as sure."""
+    n, n_in, n_out = whole[0], inside[0], whole[0] - inside[0]
     if min(n_in, n_out) < FEWEST_ROWS:
         return 0.0, 0.0
-    mean_in, mean_out, rows = total_in / n_in, (total - total_in) / n_out, n_in * n_out / n
-    if aspect == 2:
+    mean_in, mean_out, rows = inside[1] / n_in, (whole[1] - inside[1]) / n_out, n_in * n_out / n
+    if aspect == MISFIT:
         return math.log((mean_in + LEAST_MISFIT) / (mean_out + LEAST_MISFIT)), rows
-    within, without = squares_in / n_in - mean_in**2, (squares - squares_in) / n_out - mean_out**2
-    if aspect == 0:
-        return mean_in - mean_out, rows / max(
-            rows * (within / n_in + without / n_out), 1.0
-        )  # as in Welch's test
-    variance = squares / n - (total / n) ** 2
-    floor = LEAST_SPREAD**2 * variance
+    within, without = inside[2] / n_in - mean_in**2, (whole[2] - inside[2]) / n_out - mean_out**2
+    if aspect == LOCATION:
+        return mean_in - mean_out, rows / max(rows * (within / n_in + without / n_out), 1.0)  # Welch's test
+    floor = LEAST_SPREAD**2 * (whole[2] / n - (whole[1] / n) ** 2)
     ratio = (max(within, 0.0) + floor) / (max(without, 0.0) + floor)
-    return math.log(ratio) / 2, rows / max((_fourth_moment(values, total / n) / n / variance**2 - 1) / 2, 1.0)
-
-
-@kernel
-def _fourth_moment(values: Floats, mean: float) -> float:
-    """The sum. The variance of a log deviation grows with the kurtosis less 1, which is 2 in normal data."""
-    total = 0.0
-    for row in range(len(values)):
-        total += (values[row] - mean) ** 4 if values[row] == values[row] else 0.0
-    return total
-
-
-@kernel
-def _link(scores: Floats, outcome: Floats, inside: np.ndarray) -> tuple[float, float]:
-    own = np.empty_like(scores)
-    for row in range(len(scores)):
-        own[row] = scores[row] if inside[row] else math.nan
-    return fisher_z(own, outcome)
+    # The variance of a log deviation grows with the kurtosis less 1, which is 2 in normal data.
+    return math.log(ratio) / 2, rows / max((kurtosis - 1) / 2, 1.0)
 
 
 @kernel
@@ -179,7 +206,10 @@ def _residuals(scores: Floats, groups: Codes) -> Floats:
         if scores[row] == scores[row]:
             totals[groups[row]] += scores[row]
             counts[groups[row]] += 1
-    return np.abs(scores - (totals / counts)[groups])
+    residuals = np.empty(len(scores))
+    for row in range(len(scores)):
+        residuals[row] = abs(scores[row] - totals[groups[row]] / counts[groups[row]])
+    return residuals
 
 
 @kernel
@@ -193,12 +223,14 @@ def _slots(values: Floats, step: float) -> Ints:
 
 
 @kernel
-def _even_share(slots: Ints, inside: np.ndarray) -> tuple[float, float]:
-    seen = np.zeros(SLOTS + 1, np.int64)
-    for row in range(len(slots)):
-        seen[slots[row]] |= inside[row]
-    distinct = seen[:SLOTS].sum()
-    return seen[:SLOTS:2].sum() / distinct, float(distinct)
+def _even_share(slots: Ints, places: np.ndarray) -> tuple[float, float]:
+    seen = np.zeros(SLOTS + 1, np.uint8)
+    for place in places:
+        seen[slots[place]] = 1
+    even = odd = 0
+    for slot in range(SLOTS // 2):
+        even, odd = even + seen[2 * slot], odd + seen[2 * slot + 1]
+    return even / (even + odd), float(even + odd)
 
 
 def describe(change: Change) -> Sentence:

@@ -84,8 +84,11 @@ class Summariser:
         tables = self._tables(values, codes, [each for each in labelled if each in self.panels])
         first = next(iter(tables.values()))
         counts = first.counts @ np.ones(first.counts.shape[2])
-        dropped = [i for i in range(len(codes)) if i not in positions and self._missed(i, rows)]
-        suspects = np.flatnonzero(counts[:, MISSING] + counts[:, NEW] > rows / 2).tolist()
+        absent = () if len(positions) == len(codes) else (i for i in range(len(codes)) if i not in positions)
+        dropped = [i for i in absent if self._missed(i, rows)]
+        unreadable = np.where(layout.is_categorical, counts[:, RARE] + counts[:, NEW], counts[:, MISSING])
+        strange = (counts[:, MISSING] + counts[:, NEW] > rows / 2) & (unreadable >= FEWEST_TO_RETYPE)
+        suspects = np.flatnonzero(strange).tolist()
         retyped = [
             i
             for i in suspects

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Hashes, Ints, Mask
+from driftkeel.core.arrays import Floats, Hashes, Ints, Mask, kernel
 from driftkeel.core.checks.check import (
     NEVER,
     Change,
@@ -30,6 +30,7 @@ from driftkeel.core.wording import listed, percent, quoted
 
 TOLERANCES = {"unseen": replace(signature(2), lasting=0.45), "commonest": Tolerance((NEVER, 2), (NEVER, 0.4))}
 MOST_NAMED = 3
+NONE = np.empty(0, np.uint64)
 MOST_REMEMBERED = 200_000  # values of one column. Those beyond count as unseen, at a rate that is learnt
 
 
@@ -45,18 +46,30 @@ def plan(scope: Scope) -> Iterator[Statistic]:
 def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
     counts = np.zeros((len(window.numbers), 2))
     for column, rare in window.rare.items():
-        counts[column] = rare.counts[is_unseen(past.memory, column, rare.hashes)].sum(), rare.counts.max()
+        counts[column] = _count(rare.hashes, rare.counts, past.memory.categories.get(column, NONE))
     return plan.pick(counts) / window.rows, np.full(len(plan.columns), float(window.rows))
 
 
+@kernel
+def _count(hashes: Hashes, counts: Ints, known: Hashes) -> tuple[int, int]:
+    """The rows of the values that are not known, and those of the commonest value."""
+    unseen = most = 0
+    for at in range(len(hashes)):
+        place = np.searchsorted(known, hashes[at])
+        unseen += counts[at] * (place == len(known) or known[place] != hashes[at])
+        most = max(most, counts[at])
+    return unseen, most
+
+
 def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
-    for column in window.rare.keys() & set(columns.tolist()):
-        hashes, known = window.rare[column].hashes, memory.categories.get(column, np.empty(0, np.uint64))
-        new = np.sort(hashes[is_unseen(memory, column, hashes)][: MOST_REMEMBERED - len(known)])
-        if len(new):
-            places, arrivals = np.searchsorted(known, new), memory.arrivals.get(column, np.empty(0, np.int64))
-            memory.categories[column] = np.insert(known, places, new)
-            memory.arrivals[column] = np.insert(arrivals, places, window.start.window)
+    for column, rare in window.rare.items():
+        known = memory.categories.get(column, NONE)
+        if len(known) < MOST_REMEMBERED and _count(rare.hashes, rare.counts, known)[0] and column in columns:
+            new = np.sort(rare.hashes[is_unseen(memory, column, rare.hashes)][: MOST_REMEMBERED - len(known)])
+            merged, arrivals = np.append(known, new), np.full(len(known) + len(new), window.start.window)
+            arrivals[: len(known)] = memory.arrivals.get(column, ())
+            order = merged.argsort(kind="stable")  # which merges the two runs in one pass
+            memory.categories[column], memory.arrivals[column] = merged[order], arrivals[order]
 
 
 def is_unseen(memory: Memory, column: int, hashes: Hashes, since: float = math.inf) -> Mask:

@@ -119,10 +119,10 @@ def _scan(series: Record, step: int, correlation: float) -> None:
             break
         if not math.isnan(score):
             total, count = total + score, count + 1
-            squared = total * total / (count * (1 + correlation * (count - 1)))
-            if squared > best:
-                best, series.span, signed = squared, age + 1, total
-            if squared > best / 2:
+            variance = count * (1 + correlation * (count - 1))
+            if total * total > best * variance:
+                best, series.span, signed = total * total / variance, age + 1, total
+            if 2 * total * total > best * variance:
                 series.longest_span = age + 1
     series.evidence = math.copysign(math.sqrt(best), signed)
 

@@ -78,7 +78,9 @@ def _shares(side: ColumnFigures, groups: list[list[int]]) -> Floats:
 
 
 def _grouped(counts: Floats, groups: list[list[int]]) -> Floats:
-    return np.array([counts[group].sum() / max(float(counts.sum()), 1.0) for group in groups])
+    cells = counts.tolist()
+    total = max(sum(cells), 1.0)
+    return np.array([sum(cells[code] for code in group) / total for group in groups])
 
 
 def histograms(coding: Coding, sides: list[Floats]) -> tuple[list[str], list[list[float]]]:

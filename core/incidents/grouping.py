@@ -19,6 +19,7 @@ class Group:
     findings: list[Finding]
     opened: int  # the window in which the first was found
     described: int | None = None  # the stream's window count when its incident was last written
+    outdated: bool = False  # whether shifts have joined since
     culprits: list[int] = field(default_factory=list)
     pages: bool = False
 
@@ -54,6 +55,8 @@ class Group:
     @property
     def over(self) -> bool:
         """A harm that no fault explains is over when the model recovers."""
+        if all(finding.active for finding in self.findings):
+            return False
         faulty = any(finding.is_fault for finding in self.findings)
         return not any(
             finding.active for finding in (self.causes if faulty else self.breaks or self.findings)

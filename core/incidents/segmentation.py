@@ -118,7 +118,9 @@ def _value_classes(change: Change, sample: Floats, late: Mask) -> Ints:
         return np.asarray(np.isnan(values), np.int64)
     if change.coding.categorical:
         return np.asarray(np.nan_to_num(values, nan=MISSING), np.int64)
-    edges = np.quantile(np.sort(early), CUTS)  # sorting is quicker than many partitions
+    edges = np.interp(
+        CUTS * (len(early) - 1), np.arange(len(early)), np.sort(early)
+    )  # quicker than `quantile`
     return np.where(np.isnan(values), -1, np.where(values == 0, -2, np.searchsorted(edges, values)))
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from driftkeel.core.incident import IncidentCost, LossParts, Severity
+from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.performance.metrics import METRICS
 from driftkeel.core.wording import listed, number, numbers
@@ -60,6 +61,12 @@ def weigh(
         return "warning", f"{FAULT} {said}"
     severity, reason = _by_importance(group, importances, of_outcome)
     return severity, f"{reason} {said}"
+
+
+def may_page(shift: Finding) -> bool:
+    """Whether a shift can by itself make its incident more than `info`, or tell more than a statistic
+    does."""
+    return (shift.steady and shift.effect >= CLEAR) or shift.kind == "performance" or not shift.key
 
 
 def describe_cost(cost: IncidentCost) -> str:

@@ -107,14 +107,10 @@ def extend_traces(tracker: IncidentTracker, screening: Screening) -> None:
     for group in tracker.open:
         incident = tracker.incidents[group.id - 1]
         trace = incident.trace
-        due = now - group.opened <= YOUNG or now % STRIDE == 0 or group.over
-        if (
-            due
-            and trace
-            and trace.labelled == screening.labelled
-            and trace.statistic in screening.panel.index
-        ):
-            extended = _extended(trace, screening, STRIDE if group.over else 1)
+        if not trace or trace.labelled != screening.labelled or trace.statistic not in screening.panel.index:
+            continue
+        if (over := group.over) or now - group.opened <= YOUNG or now % STRIDE == 0:
+            extended = _extended(trace, screening, STRIDE if over else 1)
             tracker.incidents[group.id - 1] = replace(incident, trace=extended)
 
 

@@ -7,6 +7,7 @@ from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident, State
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group, same_column, same_link
+from driftkeel.core.incidents.severity import may_page
 from driftkeel.core.window import Moment
 
 SETTLING = 24  # windows after which a shift is the baseline. A leap, which is plain at once, takes half
@@ -91,8 +92,9 @@ class IncidentTracker:
                     *opening,
                 )
             )
-        if finding.is_break or not group.breaks or finding.kind == "stability":
+        if finding.is_break or finding.kind == "stability" or (not group.breaks and may_page(finding)):
             group.described = None
+        group.outdated |= not group.breaks
         if finding.is_break and not group.breaks:
             for other in group.findings:
                 other.held = True
@@ -106,15 +108,16 @@ class IncidentTracker:
 
     def due(self, now: Moment) -> list[Group]:
         """The open groups whose incident is to be written again."""
-        return [
-            group
-            for group in self.open
-            if group.described is None
-            or (
-                group.described < now.window
-                and now.window - self.incidents[group.id - 1].opened_at_window in REWRITTEN_AT
-            )
-        ]
+        return [group for group in self.open if self._is_due(group, now.window)]
+
+    def _is_due(self, group: Group, now: int) -> bool:
+        """Writing costs as much as judging several windows, so what pages nobody is written less often."""
+        if group.described is None or group.described >= now:
+            return group.described is None
+        age = now - self.incidents[group.id - 1].opened_at_window
+        if group.pages:
+            return age in REWRITTEN_AT or group.outdated
+        return age == REWRITTEN_AT[1] or (group.outdated and now - group.described >= REWRITTEN_AT[-1])
 
     def settle(self, now: Moment, labelled_windows: int) -> list[Finding]:
         """End the shifts that have lasted long enough to be the baseline, and return them."""

@@ -157,7 +157,7 @@ class Evaluator:
                 tracker.incidents[group.id - 1], group.described = replace(incident, cost=cost), None
         for group in tracker.due(self.state.now):
             tracker.incidents[group.id - 1] = self._describer.describe(group, tracker.incidents[group.id - 1])
-            group.described = self.state.now.window
+            group.described, group.outdated = self.state.now.window, False
 
     @cached_property
     def _describer(self) -> Describer:
@@ -195,7 +195,7 @@ class Evaluator:
         tables = [window.tables[labelled].counts for window in recent]
         tables = [table for table in tables if table.shape == tables[-1].shape]
         for part in (tables[:-RECENT_WINDOWS], tables[-RECENT_WINDOWS:]):
-            if part and np.count_nonzero((total := sum(part[1:], part[0]))[0, :, :-1].sum(axis=0)) > 1:
+            if part and np.count_nonzero((total := np.add.reduce(part))[0, :, :-1].sum(axis=0)) > 1:
                 found[: len(total)] = np.fmax(found[: len(total)], association(total, caution=4))
         return np.where(np.isin(np.arange(len(found)), self.layout.features), found, np.nan)
 

@@ -15,7 +15,7 @@ from driftkeel.core.columns.layout import Layout
 from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import Incident
 from driftkeel.core.incidents.comparison import histograms
-from driftkeel.core.incidents.screening import ScreeningState
+from driftkeel.core.incidents.screening_state import ScreeningState
 from driftkeel.core.recording import Recording
 from driftkeel.core.window import Moment
 

@@ -50,7 +50,7 @@ def _piles(ordered: Floats, present: Ints, columns: Ints, limits: Floats) -> tup
     return shares, rows
 
 
-def excuse(plan: Plan, window: WindowSummary, past: Past) -> Mask:
+def exempt(plan: Plan, window: WindowSummary, past: Past) -> Mask:
     """A common value is a window's highest whenever the rare ones above it happen to be absent. That is no
     cap, unless the value has also gained rows."""
     return plan.pick(_as_common_as_ever(window.numbers, window.rows, past.memory.value_shares))
@@ -79,4 +79,4 @@ def classify(change: Change, sample: Floats) -> Ints:
     return np.asarray(sample[change.statistic.column] == _limit(change), np.int64)
 
 
-CHECK = Check("caps", "quality", ASPECTS, plan, describe, measure, excuse=excuse, classify=classify)
+CHECK = Check("caps", "quality", ASPECTS, plan, describe, measure, exempt=exempt, classify=classify)

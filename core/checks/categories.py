@@ -17,8 +17,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
     signature,
 )
@@ -47,18 +47,18 @@ def plan(scope: Scope) -> Iterator[Statistic]:
             yield Statistic("share", Tolerance((least, least), (gross, gross), null), column, level=level)
 
 
-def _clumps(plan: Plan) -> Floats:
+def _design_effects(plan: Plan) -> Floats:
     """A rare value shows little of its runs in the first windows, so the other columns set a floor."""
-    clumps = np.array([coding.clump for coding in plan.scope.layout.codings])
-    return np.asarray(np.maximum(clumps[plan.columns], np.median(clumps)))
+    design_effects = np.array([coding.design_effect for coding in plan.scope.layout.codings])
+    return np.asarray(np.maximum(design_effects[plan.columns], np.median(design_effects)))
 
 
 def measure(plan: Plan, window: Rows) -> Measured:
-    clumps = plan.cached(lambda: _clumps(plan))
+    design_effects = plan.cached(lambda: _design_effects(plan))
     present, levels = window.values.shape[1] - window.counts[plan.columns, MISSING], plan.fields[:, 3]
     # What was not in the first windows is rare too. Whether it is news is for the check of unseen values.
     rows = window.counts[plan.columns, levels] + window.counts[plan.columns, NEW] * (levels == RARE)
-    return rows / np.maximum(present, 1), present / clumps
+    return rows / np.maximum(present, 1), present / design_effects
 
 
 def level_text(coding: Coding, level: int) -> str:
@@ -87,10 +87,10 @@ def describe(change: Change) -> Sentence:
         return Sentence(
             kind,
             f"{change.name} is no longer ever {value} ({percent(was)} of rows before)",
-            Telling.SIGNATURE,
+            Specificity.SIGNATURE,
         )
     text = f"{change.name} is {value} {'more' if now > was else 'less'} often ({percents(was, now)} of rows)"
-    return Sentence(kind, text, Telling.SIGNATURE if now < was / 20 else Telling.SYMPTOM)
+    return Sentence(kind, text, Specificity.SIGNATURE if now < was / 20 else Specificity.SYMPTOM)
 
 
 def classify(change: Change, sample: Floats) -> Ints:

@@ -38,15 +38,15 @@ class Tolerance:
     variance: float = 0.0  # of one row's part in the statistic, or 0 if it is a share of the rows
     fitted: bool = False  # whether it is fitted to the first windows, which flatter it and so are no baseline
     lasting: float = 0.0  # in a stream that wanders, a smaller break may be the world's doing, and settles
-    patient: bool = False  # whether one window is never enough, since a few rows can make it
-    natural: bool = (
+    needs_confirmation: bool = False  # whether one window is never enough, since a few rows can make it
+    learnable: bool = (
         True  # whether breaks that are brief, or that keep to a timetable, may be the stream's way
     )
 
 
-def signature(least: float, variance: float = 0.0, natural: bool = False) -> Tolerance:
+def signature(least: float, variance: float = 0.0, learnable: bool = False) -> Tolerance:
     """For what nature does not do: any rise is a break, and a fall is no news."""
-    return Tolerance((NEVER, least), (NEVER, 0.0), variance=variance, natural=natural)
+    return Tolerance((NEVER, least), (NEVER, 0.0), variance=variance, learnable=learnable)
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class Rows:
 
 
 @dataclass
-class Memory:
+class KnownValues:
     """What the stream has held so far. Windows join it a little late, and a column's never while it is
     broken."""
 
@@ -154,7 +154,7 @@ class Memory:
 
 @dataclass(frozen=True)
 class Past:
-    memory: Memory
+    memory: KnownValues
     windows: list[WindowSummary]  # the last few, oldest first
 
 
@@ -168,7 +168,7 @@ class Change:
     rose: bool
     before: Period
     after: Period
-    memory: Memory
+    memory: KnownValues
 
     @property
     def coding(self) -> Coding:
@@ -203,8 +203,8 @@ class Precedence(IntEnum):
     MIX = 5
 
 
-class Telling(IntEnum):
-    """How much a sentence says about the cause. Of an incident's sentences, the most telling leads."""
+class Specificity(IntEnum):
+    """How much a sentence says about the cause. Of an incident's sentences, the most specific leads."""
 
     VAGUE = 0
     SYMPTOM = 1
@@ -216,7 +216,7 @@ class Telling(IntEnum):
 class Sentence:
     kind: Kind
     claim: str
-    telling: Telling = Telling.SYMPTOM
+    specificity: Specificity = Specificity.SYMPTOM
     figures: str = ""  # that are kept apart, so that a segment can be named before them
 
     @property
@@ -234,8 +234,10 @@ class Check:
     # One of the next two. The first may run on any thread or worker; the second runs in the windows' order.
     measure: Callable[[Plan, Rows], Measured] | None = None
     compare: Callable[[Plan, WindowSummary, Past], Measured] | None = None
-    excuse: Callable[[Plan, WindowSummary, Past], Mask] | None = None  # values that cannot be faults
-    remember: Callable[[Memory, WindowSummary, Ints], None] | None = None  # these columns of a past window
+    exempt: Callable[[Plan, WindowSummary, Past], Mask] | None = None  # values that cannot be faults
+    remember: Callable[[KnownValues, WindowSummary, Ints], None] | None = (
+        None  # these columns of a past window
+    )
     # The classes of sampled rows in whose shares the change shows, to find its segment by. By default,
     # values.
     classify: Callable[[Change, Floats], Ints] | None = None

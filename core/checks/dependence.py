@@ -23,8 +23,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
 )
 from driftkeel.core.columns.coding import MISSING
@@ -35,22 +35,22 @@ from driftkeel.core.wording import listed
 ALL_PAIRS_UP_TO = 24
 CANDIDATES, PARTNERS = 4, 3
 SHRINK = 0.98  # keeps z finite
-PAIR = Tolerance(least=(1.5, 1.5), variance=1.0, patient=True)
+PAIR = Tolerance(least=(1.5, 1.5), variance=1.0, needs_confirmation=True)
 FIT = Tolerance(least=(2, NEVER), null=0.0, variance=0.12)  # of one window and partner
 
 
 def choose_links(
-    layout: Layout, sample: Sample, newcomers: list[int]
+    layout: Layout, sample: Sample, new_columns: list[int]
 ) -> tuple[list[tuple[int, int]], dict[int, list[int]]]:
-    """The pairs to watch for `newcomers`, and the partners of each. In a wide table only the most correlated
-    are candidates, which keeps the cost linear in the width."""
+    """The pairs to watch for `new_columns`, and the partners of each. In a wide table only the most
+    correlated are candidates, which keeps the cost linear in the width."""
     features = layout.features
-    candidates = np.tile(features, (len(newcomers), 1))
+    candidates = np.tile(features, (len(new_columns), 1))
     if len(features) > ALL_PAIRS_UP_TO:
         scores = np.nan_to_num(sample.scores).astype(np.float32)
-        candidates = features[_closest(scores[newcomers] @ scores[features].T)]
+        candidates = features[_closest(scores[new_columns] @ scores[features].T)]
     pairs, partners = set(), {}
-    for column, row in zip(newcomers, candidates.tolist(), strict=True):
+    for column, row in zip(new_columns, candidates.tolist(), strict=True):
         others = [other for other in row if other != column]
         pairs |= {(min(column, other), max(column, other)) for other in others}
         fits = {other: log_chi_square(sample.groups[column], sample.groups[other], 1.0) for other in others}
@@ -190,7 +190,7 @@ def describe(change: Change) -> Sentence:
             return Sentence(
                 "relevance",
                 f"{change.name} {'stopped predicting' if gone else 'says less about'} {partners}",
-                Telling.VAGUE,
+                Specificity.VAGUE,
             )
         return Sentence(
             "dependence", f"{change.name} {'no longer goes' if gone else 'goes less closely'} with {partners}"
@@ -205,7 +205,7 @@ def describe(change: Change) -> Sentence:
     else:
         verb = f"are {'less' if abs(now) < abs(was) else 'more'} closely linked"
     return Sentence(
-        "dependence", f"{change.name} and {codings[change.statistic.partner].name} {verb}", Telling.VAGUE
+        "dependence", f"{change.name} and {codings[change.statistic.partner].name} {verb}", Specificity.VAGUE
     )
 
 

@@ -24,8 +24,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
 )
 from driftkeel.core.columns.summary import BINS
@@ -37,8 +37,8 @@ from driftkeel.core.wording import number, numbers, percents
 TOLERANCES = {
     "location": Tolerance(least=(1, 1), gross=(1.25, 1.25), variance=1.0),
     "spread": Tolerance(least=(1, 1), gross=(0.95, 0.95), variance=0.52),
-    "skew": Tolerance(least=(0.5, 0.5), variance=0.19, patient=True),
-    "tails": Tolerance(least=(0.4, 0.4), variance=0.09, patient=True),
+    "skew": Tolerance(least=(0.5, 0.5), variance=0.19, needs_confirmation=True),
+    "tails": Tolerance(least=(0.4, 0.4), variance=0.09, needs_confirmation=True),
 }
 NORMAL_VARIANCES = np.array([each.variance for each in TOLERANCES.values()])
 FENCE = 3.0  # standard deviations of the baseline from the median, to which values are clipped
@@ -146,11 +146,11 @@ def describe(change: Change) -> Sentence:
     if change.statistic.aspect == "spread" and (now.deviation > was.deviation) == change.rose:
         figures = numbers(was.deviation, now.deviation)
         text = f"varies {'more' if change.rose else 'less'} (standard deviation {figures})"
-        return Sentence(kind, f"{name} {text}", Telling.VAGUE if moved else Telling.SYMPTOM)
+        return Sentence(kind, f"{name} {text}", Specificity.VAGUE if moved else Specificity.SYMPTOM)
     if (found := commoner_range(change)) is None:
-        return Sentence(kind, f"{name} has changed its shape", Telling.VAGUE)
+        return Sentence(kind, f"{name} has changed its shape", Specificity.VAGUE)
     return Sentence(
-        kind, f"{name} is more often {found[0]} ({percents(*found[1:])} of values)", Telling.VAGUE
+        kind, f"{name} is more often {found[0]} ({percents(*found[1:])} of values)", Specificity.VAGUE
     )
 
 
@@ -162,10 +162,10 @@ def stuck(change: Change) -> Sentence | None:
         text = (
             f"went from a constant {number(was.low)} to a constant {number(now.low, abs(now.low - was.low))}"
         )
-        return Sentence(kind_of(change), f"{change.name} {text}", Telling.CAUSE)
+        return Sentence(kind_of(change), f"{change.name} {text}", Specificity.CAUSE)
     before = f"mean {number(was.mean, was.deviation)}, standard deviation {number(was.deviation)}"
     return Sentence(
-        "quality", f"{change.name} is stuck at {exactly(now.low)} (before: {before})", Telling.CAUSE
+        "quality", f"{change.name} is stuck at {exactly(now.low)} (before: {before})", Specificity.CAUSE
     )
 
 
@@ -183,7 +183,7 @@ def rescaled(change: Change) -> Sentence | None:
     if factor <= 0 or not is_new_unit(factor, widened) or not _all_rows_scaled(change, factor):
         return None
     return Sentence(
-        kind_of(change), f"{change.name} is {times(factor)} its usual size ({figures})", Telling.CAUSE
+        kind_of(change), f"{change.name} is {times(factor)} its usual size ({figures})", Specificity.CAUSE
     )
 
 

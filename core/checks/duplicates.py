@@ -15,8 +15,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
     signature,
 )
@@ -31,7 +31,7 @@ WORDS = {
 
 def plan(scope: Scope) -> Iterator[Statistic]:
     if not scope.labelled and len(scope.layout.features):
-        yield Statistic("adjacent", signature(3, natural=True))
+        yield Statistic("adjacent", signature(3, learnable=True))
         yield Statistic("anywhere", Tolerance((NEVER, 2), (NEVER, 0.2)))
         if scope.has_ids:
             yield Statistic("ids", signature(1))
@@ -46,7 +46,7 @@ def measure(plan: Plan, window: Rows) -> Measured:
 
 def describe(change: Change) -> Sentence:
     text = f"more {WORDS[change.statistic.aspect]} ({percents(*change.pooled)})"
-    return Sentence("duplicates", text, Telling.CAUSE)
+    return Sentence("duplicates", text, Specificity.CAUSE)
 
 
 CHECK = Check(

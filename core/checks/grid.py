@@ -21,8 +21,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
     signature,
 )
@@ -30,11 +30,11 @@ from driftkeel.core.checks.distribution import exactly, rescaled, stuck
 from driftkeel.core.columns.coding import GRID_TOLERANCE, Coding, grid_step
 
 TOLERANCES = {
-    "off_grid": signature(3, natural=True),
+    "off_grid": signature(3, learnable=True),
     "zeros": Tolerance(
         (3, 6), (NEVER, 0), null=0.0, variance=0.12
     ),  # the variance of a geometric count, where one in ten goes on
-    "distinct": signature(11, variance=4.0, natural=True),
+    "distinct": signature(11, variance=4.0, learnable=True),
 }
 MOST_ZEROS = 6
 
@@ -116,13 +116,13 @@ def describe(change: Change) -> Sentence:
         return Sentence(
             "quality",
             f"{change.name} has values that are not {_grid_name(usual)}{example}",
-            Telling.SIGNATURE,
+            Specificity.SIGNATURE,
         )
     step = grid_step(values, divisor_from=2)
     if step > usual and not np.isnan(_multiples(values, step)).any():
-        return Sentence("quality", f"{change.name} is rounded to {_grid_name(step)}", Telling.CAUSE)
+        return Sentence("quality", f"{change.name} is rounded to {_grid_name(step)}", Specificity.CAUSE)
     what = "fewer distinct values" if change.statistic.aspect == "distinct" else "more round values"
-    return Sentence("quality", f"{change.name} has far {what} than it had", Telling.VAGUE)
+    return Sentence("quality", f"{change.name} has far {what} than it had", Specificity.VAGUE)
 
 
 def classify(change: Change, sample: Floats) -> Ints:

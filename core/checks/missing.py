@@ -14,8 +14,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
 )
 from driftkeel.core.columns.coding import MISSING
@@ -41,7 +41,9 @@ def measure(plan: Plan, window: Rows) -> Measured:
 def describe(change: Change) -> Sentence:
     was, now = change.pooled
     how = "is now always missing" if now == 1 else f"is missing {'more' if now > was else 'less'} often"
-    return Sentence("missing", f"{change.coding.column} {how} ({percents(was, now)} of rows)", Telling.CAUSE)
+    return Sentence(
+        "missing", f"{change.coding.column} {how} ({percents(was, now)} of rows)", Specificity.CAUSE
+    )
 
 
 def classify(change: Change, sample: Floats) -> Ints:

@@ -16,15 +16,15 @@ from driftkeel.core.checks.check import (
     MEMORY_DELAY,
     Change,
     Check,
+    KnownValues,
     Measured,
-    Memory,
     Past,
     Plan,
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     signature,
 )
 from driftkeel.core.checks.distribution import exactly, rescaled, stuck
@@ -84,19 +84,19 @@ def _reaches(sketches: Records, ordered: Floats, scales: Floats, count: int) -> 
     return values, rows
 
 
-def excuse(plan: Plan, window: WindowSummary, past: Past) -> Mask:
+def exempt(plan: Plan, window: WindowSummary, past: Past) -> Mask:
     """A value is no outlier unless it is well outside all that the column has held. Real tails throw up
     single records all the time, so one row by itself must be far further out than a fault that recurs."""
     known = past.memory.extremes
-    excused, doubtful = _within_known(window.numbers, known)
+    exempted, doubtful = _within_known(window.numbers, known)
     for column, side in np.argwhere(doubtful).tolist() if doubtful.any() else ():
         bound, width = known[column, side] * OUTWARDS[side], known[column, 1] - known[column, 0]
         windows = [*past.windows[-MEMORY_DELAY:], window]
         rows = sum(_rows_beyond(each, column, side, bound + BEYOND * width) for each in windows)
         reach = window.numbers["extreme"][column, side] * OUTWARDS[side] - bound
         near = reach <= NEAR_STEPS * plan.scope.layout.codings[column].step
-        excused[column, side] = rows < (FEWEST_ROWS if near else 2)
-    return plan.pick(excused)
+        exempted[column, side] = rows < (FEWEST_ROWS if near else 2)
+    return plan.pick(exempted)
 
 
 @kernel
@@ -121,7 +121,7 @@ def _rows_beyond(window: WindowSummary, column: int, side: int, bound: float) ->
     return float(max(sampled, window.numbers["at_extreme"][column, side]))
 
 
-def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
+def remember(memory: KnownValues, window: WindowSummary, columns: Ints) -> None:
     _widen(memory.extremes, window.numbers, columns)
 
 
@@ -140,7 +140,7 @@ def describe(change: Change) -> Sentence:
         return Sentence(
             "quality",
             f"{change.name} is infinite in {percent(now.numbers['infinite'].sum() / now.rows)} of rows",
-            Telling.CAUSE,
+            Specificity.CAUSE,
         )
     if obvious := stuck(change) or rescaled(change):
         return obvious
@@ -155,9 +155,9 @@ def describe(change: Change) -> Sentence:
         text = f"{'reaches' if side else 'goes down to'} {number(value)}"
     if (value - earlier) * OUTWARDS[side] > 0:
         text += f" (before, its {'highest' if side else 'lowest'} value was {number(earlier)})"
-    return Sentence("quality", f"{change.name} {text}", Telling.SIGNATURE)
+    return Sentence("quality", f"{change.name} {text}", Specificity.SIGNATURE)
 
 
 CHECK = Check(
-    "outliers", "quality", tuple(TOLERANCES), plan, describe, measure, excuse=excuse, remember=remember
+    "outliers", "quality", tuple(TOLERANCES), plan, describe, measure, exempt=exempt, remember=remember
 )

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, Mask, Records
-from driftkeel.core.checks.check import Check, Memory, Past, Plan, Rows, Scope, Statistic
+from driftkeel.core.checks.check import Check, KnownValues, Past, Plan, Rows, Scope, Statistic
 from driftkeel.core.checks.registry import CHECKS, STABILITY_BUDGET
 from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.detection.series import SPEC
@@ -91,8 +91,8 @@ class Panel:
             [[self._own_effects.get(s.column, self._min_effect)] for s in self.statistics], 1e-12
         )
         specs["gross"] = [each.gross for each in tolerances]
-        specs["patient"] = [each.patient for each in tolerances]
-        specs["natural"] = [each.natural for each in tolerances]
+        specs["needs_confirmation"] = [each.needs_confirmation for each in tolerances]
+        specs["learnable"] = [each.learnable for each in tolerances]
         budget = (
             self._false_alarms / 1000 * (1 - STABILITY_BUDGET) / 2 / sum(check.budget for check in CHECKS)
         )
@@ -121,14 +121,14 @@ class Panel:
             measured[1, self.touching(window.unobserved)] = 0
         return measured
 
-    def excused(self, window: WindowSummary, past: Past) -> Mask:
-        excused = np.zeros(len(self.statistics), np.bool_)
+    def exempted(self, window: WindowSummary, past: Past) -> Mask:
+        exempted = np.zeros(len(self.statistics), np.bool_)
         for check, plan, places in self._plans:
-            if check.excuse:
-                excused[places] = check.excuse(plan, window, past)
-        return excused
+            if check.exempt:
+                exempted[places] = check.exempt(plan, window, past)
+        return exempted
 
-    def remember(self, memory: Memory, window: WindowSummary, columns: Ints) -> None:
+    def remember(self, memory: KnownValues, window: WindowSummary, columns: Ints) -> None:
         for check, _, _ in self._plans:
             if check.remember:
                 check.remember(memory, window, columns)

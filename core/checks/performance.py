@@ -23,8 +23,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
 )
 from driftkeel.core.checks.dependence import joint_classes
@@ -36,13 +36,13 @@ from driftkeel.core.wording import numbers
 
 TOLERANCES = {
     "ranking": Tolerance((0.3, NEVER), (0, NEVER), variance=1.0),
-    "loss": Tolerance((NEVER, 1), (NEVER, 0), variance=1.0, patient=True),
-    "low": Tolerance((NEVER, 1.5), (NEVER, 0), variance=1.0, patient=True),
-    "high": Tolerance((NEVER, 1.5), (NEVER, 0), variance=1.0, patient=True),
+    "loss": Tolerance((NEVER, 1), (NEVER, 0), variance=1.0, needs_confirmation=True),
+    "low": Tolerance((NEVER, 1.5), (NEVER, 0), variance=1.0, needs_confirmation=True),
+    "high": Tolerance((NEVER, 1.5), (NEVER, 0), variance=1.0, needs_confirmation=True),
 }
 IN_SEGMENT = {
-    "ranking": Tolerance((0.7, NEVER), (0, NEVER), variance=1.0, patient=True),
-    "loss": Tolerance((NEVER, 2.5), (NEVER, 0), variance=1.0, patient=True),
+    "ranking": Tolerance((0.7, NEVER), (0, NEVER), variance=1.0, needs_confirmation=True),
+    "loss": Tolerance((NEVER, 2.5), (NEVER, 0), variance=1.0, needs_confirmation=True),
 }
 GAPS = ("low", "high")
 SLIGHT = {"low": 0.45, "high": 0.45, "ranking": 0.2, "loss": 1.5}
@@ -160,10 +160,12 @@ def describe(change: Change) -> Sentence:
     was, now = (_figure(change, period, model, name) for period in (change.before, change.after))
     claim = f"the model's predictions run too {aspect}" if aspect in GAPS else "the model got worse"
     if math.isnan(was + now):
-        return Sentence("performance", claim, Telling.VAGUE)
+        return Sentence("performance", claim, Specificity.VAGUE)
     figures = f"{METRICS[name].label} {numbers(was, now)}"
     text = f"{claim} ({figures})" if change.statistic.segment < 0 else f"{claim}: {figures}"
-    return Sentence("performance", text, Telling.SIGNATURE if aspect == "ranking" else Telling.SYMPTOM)
+    return Sentence(
+        "performance", text, Specificity.SIGNATURE if aspect == "ranking" else Specificity.SYMPTOM
+    )
 
 
 def classify(change: Change, sample: Floats) -> Ints:

@@ -1,4 +1,4 @@
-"""Every check. Of equally telling sentences, that of the earlier check leads an incident."""
+"""Every check. Of equally specific sentences, that of the earlier check leads an incident."""
 
 from driftkeel.core.checks import (
     caps,

@@ -21,8 +21,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
 )
 from driftkeel.core.checks.dependence import joint_classes
@@ -180,7 +180,7 @@ def describe(change: Change) -> Sentence:
     return Sentence(
         "relevance",
         f"{name} {verb.format(subject)}{figures}",
-        Telling.SYMPTOM if figures or statistic.aspect != "trend" else Telling.VAGUE,
+        Specificity.SYMPTOM if figures or statistic.aspect != "trend" else Specificity.VAGUE,
     )
 
 

@@ -17,14 +17,14 @@ from driftkeel.core.checks.check import (
     BUCKETS,
     Change,
     Check,
+    KnownValues,
     Measured,
-    Memory,
     Past,
     Plan,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
     signature,
 )
@@ -34,9 +34,9 @@ from driftkeel.core.columns.sketches import MODES
 from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.wording import percent
 
-MOST_CLUMP = 6.0  # rows that count as one, where values come in runs
+MOST_DESIGN_EFFECT = 6.0  # rows that count as one, where values come in runs
 MEMORY = 200  # windows
-TOLERANCE = signature(2, natural=True)
+TOLERANCE = signature(2, learnable=True)
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
@@ -47,18 +47,20 @@ def plan(scope: Scope) -> Iterator[Statistic]:
 
 def for_column(tolerance: Tolerance, scope: Scope, column: int) -> Tolerance:
     """A model gives like rows one score, so a burst of them is no fault of its own."""
-    return replace(tolerance, patient=column in scope.layout.predictions)
+    return replace(tolerance, needs_confirmation=column in scope.layout.predictions)
 
 
 def compare(plan: Plan, window: WindowSummary, past: Past) -> Measured:
-    clumps = plan.cached(lambda: [min(coding.clump, MOST_CLUMP) for coding in plan.scope.layout.codings])
-    rows = window.numbers["sampled"] / clumps
+    design_effects = plan.cached(
+        lambda: [min(coding.design_effect, MOST_DESIGN_EFFECT) for coding in plan.scope.layout.codings]
+    )
+    rows = window.numbers["sampled"] / design_effects
     return _excesses(window.numbers, past.memory.value_shares, rows).max(axis=1)[plan.columns], rows[
         plan.columns
     ]
 
 
-def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
+def remember(memory: KnownValues, window: WindowSummary, columns: Ints) -> None:
     _remember(window.sample, columns, memory.value_shares, memory.windows)
 
 
@@ -115,9 +117,9 @@ def describe_value(change: Change, value: float) -> Sentence:
         return obvious
     was, now = change.was, change.now
     if math.isnan(value):
-        return Sentence("quality", f"{change.name} repeats some values more often", Telling.VAGUE)
+        return Sentence("quality", f"{change.name} repeats some values more often", Specificity.VAGUE)
     if (share := now.share_of(value)) is None:
-        return Sentence("quality", f"{change.name} is often exactly {exactly(value)}", Telling.VAGUE)
+        return Sentence("quality", f"{change.name} is often exactly {exactly(value)}", Specificity.VAGUE)
     if value == now.high < was.high or value == now.low > was.low:
         limit = "capped" if value == now.high else "floored"
         text = f"{change.name} is {limit} at {exactly(value)} ({percent(share)} of rows have that value)"
@@ -125,7 +127,7 @@ def describe_value(change: Change, value: float) -> Sentence:
         before = was.share_of(value)
         text = f"{change.name} is {exactly(value)} in {percent(share)} of rows"
         text += f" ({percent(before)} before)" if before else ""
-    return Sentence("quality", text, Telling.SIGNATURE)
+    return Sentence("quality", text, Specificity.SIGNATURE)
 
 
 def classify(change: Change, sample: Floats) -> Ints:

@@ -20,8 +20,8 @@ from driftkeel.core.checks.check import (
     Precedence,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
 )
 from driftkeel.core.columns.window_summary import WindowSummary
@@ -64,7 +64,7 @@ def _most_shared(own: Hashes, earlier: Hashes, sizes: Ints) -> int:
 
 
 def describe(change: Change) -> Sentence:
-    return Sentence("duplicates", "rows of an earlier window have come again", Telling.CAUSE)
+    return Sentence("duplicates", "rows of an earlier window have come again", Specificity.CAUSE)
 
 
 CHECK = Check(

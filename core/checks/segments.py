@@ -22,8 +22,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
     signature,
 )
@@ -36,11 +36,11 @@ from driftkeel.core.columns.window_summary import Period
 from driftkeel.core.wording import numbers
 
 TOLERANCES = {
-    "location": Tolerance(least=(2.5, 2.5), gross=(0.5, 0.5), variance=1.0, patient=True),
-    "spread": Tolerance(least=(2.5, 2.5), gross=(1.5, 0.55), variance=0.6, patient=True),
-    "misfit": Tolerance(least=(NEVER, 2), gross=(NEVER, 0.25), variance=0.3, patient=True),
+    "location": Tolerance(least=(2.5, 2.5), gross=(0.5, 0.5), variance=1.0, needs_confirmation=True),
+    "spread": Tolerance(least=(2.5, 2.5), gross=(1.5, 0.55), variance=0.6, needs_confirmation=True),
+    "misfit": Tolerance(least=(NEVER, 2), gross=(NEVER, 0.25), variance=0.3, needs_confirmation=True),
     "even": signature(6),
-    "link": Tolerance(least=(2, 2), null=0.0, variance=1.0, patient=True),
+    "link": Tolerance(least=(2, 2), null=0.0, variance=1.0, needs_confirmation=True),
 }
 LOCATION, SPREAD, MISFIT, EVEN = range(4)
 LEAST_SHARE, MOST_SHARE = 0.045, 0.75
@@ -254,7 +254,7 @@ def describe(change: Change) -> Sentence:
         return Sentence("dependence", f"{name} goes less closely with {partner}")
     how = "lies on a coarser grid" if statistic.aspect == "even" else "is distributed differently"
     return Sentence(
-        "quality" if statistic.aspect == "even" else "distribution", f"{name} {how}", Telling.VAGUE
+        "quality" if statistic.aspect == "even" else "distribution", f"{name} {how}", Specificity.VAGUE
     )
 
 
@@ -269,17 +269,19 @@ def describe_within(change: Change, segment: Segment) -> Sentence | None:
         return None
     name, figures = change.name, f"mean {numbers(was, now)}"
     if after.min() == after.max() and math.isclose(now, after[0]):
-        return Sentence("quality", f"{name} is stuck at {exactly(after[0])}", Telling.CAUSE, figures)
+        return Sentence("quality", f"{name} is stuck at {exactly(after[0])}", Specificity.CAUSE, figures)
     if (
         was * now > 0
         and is_new_unit(now / was, float(after.std() / before.std()))
         and abs(was) > before.std() / 4
     ):
         return Sentence(
-            "distribution", f"{name} is {times(now / was)} its usual size", Telling.CAUSE, figures
+            "distribution", f"{name} is {times(now / was)} its usual size", Specificity.CAUSE, figures
         )
     if abs(now - was) > before.std() / 5:
-        return Sentence("distribution", f"{name} {'rose' if now > was else 'fell'}", Telling.SYMPTOM, figures)
+        return Sentence(
+            "distribution", f"{name} {'rose' if now > was else 'fell'}", Specificity.SYMPTOM, figures
+        )
     return None
 
 

@@ -23,8 +23,8 @@ from driftkeel.core.checks.check import (
     Rows,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
 )
 from driftkeel.core.columns.coding import MISSING
@@ -36,14 +36,16 @@ TOLERANCES = {
     "stale": Tolerance(least=(NEVER, 4), gross=(NEVER, 0.6), variance=1.0),
 }
 MOST_ROWS = 1024
-ORDERED = 1.1  # the `clump` of a column whose rows come in runs
+ORDERED = 1.1  # the `design_effect` of a column whose rows come in runs
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
     for column in [] if scope.labelled else scope.layout.watched(labelled=False):
         if not (coding := scope.layout.codings[column]).constant:
             # Where rows come in no order, the step says no more than the spread.
-            aspects = ["order", "stale"] + ["step"] * (coding.kind == "numeric" and coding.clump > ORDERED)
+            aspects = ["order", "stale"] + ["step"] * (
+                coding.kind == "numeric" and coding.design_effect > ORDERED
+            )
             yield from (Statistic(aspect, TOLERANCES[aspect], column) for aspect in aspects)
 
 
@@ -99,7 +101,9 @@ def _mean_step(ordered: Floats, low: float, high: float, categorical: bool) -> t
 def describe(change: Change) -> Sentence:
     if change.statistic.aspect != "stale":
         return Sentence("dependence", f"{change.name} jumps from row to row far more than it did")
-    return Sentence("quality", f"{change.name} repeats the row before far more than it did", Telling.VAGUE)
+    return Sentence(
+        "quality", f"{change.name} repeats the row before far more than it did", Specificity.VAGUE
+    )
 
 
 CHECK = Check("serial", "dependence", tuple(TOLERANCES), plan, describe, measure, precedence=Precedence.LINKS)

@@ -11,15 +11,15 @@ from driftkeel.core.checks.check import (
     NEVER,
     Change,
     Check,
+    KnownValues,
     Measured,
-    Memory,
     Past,
     Plan,
     Precedence,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
     signature,
 )
@@ -61,7 +61,7 @@ def _count(hashes: Hashes, counts: Ints, known: Hashes) -> tuple[int, int]:
     return unseen, most
 
 
-def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
+def remember(memory: KnownValues, window: WindowSummary, columns: Ints) -> None:
     for column, rare in window.rare.items():
         known = memory.categories.get(column, NONE)
         if len(known) < MOST_REMEMBERED and _count(rare.hashes, rare.counts, known)[0] and column in columns:
@@ -72,7 +72,7 @@ def remember(memory: Memory, window: WindowSummary, columns: Ints) -> None:
             memory.categories[column], memory.arrivals[column] = merged[order], arrivals[order]
 
 
-def is_unseen(memory: Memory, column: int, hashes: Hashes, since: float = math.inf) -> Mask:
+def is_unseen(memory: KnownValues, column: int, hashes: Hashes, since: float = math.inf) -> Mask:
     """Which categories had not come before window `since`."""
     if (known := memory.categories.get(column)) is None:
         return np.ones(len(hashes), np.bool_)
@@ -106,19 +106,19 @@ def concerned(change: Change) -> tuple[Hashes, Floats, list[tuple[int, str]]]:
 def describe(change: Change) -> Sentence:
     kind, (_, counts, named) = kind_of(change), concerned(change)
     if not counts.any():
-        return Sentence(kind, f"{change.name} has new categories", Telling.VAGUE)
+        return Sentence(kind, f"{change.name} has new categories", Specificity.VAGUE)
     spelt = [quoted(name) for _, name in named]
     if change.statistic.aspect != "unseen":
         share = percent(counts[named[0][0]] / change.after.rows)
         return Sentence(
-            kind, f"{change.name} is {spelt[0]}, which was rare, in {share} of rows", Telling.SIGNATURE
+            kind, f"{change.name} is {spelt[0]}, which was rare, in {share} of rows", Specificity.SIGNATURE
         )
     distinct, share = np.count_nonzero(counts), percent(counts.sum() / change.after.rows)
     if distinct == len(spelt):
         what = f"{'a new category' if distinct == 1 else 'new categories'}, {listed(spelt)},"
     else:
         what = f"{distinct:,} new categories" + f", such as {listed(spelt)}," * bool(spelt)
-    return Sentence(kind, f"{change.name} has {what} in {share} of rows", Telling.CAUSE)
+    return Sentence(kind, f"{change.name} has {what} in {share} of rows", Specificity.CAUSE)
 
 
 def classify(change: Change, sample: Floats) -> Ints:

@@ -14,8 +14,8 @@ from driftkeel.core.checks.check import (
     Precedence,
     Scope,
     Sentence,
+    Specificity,
     Statistic,
-    Telling,
     Tolerance,
 )
 from driftkeel.core.columns.window_summary import Period, WindowSummary
@@ -61,13 +61,15 @@ def describe(change: Change) -> Sentence:
     ):
         unit, length = _unit(gap)
         return Sentence(
-            "volume", f"no rows came for {number(gap / length)} {unit}{'s' * (gap != length)}", Telling.CAUSE
+            "volume",
+            f"no rows came for {number(gap / length)} {unit}{'s' * (gap != length)}",
+            Specificity.CAUSE,
         )
     unit, length = _unit(usual)
     was, now = (period.rows * length / max(_seconds(period), 1e-9) for period in (before, after))
     figures = f"{number(was)} -> {number(now)} {'an' if unit == 'hour' else 'a'} {unit}"
     text = f"{'more' if now > was else 'fewer'} rows are arriving ({figures})"
-    return Sentence("volume", text, Telling.CAUSE)
+    return Sentence("volume", text, Specificity.CAUSE)
 
 
 def _unit(seconds: float) -> tuple[str, int]:

@@ -41,7 +41,7 @@ class Coding:
     counts: Floats  # the baseline's rows in each bin, the missing ones last
     middles: Floats  # the mean of the baseline's values in each bin, or in the nearest that has any
     discrete: bool = False  # numbers: each of the baseline's values has a bin to itself
-    clump: float = 1.0  # how many rows in a run carry the news of one
+    design_effect: float = 1.0  # how many rows in a run carry the news of one
     bare: bool = True  # numbers: the baseline's have no unit or currency, so one that appears is a change
     step: float = 0.0  # numbers: of the grid that the baseline's values lie on, or 0 if there is none
     source: str = ""  # of a derived column: the column that it is a part of
@@ -166,7 +166,7 @@ def learn_coding(name: str, kind: ColumnKind, column: Column) -> Coding:
         middles=middles,
         discrete=discrete,
         step=step,
-        clump=_clump(codes[codes != MISSING]),
+        design_effect=_design_effect(codes[codes != MISSING]),
     )
 
 
@@ -191,7 +191,7 @@ def _unmeasured(name: str, kind: ColumnKind, column: Column) -> Coding:
     )
 
 
-def _clump(codes: Codes) -> float:
+def _design_effect(codes: Codes) -> float:
     """From how much more seldom neighbouring rows differ than rows at random, as within a user's session."""
     shares = np.bincount(codes, minlength=1) / max(len(codes), 1)
     expected, seen = len(codes) * (1 - shares @ shares), np.count_nonzero(codes[1:] != codes[:-1])

@@ -15,7 +15,7 @@ import math
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Record, kernel
+from driftkeel.core.arrays import Floats, Record, inner_kernel, kernel
 from driftkeel.core.detection.series import count_deviate, normal_score, sampling_variance
 
 # alpha, rho, gamma, carry
@@ -59,13 +59,13 @@ BASELINE = np.dtype(
 )
 
 
-@kernel
+@inner_kernel
 def _slot(season: int, hour: float) -> int:
     whole = math.floor(hour)  # the remainder of a float is slow
     return whole % DAY_HOURS if season == 1 else DAY_HOURS + whole % WEEK_HOURS
 
 
-@kernel
+@inner_kernel
 def seasonal(baseline: Record, season: int, hour: float) -> float:
     """The mean of the earlier observations at this hour of the season, or NaN if there were none."""
     if season == 0:
@@ -75,7 +75,7 @@ def seasonal(baseline: Record, season: int, hour: float) -> float:
     return float(baseline.origin + baseline.slot_mean[_slot(season, hour)])
 
 
-@kernel
+@inner_kernel
 def learn_season(baseline: Record, value: float, hour: float) -> None:
     if math.isnan(hour):
         return
@@ -91,7 +91,7 @@ def learn_season(baseline: Record, value: float, hour: float) -> None:
     baseline.visit_count += 1
 
 
-@kernel
+@inner_kernel
 def likeliest(baseline: Record, value: float, forecast: float, hour: float) -> float:
     """A season that has not proved itself yet still explains a value that it foretold, as of a second
     weekend."""
@@ -102,28 +102,28 @@ def likeliest(baseline: Record, value: float, forecast: float, hour: float) -> f
     return forecast
 
 
-@kernel
+@inner_kernel
 def variance(baseline: Record, spec: Record, forecast: float, rows: float) -> float:
     """Of the next forecast error: what the past showed, and never less than sampling gives."""
     shown = baseline.error[baseline.best] * max(baseline.rows / rows, 1.0)
     return float(max(shown, sampling_variance(spec, forecast, rows)))
 
 
-@kernel
+@inner_kernel
 def overdispersion(baseline: Record, spec: Record, model: int) -> float:
     """The share of a model's error that sampling does not explain, from 0 to 1."""
     sampling = sampling_variance(spec, baseline.level[0], baseline.rows)
     return float(1 - sampling / max(baseline.error[model], sampling))
 
 
-@kernel
+@inner_kernel
 def is_creeping(baseline: Record, spec: Record) -> bool:
     """Whether a slowly moving level is all that sets the series apart from a steady one. That movement is
     then the change to report, so the steady model forecasts."""
     return bool(baseline.best % len(SMOOTHERS) == 1 and overdispersion(baseline, spec, baseline.best) < 0.25)
 
 
-@kernel
+@inner_kernel
 def smooth(model: int, level: float, drift: float, error: float, count: float) -> tuple[float, float]:
     """A model's level and drift after an error that is already clipped."""
     row = model % len(SMOOTHERS)
@@ -133,7 +133,7 @@ def smooth(model: int, level: float, drift: float, error: float, count: float) -
     return level + alpha * error + carry * drift, rho * (drift + gamma * error)
 
 
-@kernel
+@inner_kernel
 def _median(values: Floats) -> float:
     """By insertion sort, in place. numba takes seconds to compile numpy's."""
     for end in range(1, len(values)):
@@ -153,7 +153,7 @@ def start(baseline: Record, values: Floats, rows: float) -> None:
     baseline.rows = rows
 
 
-@kernel
+@inner_kernel
 def learn(baseline: Record, spec: Record, value: float, rows: float, hour: float) -> None:
     """Update every model with an observation."""
     learn_season(baseline, value, hour)
@@ -173,7 +173,7 @@ def learn(baseline: Record, spec: Record, value: float, rows: float, hour: float
     baseline.total_rows += rows
 
 
-@kernel
+@inner_kernel
 def choose(baseline: Record, spec: Record) -> None:
     """Let the model with the least error forecast. A younger or more flexible one has to do clearly
     better."""
@@ -182,15 +182,15 @@ def choose(baseline: Record, spec: Record) -> None:
         count = baseline.count[season]
         if season and count < WARM_UP:
             continue
-        doubt = (1 + 2 / math.sqrt(count)) * (PARSIMONY if season else 1.0)
+        penalty = (1 + 2 / math.sqrt(count)) * (PARSIMONY if season else 1.0)
         for row in range(len(SMOOTHERS)):
             model = season * len(SMOOTHERS) + row
-            cost = max(baseline.error[model], floor) * doubt * PARSIMONY ** (min(row, 2) / 2)
+            cost = max(baseline.error[model], floor) * penalty * PARSIMONY ** (min(row, 2) / 2)
             if cost < least:
                 baseline.best, least = model, cost
 
 
-@kernel
+@inner_kernel
 def deviate(
     baseline: Record, spec: Record, value: float, forecast: float, rows: float, spread: float
 ) -> float:
@@ -205,16 +205,16 @@ def deviate(
     return sign * count_deviate(seen * trials, expected * trials, excess / expected**2)
 
 
-@kernel
-def score(baseline: Record, deviation: float, wander: float, known: float) -> float:
+@inner_kernel
+def score(baseline: Record, deviation: float, overdispersion: float, known: float) -> float:
     """A deviate as a normal score. Sampling error is normal, and the rest has Student's tails, so by
     Satterthwaite's rule their sum has TAIL_DEGREES / overdispersion² degrees of freedom. A young baseline has
     no more than its observations, and `known` is a further limit."""
-    tails = TAIL_DEGREES / max(wander, 1e-3) ** 2
+    tails = TAIL_DEGREES / max(overdispersion, 1e-3) ** 2
     return normal_score(deviation, min(tails, known, baseline.count[baseline.best // len(SMOOTHERS)]))
 
 
-@kernel
+@inner_kernel
 def move_level(baseline: Record, value: float, hour: float) -> None:
     """Make every model expect `value` at this hour. A season that has not seen the hour yet learns it as it
     is."""

@@ -6,24 +6,24 @@ A departure is a break if it is beyond the series' envelope, and one of these:
 - The series has collapsed to its null level: a link is gone, or a common category.
 - It is a sudden step that is gross and FAR forecast errors long.
 
-The last is only a leap in a series that wanders, and so is a collapse from a level that was never far from
-the null.
+The last is only a regime change in a series that wanders, and so is a collapse from a level that was never
+far from the null.
 """
 
 import math
 
-from driftkeel.core.arrays import Record, kernel
+from driftkeel.core.arrays import Record, inner_kernel
 from driftkeel.core.detection import baseline as model
 from driftkeel.core.detection.envelope import BRIEF, LENGTHS, exceeds, rescale
 from driftkeel.core.detection.series import effect_size
-from driftkeel.core.detection.state import BREAK, KEPT, LEAP, QUIET, SHIFT, STEADY
+from driftkeel.core.detection.state import BREAK, KEPT, QUIET, REGIME_CHANGE, SHIFT, STEADY
 
 FAR = 5.0
 COLLAPSED = 0.25  # what is left of a series' distance from its null level, below which it has collapsed
 VANISHED, COMMON = 0.03, 0.08  # the same for a share, which must have been this large
 
 
-@kernel
+@inner_kernel
 def classify(series: Record, spec: Record, before: float, rose: bool, span: int, step: int) -> int:
     """The kind of a departure from `before` over the last `span` steps, or QUIET if the envelope holds it."""
     rows, kind = series.baseline.rows, QUIET
@@ -46,7 +46,7 @@ def classify(series: Record, spec: Record, before: float, rose: bool, span: int,
     return kind
 
 
-@kernel
+@inner_kernel
 def _kind(series: Record, spec: Record, before: float, after: float, length: int, sudden: bool) -> int:
     effect, side = abs(effect_size(spec, before, after)), int(after > before)
     deviation = math.sqrt(model.variance(series.baseline, spec, before, series.baseline.rows))
@@ -55,17 +55,19 @@ def _kind(series: Record, spec: Record, before: float, after: float, length: int
     # A passing high is nothing to collapse from.
     height = min(abs(before - spec.null), abs(series.baseline.level[0] - spec.null))
     left = (after - spec.null) * math.copysign(1.0, before - spec.null) / height
-    clearance = height / math.sqrt(series.baseline.error[0]) / max(series.wander, 0.1)  # in usual swings
+    clearance = (
+        height / math.sqrt(series.baseline.error[0]) / max(series.overdispersion, 0.1)
+    )  # in usual swings
     if spec.share:
         collapsed = left < VANISHED and height >= COMMON
     else:
         collapsed = left < COLLAPSED and effect >= 2 * spec.least[side] and clearance >= FAR / 2
-    if collapsed and (length > BRIEF or series.wander < STEADY or clearance >= 2 * FAR):
-        return BREAK if clearance >= FAR or series.wander < 1 - STEADY else LEAP
+    if collapsed and (length > BRIEF or series.overdispersion < STEADY or clearance >= 2 * FAR):
+        return BREAK if clearance >= FAR or series.overdispersion < 1 - STEADY else REGIME_CHANGE
     if (
         sudden
-        and effect >= max(spec.gross[side] * (1 + series.wander / 3), spec.least[side])
+        and effect >= max(spec.gross[side] * (1 + series.overdispersion / 3), spec.least[side])
         and abs(after - before) >= FAR * deviation
     ):
-        return BREAK if series.wander < STEADY else LEAP
+        return BREAK if series.overdispersion < STEADY else REGIME_CHANGE
     return SHIFT

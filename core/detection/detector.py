@@ -8,7 +8,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints, Mask, Records
 from driftkeel.core.detection import sequential
 from driftkeel.core.detection.baseline import SEASONS, SMOOTHERS
-from driftkeel.core.detection.state import KEPT, LEAP, SERIES
+from driftkeel.core.detection.state import KEPT, REGIME_CHANGE, SERIES
 
 
 @dataclass(frozen=True)
@@ -17,18 +17,31 @@ class Alarm:
 
     series: int
     is_break: bool
-    is_leap: bool  # a break that may be a new regime of a series that wanders
+    is_regime_change: bool  # a break that may be a new regime of a series that wanders
     span: int  # steps since the likeliest onset, this one included
     longest_span: int  # since the earliest onset that is plausible
     before: float  # the series' level
     after: float
-    wander: float  # the share of the series' usual variance that sampling does not explain
+    overdispersion: float  # the share of the series' usual variance that sampling does not explain
     precedented: bool  # whether the series has gone this far for this long before
 
 
 @dataclass
 class Detector:
-    """The state of every series. Their specifications (`series.SPEC`) come with each call."""
+    """The state of every series. Their specifications (`series.SPEC`) come with each call.
+
+    `baseline` forecasts each series, `sequential` tests the errors, and `breaks` tells the kind of an alarm.
+
+    >>> from driftkeel.core.detection.series import SPEC
+    >>> specs, detector = np.zeros(1, SPEC), Detector()
+    >>> specs["variance"], specs["threshold"], specs["gross"], specs["null"] = 1, 5, 8, np.nan
+    >>> detector.arrange(["mean"], fresh=np.array([True]))
+    >>> series = np.random.default_rng(0).normal(size=60) + 20 * (np.arange(60) >= 50)
+    >>> for step, value in enumerate(series):
+    ...     for alarm in detector.update(specs, np.array([value]), np.ones(1), np.nan, 0.0):
+    ...         print(step, alarm.is_break, round(alarm.after - alarm.before))
+    50 True 20
+    """
 
     keys: list[str] = field(default_factory=list)
     states: Records = field(default_factory=lambda: np.zeros(0, SERIES))
@@ -49,17 +62,23 @@ class Detector:
         self.keys, self.states = keys, states
 
     def update(
-        self, specs: Records, values: Floats, rows: Floats, hour: float, wander: float, testing: bool = True
+        self,
+        specs: Records,
+        values: Floats,
+        rows: Floats,
+        hour: float,
+        overdispersion: float,
+        testing: bool = True,
     ) -> list[Alarm]:
         """Take one value of each series, with the rows behind it: 0 if there is none, and negative if the
         value is to be learnt but not tested.
 
-        `hour` counts local hours since the epoch, or is NaN. `wander` is the least overdispersion to allow
-        for.
+        `hour` counts local hours since the epoch, or is NaN. `overdispersion` is the least overdispersion to
+        allow for.
         """
         self.step += 1
         self.hours[self.step % KEPT] = np.floor(hour)
-        sequential.observe(self.states, specs, values, rows, self.hours, self.step, wander, testing)
+        sequential.observe(self.states, specs, values, rows, self.hours, self.step, overdispersion, testing)
         return [self._alarm(index) for index in np.flatnonzero(self.states["raised"]).tolist()]
 
     def adopt(self, specs: Records, series: Sequence[int]) -> None:
@@ -75,12 +94,12 @@ class Detector:
     def demote(self, alarm: Alarm) -> Alarm:
         """Take a break that has just been raised for a shift."""
         sequential.demote(self.states, alarm.series, self.step)
-        return replace(alarm, is_break=False, is_leap=False)
+        return replace(alarm, is_break=False, is_regime_change=False)
 
-    def disturb(self, disturbed: Mask) -> None:
+    def mark_contaminated(self, contaminated: Mask) -> None:
         """Say which series rest on broken rows. They are not learnt, and their noise is measured anew."""
-        self.states["testable"][disturbed & ~self.states["disturbed"]] = 0
-        self.states["disturbed"] = disturbed
+        self.states["testable"][contaminated & ~self.states["contaminated"]] = 0
+        self.states["contaminated"] = contaminated
 
     def pause(self, paused: Mask) -> None:
         """Say which series are to be tested without being learnt."""
@@ -146,12 +165,12 @@ class Detector:
         season = float(state["season"][self.step % KEPT])
         return Alarm(
             index,
-            bool(state["raised"] >= LEAP),
-            bool(state["raised"] == LEAP),
+            bool(state["raised"] >= REGIME_CHANGE),
+            bool(state["raised"] == REGIME_CHANGE),
             int(state["span"]),
             int(state["longest_span"]),
             before + season,
             after + season,
-            float(state["wander"]),
+            float(state["overdispersion"]),
             bool(state["precedented"]),
         )

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from driftkeel.core.arrays import Record, kernel
+from driftkeel.core.arrays import Record, inner_kernel
 
 LENGTHS = 8
 BRIEF = 2  # observations. A departure that mends itself within these has been no lasting fault
@@ -29,7 +29,7 @@ ENVELOPE = np.dtype(
 )
 
 
-@kernel
+@inner_kernel
 def rescale(spec: Record, value: float, rows: float) -> float:
     if not spec.share:
         return value
@@ -39,7 +39,7 @@ def rescale(spec: Record, value: float, rows: float) -> float:
     return math.log((share * rows + 0.3) / ((1 - share) * rows + 0.3))
 
 
-@kernel
+@inner_kernel
 def widen(envelope: Record, value: float, lengths: int) -> None:
     """Take the next rescaled value. It may widen the envelope only for the first `lengths` lengths."""
     if not envelope.count:
@@ -60,7 +60,7 @@ def widen(envelope: Record, value: float, lengths: int) -> None:
         envelope.means[0] += (value - envelope.means[0]) * max(1 / envelope.count, 0.25)
 
 
-@kernel
+@inner_kernel
 def exceeds(envelope: Record, spec: Record, departure: float, side: int, length: int) -> bool:
     """The margin is wider while there have been few observations to set the envelope."""
     largest = envelope.largest[side, length - 1]

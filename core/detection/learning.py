@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Record, kernel
+from driftkeel.core.arrays import Floats, Record, inner_kernel, kernel
 from driftkeel.core.detection import baseline as model
 from driftkeel.core.detection.baseline import SEASONS, SMOOTHERS, WARM_UP
 from driftkeel.core.detection.envelope import BRIEF, LENGTHS, rescale, widen
@@ -17,7 +17,7 @@ from driftkeel.core.detection.state import KEPT
 FOLLOWING = 2.0  # standard deviations: the most that one observation moves a forecast before it is learnt
 
 
-@kernel
+@inner_kernel
 def catch_up(series: Record, spec: Record, hours: Floats, step: int, lag: int) -> None:
     """Learn all but the newest `lag` observations. `hours` are the local times of the last steps."""
     baseline, learnt = series.baseline, False
@@ -32,16 +32,18 @@ def catch_up(series: Record, spec: Record, hours: Floats, step: int, lag: int) -
         widen(
             series.envelope,
             rescale(spec, value, baseline.rows),
-            BRIEF * spec.natural if withheld else LENGTHS,
+            BRIEF * spec.learnable if withheld else LENGTHS,
         )
         if not withheld:
             model.learn(baseline, spec, value, series.rows[at], hours[at])
             learnt = True
-        elif spec.natural and math.isnan(model.seasonal(baseline, SEASONS - 1, hours[at])):
+        elif spec.learnable and math.isnan(model.seasonal(baseline, SEASONS - 1, hours[at])):
             model.learn_season(baseline, value, hours[at])  # the first weekend
     if learnt and not series.alarm:  # an alarm's levels are on the scale of the season that raised it
         model.choose(baseline, spec)
-        series.wander = model.overdispersion(baseline, spec, baseline.best - baseline.best % len(SMOOTHERS))
+        series.overdispersion = model.overdispersion(
+            baseline, spec, baseline.best - baseline.best % len(SMOOTHERS)
+        )
 
 
 @kernel
@@ -57,7 +59,7 @@ def _start(series: Record, step: int) -> bool:
     return count >= WARM_UP
 
 
-@kernel
+@inner_kernel
 def set_season(series: Record, hours: Floats, step: int) -> float:
     """Note the best model's season for this step and, if that model has changed, for the earlier ones."""
     used = series.baseline.best // len(SMOOTHERS)
@@ -72,7 +74,7 @@ def set_season(series: Record, hours: Floats, step: int) -> float:
     return float(series.season[step % KEPT])
 
 
-@kernel
+@inner_kernel
 def forecast_level(series: Record, spec: Record, step: int) -> float:
     """The best model's level now. Unless it is steady, it follows the observations that are not learnt
     yet."""

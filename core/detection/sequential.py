@@ -11,14 +11,23 @@ for recovery.
 
 import math
 
-from driftkeel.core.arrays import Floats, Record, Records, kernel
+from driftkeel.core.arrays import Floats, Record, Records, inner_kernel, kernel
 from driftkeel.core.detection import baseline as model
 from driftkeel.core.detection.baseline import CLIP, MEMORY, WARM_UP
 from driftkeel.core.detection.breaks import FAR, classify
 from driftkeel.core.detection.envelope import LENGTHS, rescale
 from driftkeel.core.detection.learning import catch_up, forecast_level, set_season
 from driftkeel.core.detection.series import effect_size
-from driftkeel.core.detection.state import BREAK, KEPT, LEAP, QUIET, SHIFT, STEADY, end_alarm, withhold
+from driftkeel.core.detection.state import (
+    BREAK,
+    KEPT,
+    QUIET,
+    REGIME_CHANGE,
+    SHIFT,
+    STEADY,
+    end_alarm,
+    withhold,
+)
 
 SPAN = 24
 PERSISTENCE = 0.1  # the correlation allowed for between errors, beyond what the forecast takes out
@@ -35,7 +44,7 @@ def observe(
     rows: Floats,
     hours: Floats,
     step: int,
-    wander: float,
+    overdispersion: float,
     testing: bool,
 ) -> None:
     """Give each series its next observation. See `Detector.update`."""
@@ -45,18 +54,18 @@ def observe(
         usable = rows[index] != 0 and abs(values[index]) < math.inf
         series.value[now], series.rows[now] = (values[index], abs(rows[index])) if usable else (0.0, 0.0)
         series.score[now], series.raised = math.nan, QUIET
-        series.withheld[now] = series.withholding or series.disturbed or series.paused
+        series.withheld[now] = series.withholding or series.contaminated or series.paused
         learnt = series.baseline.count[0]
         if learnt:
             set_season(series, hours, step)
         if testing and usable and learnt and (rows[index] > 0 or series.alarm):
-            _test(series, spec, hours[now], step, wander)
+            _test(series, spec, hours[now], step, overdispersion)
         series.unlearnt += 1
         catch_up(series, spec, hours, step, min(max(int(learnt - WARM_UP) // 3, 0), SPAN) * testing)
 
 
-@kernel
-def _test(series: Record, spec: Record, hour: float, step: int, wander: float) -> None:
+@inner_kernel
+def _test(series: Record, spec: Record, hour: float, step: int, overdispersion: float) -> None:
     baseline, now = series.baseline, step % KEPT
     level = series.value[now] - series.season[now]
     if (
@@ -74,18 +83,18 @@ def _test(series: Record, spec: Record, hour: float, step: int, wander: float) -
         if _recovering(series, spec, now, spread):
             return
         series.departed += min(max(level - series.departed, -math.sqrt(spread)), math.sqrt(spread)) / 3
-    youth = min(WARM_UP / baseline.count[0], 1.0)  # a short past cannot show that a series is steady
-    wander = max(wander, model.overdispersion(baseline, spec, baseline.best), youth)
-    _score(series, spec, hour, now, spread, wander)
-    _scan(series, step, (PERSISTENCE + youth / 2) * wander)
+    prior_weight = min(WARM_UP / baseline.count[0], 1.0)  # a short past cannot show that a series is steady
+    overdispersion = max(overdispersion, model.overdispersion(baseline, spec, baseline.best), prior_weight)
+    _score(series, spec, hour, now, spread, overdispersion)
+    _scan(series, step, (PERSISTENCE + prior_weight / 2) * overdispersion)
     series.alarms *= 1 - 1 / MEMORY
-    if abs(series.evidence) >= spec.threshold * (1 - LENIENCE * wander * (series.span >= LASTING)):
+    if abs(series.evidence) >= spec.threshold * (1 - LENIENCE * overdispersion * (series.span >= LASTING)):
         _decide(series, spec, step)
     span = step - series.began + 1
     if (
         QUIET < series.alarm < BREAK
         and not series.raised
-        and span <= (SPAN if series.wander < STEADY else LENGTHS)
+        and span <= (SPAN if series.overdispersion < STEADY else LENGTHS)
     ):
         kind = classify(series, spec, series.normal, series.peak > series.normal, span, step)
         if kind > series.alarm:
@@ -93,24 +102,24 @@ def _test(series: Record, spec: Record, hour: float, step: int, wander: float) -
             _raise(series, kind, span, step)
 
 
-@kernel
-def _score(series: Record, spec: Record, hour: float, now: int, spread: float, wander: float) -> None:
+@inner_kernel
+def _score(series: Record, spec: Record, hour: float, now: int, spread: float, overdispersion: float) -> None:
     value, forecast, known = series.value[now], series.forecast[now] + series.season[now], math.inf
     if (value - forecast) ** 2 > CLIP**2 * spread:
         forecast = model.likeliest(series.baseline, value, forecast, hour)
-    if series.disturbed or series.alarm >= LEAP:
+    if series.contaminated or series.alarm >= REGIME_CHANGE:
         spread, known = max(spread, series.noise), series.testable + 2.0
         # Once the noise is known, a further step must not pass for more of it.
         square = min((value - forecast) ** 2, 4 * spread if series.testable >= LASTING else math.inf)
         series.noise += (square - series.noise) / min(series.testable + 1, WARM_UP)
     deviate = model.deviate(series.baseline, spec, value, forecast, series.rows[now], spread)
-    most = 0.75 * spec.threshold if spec.patient or series.disturbed else math.inf
-    series.score[now] = min(max(model.score(series.baseline, deviate, wander, known), -most), most)
+    most = 0.75 * spec.threshold if spec.needs_confirmation or series.contaminated else math.inf
+    series.score[now] = min(max(model.score(series.baseline, deviate, overdispersion, known), -most), most)
     series.deviation = math.sqrt(spread)
     series.testable += 1
 
 
-@kernel
+@inner_kernel
 def _scan(series: Record, step: int, correlation: float) -> None:
     total, count, best, signed = 0.0, 0, 0.0, 0.0
     for age in range(SPAN):
@@ -127,7 +136,7 @@ def _scan(series: Record, step: int, correlation: float) -> None:
     series.evidence = math.copysign(math.sqrt(best), signed)
 
 
-@kernel
+@inner_kernel
 def _level_since_onset(series: Record, step: int) -> float:
     total = rows = 0.0
     for age in range(series.span):
@@ -138,27 +147,29 @@ def _level_since_onset(series: Record, step: int) -> float:
     return total / rows
 
 
-@kernel
+@inner_kernel
 def _decide(series: Record, spec: Record, step: int) -> None:
     span, season, rose = series.span, series.season[step % KEPT], series.evidence > 0
     before, after = series.forecast[(step - span + 1) % KEPT], _level_since_onset(series, step)
-    doubt = math.copysign(
+    margin = math.copysign(
         min(2 * series.deviation / math.sqrt(span), abs(after - before) / 4), after - before
     )
     if (
         rose != (after > before)
-        or abs(effect_size(spec, before + season, after + season - doubt)) < spec.least[int(rose)]
+        or abs(effect_size(spec, before + season, after + season - margin)) < spec.least[int(rose)]
     ):
         return
     kind = classify(series, spec, before, rose, span, step)
-    if abs(series.evidence) < spec.threshold and (series.alarm or kind < LEAP):
+    if abs(series.evidence) < spec.threshold and (series.alarm or kind < REGIME_CHANGE):
         return
     series.before, series.after, series.departed = before, after, after
     series.testable, series.recovery, series.noise = 0, 0.0, 0.0
     # On top of an alarm, only a later and comparable break is news. Anything else is the first change
     # growing.
     second = (
-        kind >= LEAP and step - span > series.began and abs(after - before) >= abs(before - series.normal) / 2
+        kind >= REGIME_CHANGE
+        and step - span > series.began
+        and abs(after - before) >= abs(before - series.normal) / 2
     )
     if series.alarm and not second:
         return
@@ -168,10 +179,10 @@ def _decide(series: Record, spec: Record, step: int) -> None:
     _raise(series, max(kind, SHIFT), span, step)
 
 
-@kernel
+@inner_kernel
 def _raise(series: Record, kind: int, span: int, step: int) -> None:
     # One step does not make a steady series a wandering one.
-    isolated = series.wander < STEADY and series.baseline.count[0] >= KEPT and series.alarms < 0.5
+    isolated = series.overdispersion < STEADY and series.baseline.count[0] >= KEPT and series.alarms < 0.5
     if kind > SHIFT or isolated:
         withhold(series, step, span, True)
     series.alarm, series.raised = max(kind, series.alarm), kind
@@ -179,14 +190,14 @@ def _raise(series: Record, kind: int, span: int, step: int) -> None:
     series.alarms += 1
 
 
-@kernel
+@inner_kernel
 def _recovering(series: Record, spec: Record, now: int, spread: float) -> bool:
     """True if the observation is nearer to the level before the alarm than to that which raised it. The old
     level of a series that wanders is less sure, so there the line between the two lies further out."""
     rows, season = series.baseline.rows, series.season[now]
     normal, peak = rescale(spec, series.normal + season, rows), rescale(spec, series.peak + season, rows)
     way = (rescale(spec, series.value[now], rows) - normal) / (peak - normal) if peak != normal else 0.0
-    ratio = (0.5 + series.wander / 6 - way) * max((series.peak - series.normal) ** 2 / spread, 1.0)
+    ratio = (0.5 + series.overdispersion / 6 - way) * max((series.peak - series.normal) ** 2 / spread, 1.0)
     series.recovery = max(series.recovery + min(max(ratio, -RECOVERY), RECOVERY / 3), 0.0)
     if series.recovery >= RECOVERY:
         end_alarm(series)

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from driftkeel.core.arrays import Record, kernel
+from driftkeel.core.arrays import Record, inner_kernel
 
 SPEC = np.dtype(
     [
         ("share", "?"),  # a share of the rows. Otherwise a mean, near normal
-        ("natural", "?"),  # whether breaks that are brief, or keep to a timetable, may be learnt
-        ("patient", "?"),  # whether an alarm needs more than one observation
+        ("learnable", "?"),  # whether breaks that are brief, or keep to a timetable, may be learnt
+        ("needs_confirmation", "?"),  # whether an alarm needs more than one observation
         ("variance", "f8"),  # of one row, for a mean
         ("threshold", "f8"),  # of the sequential test, in normal deviates
         ("least", "f8", 2),  # the smallest fall and rise that are reported; infinite if none is
@@ -21,7 +21,7 @@ SPEC = np.dtype(
 )
 
 
-@kernel
+@inner_kernel
 def sampling_variance(spec: Record, level: float, rows: float) -> float:
     """The variance of one observation if its rows were independent draws."""
     if not spec.share:
@@ -30,20 +30,20 @@ def sampling_variance(spec: Record, level: float, rows: float) -> float:
     return share * (1 - share) / rows
 
 
-@kernel
+@inner_kernel
 def effect_size(spec: Record, before: float, after: float) -> float:
     """A change on the scale of `least` and `gross`. For a share this is Cohen's h."""
     return cohens_h(before, after) if spec.share else after - before
 
 
-@kernel
+@inner_kernel
 def cohens_h(before: float, after: float) -> float:
     """2 asin sqrt(after) - 2 asin sqrt(before). Whatever the share, one row gives it a variance of 1."""
     was, now = min(max(before, 0.0), 1.0), min(max(after, 0.0), 1.0)
     return 2 * (math.asin(math.sqrt(now)) - math.asin(math.sqrt(was)))
 
 
-@kernel
+@inner_kernel
 def count_deviate(count: float, mean: float, dispersion: float) -> float:
     """The signed root of the negative binomial deviance, for variance m + dispersion m²:
 
@@ -57,7 +57,7 @@ def count_deviate(count: float, mean: float, dispersion: float) -> float:
     return math.copysign(math.sqrt(max(2 * (own - pooled), 0.0)), count - mean)
 
 
-@kernel
+@inner_kernel
 def normal_score(deviate: float, degrees: float) -> float:
     """The normal deviate that is as rare as this one is under Student's t (Wallace 1959):
 

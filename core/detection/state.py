@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from driftkeel.core.arrays import Record, kernel
+from driftkeel.core.arrays import Record, inner_kernel
 from driftkeel.core.detection.baseline import BASELINE
 from driftkeel.core.detection.envelope import ENVELOPE
 
 KEPT = 32  # observations
 STEADY = 0.4  # the overdispersion below which a series is steady
 
-# The kinds of alarm. A leap is a sudden, gross step of a series that wanders: it may be a fault, or a new
+# The kinds of alarm. A regime change is a sudden, gross step of a series that wanders: it may be a fault, or
+# a new
 # regime.
-QUIET, SHIFT, LEAP, BREAK = range(4)
+QUIET, SHIFT, REGIME_CHANGE, BREAK = range(4)
 
 SERIES = np.dtype(
     [
         ("baseline", BASELINE),
         ("envelope", ENVELOPE),
-        ("wander", "f8"),  # the overdispersion about a steady level, or season
+        ("overdispersion", "f8"),  # the overdispersion about a steady level, or season
         # The last observations, by step modulo KEPT
         ("value", "f8", KEPT),
         ("rows", "f4", KEPT),  # 0 if there was none
@@ -48,14 +49,14 @@ SERIES = np.dtype(
         ("recovery", "f8"),
         ("paused", "?"),  # whether it is tested without being learnt
         # While the rows behind it are broken, a series may be noisier than its baseline knows
-        ("disturbed", "?"),
+        ("contaminated", "?"),
         ("noise", "f8"),  # the mean square of its errors since
     ],
     align=True,
 )
 
 
-@kernel
+@inner_kernel
 def withhold(series: Record, step: int, span: int, withheld: bool) -> None:
     """Keep the last observations and the next from the baseline, or let them in."""
     series.withholding = withheld
@@ -63,6 +64,6 @@ def withhold(series: Record, step: int, span: int, withheld: bool) -> None:
         series.withheld[(step - age) % KEPT] = withheld
 
 
-@kernel
+@inner_kernel
 def end_alarm(series: Record) -> None:
     series.alarm, series.withholding, series.testable, series.evidence = QUIET, False, 0, 0.0

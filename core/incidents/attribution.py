@@ -12,7 +12,7 @@ from driftkeel.core.incidents.grouping import Group
 NEARLY_ALL = 0.7
 
 
-def blame(group: Group, layout: Layout, departures: Callable[[], Floats], relevance: Floats) -> list[int]:
+def attribute(group: Group, layout: Layout, departures: Callable[[], Floats], relevance: Floats) -> list[int]:
     """The columns at fault, the likeliest first.
 
     A broken column is in every link that changed, and each of its neighbours in only one. So where only links

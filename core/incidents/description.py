@@ -9,9 +9,9 @@ from driftkeel.core.arrays import Floats
 from driftkeel.core.columns.layout import Layout
 from driftkeel.core.incident import Incident, IncidentCost, is_at_least
 from driftkeel.core.incidents import attribution, evidence
+from driftkeel.core.incidents.finding_text import FindingText, FindingWriter
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.localisation import Localiser
-from driftkeel.core.incidents.narration import Account, Narrator
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.severity import Importance, weigh
 from driftkeel.core.wording import listed
@@ -28,18 +28,18 @@ class Describer:
 
     def describe(self, group: Group, incident: Incident) -> Incident:
         """Also sets the group's culprits."""
-        relevance, narrator = self.relevance(), Narrator(self.screenings)
+        relevance, writer = self.relevance(), FindingWriter(self.screenings)
         first = min(finding.onset.window for finding in group.causes)
 
         def departures() -> Floats:
             return np.asarray(sum(each.departures(first) for each in self.screenings.values()))
 
-        group.culprits = attribution.blame(group, self.layout, departures, np.nan_to_num(relevance))
+        group.culprits = attribution.attribute(group, self.layout, departures, np.nan_to_num(relevance))
         incident = replace(incident, cost=self.cost(group, incident))
-        if lead := narrator.lead(group):
-            lead, segment = Localiser(self.layout, narrator, self.segment_columns).localise(group, lead)
+        if lead := writer.lead(group):
+            lead, segment = Localiser(self.layout, writer, self.segment_columns).localise(group, lead)
             incident = replace(
-                self._written(group, incident, lead), segment=segment, symptoms=narrator.symptoms(group, lead)
+                self._written(group, incident, lead), segment=segment, symptoms=writer.symptoms(group, lead)
             )
             if lead.change:
                 incident = evidence.with_evidence(
@@ -54,7 +54,7 @@ class Describer:
         group.pages = incident.severity != "info"
         return incident
 
-    def _written(self, group: Group, incident: Incident, lead: Account) -> Incident:
+    def _written(self, group: Group, incident: Incident, lead: FindingText) -> Incident:
         finding, text, (before, after) = lead.finding, lead.sentence.text, lead.ranges
         changed = [name for each in group.causes for name in each.names if finding.kind == "schema"]
         names = list(

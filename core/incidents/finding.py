@@ -26,7 +26,7 @@ class Finding:
     # Of a statistic
     key: str = ""
     labelled: bool = False
-    is_leap: bool = False  # a break that may be a new regime, and so settles
+    is_regime_change: bool = False  # a break that may be a new regime, and so settles
     rose: bool = False
     steady: bool = False  # whether it and its stream had varied little more than sampling makes them
     of_prediction: bool = False  # in its own values, which any input's fault may change

@@ -29,7 +29,7 @@ class Group:
 
     @property
     def settles(self) -> bool:
-        return all(finding.is_leap for finding in self.breaks)
+        return all(finding.is_regime_change for finding in self.breaks)
 
     @property
     def active(self) -> list[Finding]:
@@ -39,7 +39,7 @@ class Group:
     def causes(self) -> list[Finding]:
         """The findings that the others can be put down to: breaks before shifts, and then by precedence."""
         findings = [f for f in self.findings if f.is_fault] or self.findings
-        findings = [f for f in findings if not f.is_leap or f.precedence in OF_ALL_ROWS] or findings
+        findings = [f for f in findings if not f.is_regime_change or f.precedence in OF_ALL_ROWS] or findings
         findings = [finding for finding in findings if finding.summary or finding.key] or findings
         if any(not (f.of_prediction or f.labelled or f.kind == "relevance") for f in findings):
             findings = [finding for finding in findings if not finding.of_prediction]

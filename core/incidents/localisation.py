@@ -3,32 +3,32 @@
 from dataclasses import dataclass, replace
 
 from driftkeel.core.checks.categories import level_text
-from driftkeel.core.checks.check import Change, Precedence, Sentence, Telling
+from driftkeel.core.checks.check import Change, Precedence, Sentence, Specificity
 from driftkeel.core.checks.segments import describe_within
 from driftkeel.core.columns.layout import Layout, Segment
 from driftkeel.core.incident import Condition, IncidentSegment
 from driftkeel.core.incidents import segmentation
+from driftkeel.core.incidents.finding_text import FindingText, FindingWriter
 from driftkeel.core.incidents.grouping import Group
-from driftkeel.core.incidents.narration import Account, Narrator
 from driftkeel.core.wording import listed, percent
 
 
 @dataclass(frozen=True)
 class Localiser:
     layout: Layout
-    narrator: Narrator
+    writer: FindingWriter
     columns: list[int]  # whose values may be segments
 
-    def localise(self, group: Group, lead: Account) -> tuple[Account, IncidentSegment | None]:
+    def localise(self, group: Group, lead: FindingText) -> tuple[FindingText, IncidentSegment | None]:
         """The account to lead with, and its segment."""
         change = lead.change
         gone = lead.finding.precedence == Precedence.MIX and not lead.finding.rose  # such rows are nowhere
         if change is None or change.statistic.column < 0 or gone:
             return lead, lead.finding.segment
         own = [f for f in group.breaks or group.findings if f.columns[:1] == [change.statistic.column]]
-        accounts = [*self.narrator.tell_all(own, lead.finding.onset.window), lead]
-        changes = [(each.change, each.check) for each in accounts if each.change and each.check]
-        whole = [each for each in accounts if not each.of_segment]
+        texts = [*self.writer.write_all(own, lead.finding.onset.window), lead]
+        changes = [(each.change, each.check) for each in texts if each.change and each.check]
+        whole = [each for each in texts if not each.of_segment]
         suspects = [] if whole else [self.layout.segments[each.statistic.segment] for each, _ in changes]
         location = segmentation.locate(change, changes, suspects, self.columns)
         if (
@@ -41,14 +41,14 @@ class Localiser:
             first, *second = map(self._condition, location.conditions)
             sentence = self._within(lead, change, location)
             return replace(lead, sentence=sentence), IncidentSegment(first.column, first.value, *second)
-        lead = max(whole, key=lambda account: account.rank) if lead.of_segment and whole else lead
+        lead = max(whole, key=lambda written: written.rank) if lead.of_segment and whole else lead
         return self._by_mix(group, lead), None
 
     def _condition(self, segment: Segment) -> Condition:
         coding = self.layout.codings[segment.column]
         return Condition(coding.name, level_text(coding, segment.code))
 
-    def _within(self, lead: Account, change: Change, location: segmentation.Location) -> Sentence:
+    def _within(self, lead: FindingText, change: Change, location: segmentation.Location) -> Sentence:
         segment, sentence, figures = location.conditions[0], lead.sentence, []
         where = " and ".join(
             f"{each.column} is {each.value}" for each in map(self._condition, location.conditions)
@@ -57,16 +57,16 @@ class Localiser:
             rows = change.after.column(segment.column, self.layout.codings[segment.column])
             figures.append(f"{percent(rows.counts[segment.code] / rows.rows)} of rows")
             within = lead.finding.kind != "performance" and describe_within(change, segment)
-            if within and (within.telling == Telling.CAUSE or lead.of_segment):
+            if within and (within.specificity == Specificity.CAUSE or lead.of_segment):
                 sentence, figures = within, [*figures, within.figures]
         own = lead.of_segment or sentence is not lead.sentence
         claim = f"{sentence.claim} where {where}" if own else f"{sentence.text}; the change is where {where}"
         claim += (
             f" ({', '.join(figures)})" * bool(figures) + "; elsewhere it is unchanged" * location.confined
         )
-        return Sentence(sentence.kind, claim, sentence.telling)
+        return Sentence(sentence.kind, claim, sentence.specificity)
 
-    def _by_mix(self, group: Group, lead: Account) -> Account:
+    def _by_mix(self, group: Group, lead: FindingText) -> FindingText:
         """A column that moved only because other rows came is no culprit: the column of the mix is."""
         if lead.change is None or lead.finding.kind != "distribution":
             return lead
@@ -75,7 +75,7 @@ class Localiser:
         if (column := segmentation.mix_behind(lead.change, self.columns)) is None:
             return lead
         name = self.layout.codings[column].name
-        shares = self.narrator.tell_all(
+        shares = self.writer.write_all(
             [f for f in group.findings if f.columns == [column] and f.kind == "distribution"]
         )
         if not shares:
@@ -83,7 +83,7 @@ class Localiser:
         group.culprits = [column]
         return self._with_followers(group, shares[0])
 
-    def _with_followers(self, group: Group, lead: Account) -> Account:
+    def _with_followers(self, group: Group, lead: FindingText) -> FindingText:
         column = lead.finding.columns[0]
         moved = {
             f.columns[0]: f
@@ -92,7 +92,7 @@ class Localiser:
         }
         followers = [
             each.change.statistic.column
-            for each in self.narrator.tell_all(list(moved.values()))
+            for each in self.writer.write_all(list(moved.values()))
             if each.change and segmentation.mix_behind(each.change, [column]) is not None
         ]
         if not followers:

@@ -1,80 +1,37 @@
 """Takes windows through the checks and the detector, and turns alarms into findings."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from statistics import median
+from dataclasses import replace
 
 import numpy as np
 
-from driftkeel.core.arrays import Floats, Mask
-from driftkeel.core.checks.check import MEMORY_DELAY, Change, Memory, Past, Precedence
+from driftkeel.core.arrays import Floats
+from driftkeel.core.checks.check import MEMORY_DELAY, Change, Past, Precedence
 from driftkeel.core.checks.panel import Panel
-from driftkeel.core.checks.performance import is_slight
 from driftkeel.core.columns.window_summary import Period, WindowSummary
-from driftkeel.core.detection.detector import Alarm, Detector
+from driftkeel.core.detection.detector import Alarm
 from driftkeel.core.detection.series import effect_size
-from driftkeel.core.detection.state import KEPT, LEAP, STEADY
+from driftkeel.core.detection.state import KEPT, REGIME_CHANGE, STEADY
 from driftkeel.core.incidents.finding import Finding
+from driftkeel.core.incidents.screening_state import ScreeningState, Variability
+from driftkeel.core.incidents.triage import Triage
 from driftkeel.core.window import Moment
 
 MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 40, 16, 8_000_000  # of the recent summaries
 BEFORE_WINDOWS = 16
-POOLED_WANDER = 0.8  # how much of the stream's overdispersion each statistic is taken to have, at least
-WIDESPREAD = 0.25  # of the numeric columns
-
-
-@dataclass(frozen=True)
-class Variability:
-    """How much a stream moves by itself, going by the statistics of its columns' distributions."""
-
-    overdispersion: float = 0.0  # their median
-    steady: bool = True  # whether three in four of them are
-
-
-@dataclass
-class ScreeningState:
-    detector: Detector = field(default_factory=Detector)
-    memory: Memory = field(default_factory=Memory)
-    recent: list[WindowSummary] = field(default_factory=list)
-    unremembered: int = 0  # of the recent windows
-    binned_from: dict[int, int] = field(default_factory=dict)  # by column: the window since its bins stand
-    variability: Variability = Variability()
-    widespread: bool = False
-
-    def forget_windows(self) -> None:
-        self.recent, self.unremembered = [], 0
-
-    def without_samples_of(self, other: "ScreeningState") -> "ScreeningState":
-        """For storing both: a sample that the two share is left empty here."""
-        samples = {window.start.window: window.sample for window in other.recent}
-        recent = [
-            replace(w, sample=np.empty((0, 0))) if w.sample is samples.get(w.start.window) else w
-            for w in self.recent
-        ]
-        return replace(self, recent=recent)
-
-    def with_samples_of(self, other: "ScreeningState") -> "ScreeningState":
-        """The inverse of `without_samples_of`."""
-        samples = {window.start.window: window.sample for window in other.recent}
-        recent = [w if len(w.sample) else replace(w, sample=samples[w.start.window]) for w in self.recent]
-        return replace(self, recent=recent)
+POOLED = 0.8  # how much of the stream's overdispersion each statistic is taken to have, at least
+VARIABILITY_EVERY = 4  # windows
 
 
 class Screening:
     """A stream has two: one for the checks that wait for labels, and one for those that do not."""
 
     def __init__(self, panel: Panel, state: ScreeningState) -> None:
-        self.panel, self.state, self.detector, self.labelled = (
-            panel,
-            state,
-            state.detector,
-            panel.scope.labelled,
-        )
+        self.panel, self.state = panel, state
+        self.detector, self.labelled = state.detector, panel.scope.labelled
         self._broken: list[int] | None = None
         self._paused: bool | None = None
-        self._numbers = np.flatnonzero(panel.of_check("distribution"))
-        self._distributions = np.flatnonzero(panel.of_check("distribution", "categories"))
+        self._triage = Triage(panel, state.detector)
 
     def arrange(self, relearnt: list[int], start: int, findings: Iterable[Finding]) -> None:
         """Follow a new layout, in which the `relearnt` columns have new bins from window `start` on."""
@@ -89,12 +46,12 @@ class Screening:
         state.memory.forget(relearnt)
         self.refresh(findings)
 
-    def disturb(self, broken: list[int]) -> None:
+    def mark_contaminated(self, broken: list[int]) -> None:
         """Say which columns' values are broken."""
         if broken != self._broken:
             self._broken = broken
-            disturbed = np.isin(self.panel.involved[:, :2], broken).any(axis=1)
-            self.detector.disturb(disturbed & (self.panel.specs["gross"][:, 1] > 0))
+            contaminated = np.isin(self.panel.involved[:, :2], broken).any(axis=1)
+            self.detector.mark_contaminated(contaminated & (self.panel.specs["gross"][:, 1] > 0))
 
     def pause_performance(self, paused: bool) -> None:
         """How a model does on broken inputs is no baseline, not even where it seems to do better."""
@@ -117,68 +74,25 @@ class Screening:
         widespread: bool = False,
         judging: bool = True,
     ) -> list[Finding]:
-        state, panel, wander = self.state, self.panel, stream.overdispersion
+        """`widespread` says that the other screening has seen the population change."""
+        state, panel, detector = self.state, self.panel, self.detector
         past = Past(state.memory, state.recent)
         values, rows = panel.complete(window, past)
-        rows = np.where(panel.excused(window, past), -rows, rows)
+        rows = np.where(panel.exempted(window, past), -rows, rows)
         rows = rows if judging else rows * ~panel.fitted
         self._keep(window)
-        alarms = self.detector.update(panel.specs, values, rows, hour, POOLED_WANDER * wander, judging)
+        alarms = detector.update(panel.specs, values, rows, hour, POOLED * stream.overdispersion, judging)
         self._remember(MEMORY_DELAY * judging)
-        state.widespread = widespread = widespread or (not self.labelled and self._is_widespread())
-        if self.detector.step % 4 == 3 and len(
-            judged := self._distributions[self.detector.judged[self._distributions]]
-        ):
-            ordered = np.sort(self.detector.states["wander"][judged]).tolist()
-            state.variability = Variability(median(ordered), ordered[(len(ordered) - 1) * 3 // 4] < STEADY)
-        if widespread:
-            alarms = [
-                self.detector.demote(a) if a.is_break and self._follows_population[a.series] else a
-                for a in alarms
-            ]
-        if not stream.steady:
-            alarms = [
-                self.detector.demote(a) if a.is_break and self._follows_inputs[a.series] else a
-                for a in alarms
-            ]
-        alarms = [self.detector.demote(a) if self._is_slight(a, wander) else a for a in alarms]
-        return [self._finding(alarm, stream.steady) for alarm in alarms]
-
-    def _is_slight(self, alarm: Alarm, wander: float) -> bool:
-        wanders = alarm.is_break and max(alarm.wander, wander) >= STEADY
-        return wanders and is_slight(self.panel.statistics[alarm.series], alarm.after - alarm.before)
-
-    @cached_property
-    def _follows_population(self) -> Mask:
-        panel = self.panel
-        moving = panel.of_check("distribution", "relevance", "dependence", "segments", "serial")
-        return np.asarray(moving | panel.of_check("categories") & panel.scope.labelled)
-
-    @cached_property
-    def _follows_inputs(self) -> Mask:
-        """How predictions lie across segments and features. Where the inputs wander, so does that."""
-        panel = self.panel
-        return np.asarray(
-            panel.of_check("segments", "relevance") & panel.touching(panel.scope.layout.predictions)
-        )
-
-    @cached_property
-    def _sources(self) -> np.ndarray:
-        """For each statistic of a number's distribution, a code for its column or that column's source."""
-        codings = self.panel.scope.layout.codings
-        return np.unique([codings[c].column for c in self.panel.columns[self._numbers]], return_inverse=True)[
-            1
+        state.widespread = widespread or (not self.labelled and self._triage.is_widespread())
+        if (detector.step + 1) % VARIABILITY_EVERY == 0:
+            state.variability = self._triage.variability() or state.variability
+        alarms = [
+            detector.demote(a)
+            if a.is_break and self._triage.is_only_shift(a, stream, state.widespread)
+            else a
+            for a in alarms
         ]
-
-    def _is_widespread(self) -> bool:
-        """Whether so many columns are shifting at once that the population has changed. A fault hits a
-        few."""
-        states, own = self.detector.states, self._numbers
-        moved = (states["alarm"][own] > 0) | (
-            np.abs(states["evidence"][own]) > self.panel.specs["threshold"][own] * 0.6
-        )
-        by_column = np.bincount(self._sources, moved)
-        return bool(np.count_nonzero(by_column) >= max(WIDESPREAD * len(by_column), 4))
+        return [self._finding(alarm, stream.steady) for alarm in alarms]
 
     def _keep(self, window: WindowSummary) -> None:
         own, recent = self.labelled, self.state.recent
@@ -191,36 +105,29 @@ class Screening:
         while state.unremembered > delay:
             window = state.recent[-state.unremembered]
             sound = np.ones(len(self.panel.scope.layout.codings) + 1, np.bool_)
-            sound[self.panel.columns[self.detector.states["alarm"] >= LEAP]] = sound[window.unobserved] = (
-                False
-            )
+            sound[self.panel.columns[self.detector.states["alarm"] >= REGIME_CHANGE]] = False
+            sound[window.unobserved] = False
             self.panel.remember(state.memory, window, np.flatnonzero(sound[: len(window.numbers)]))
             state.unremembered -= 1
 
     def _finding(self, alarm: Alarm, steady: bool) -> Finding:
         panel, recent = self.panel, self.state.recent
-        statistic, check, spec = (
-            panel.statistics[alarm.series],
-            panel.checks[alarm.series],
-            panel.specs[alarm.series],
-        )
+        statistic, check = panel.statistics[alarm.series], panel.checks[alarm.series]
+        spec = panel.specs[alarm.series]
         layout, now, rose = panel.scope.layout, recent[-1].start.window, alarm.after > alarm.before
         columns = [statistic.column] if statistic.column >= 0 else []
         columns += [statistic.partner] * (check.kind == "dependence" and statistic.partner >= 0)
-        # A link to a target that wanders is not steady either.
-        columns_of = panel.columns[self._distributions]
-        own = [self._distributions[columns_of == c][:1] for c in (statistic.column, layout.target)]
         onset = recent[-min(alarm.span, len(recent))].start
+        if onset.window < 0:  # in the reference
+            onset = Moment(0, 0, next(w.start.time for w in recent if w.start.window >= 0))
         effect = abs(effect_size(spec, alarm.before, alarm.after))
-        steady = steady and alarm.wander < STEADY
+        steady = steady and alarm.overdispersion < STEADY
         slight = effect < statistic.tolerance.lasting and not (steady and self.detector.step >= KEPT)
         return Finding(
             check.kind,
             columns,
             [layout.codings[column].column for column in columns],
-            onset
-            if onset.window >= 0
-            else Moment(0, 0, next(w.start.time for w in recent if w.start.window >= 0)),
+            onset,
             now - alarm.longest_span + 1,
             now,
             alarm.is_break,
@@ -229,14 +136,20 @@ class Screening:
             key=panel.keys[alarm.series],
             labelled=self.labelled,
             rose=rose,
-            is_leap=alarm.is_leap or (alarm.is_break and slight),
-            steady=statistic.segment < 0
-            and not alarm.precedented
-            and steady
-            and bool((self.detector.states["wander"][np.concatenate(own)] < STEADY).all()),
+            is_regime_change=alarm.is_regime_change or (alarm.is_break and slight),
+            steady=steady and self._is_unusual(alarm),
             of_prediction=statistic.column in layout.predictions and statistic.model < 0,
             lasted=now,
         )
+
+    def _is_unusual(self, alarm: Alarm) -> bool:
+        """Whether a shift in a steady stream is more than its ordinary life. Two features that go more
+        closely together have lost nothing, and a link to a target that wanders is not steady either."""
+        statistic, target = self.panel.statistics[alarm.series], self.panel.scope.layout.target
+        closer = self.panel.pairs[alarm.series] and abs(alarm.after) > abs(alarm.before)
+        if statistic.segment >= 0 or alarm.precedented or closer:
+            return False
+        return self._triage.is_steady(statistic.column) and self._triage.is_steady(target)
 
     def own(self, findings: Iterable[Finding]) -> list[tuple[Finding, int]]:
         """Those of the findings that are of this screening's statistics, each with its statistic's index."""
@@ -324,9 +237,8 @@ class Screening:
         found = np.zeros(len(self.panel.scope.layout.codings) + 2)
         if self.state.recent and (steps := self.state.recent[-1].start.window - since + 1) > 0:
             squares = np.maximum(self.detector.departures(steps) ** 2 - 4, 0)
-            squares *= (self.panel.involved[:, 2] < 0) | (
-                self.detector.states["alarm"] > 0
-            )  # segments are many
+            in_segment = self.panel.involved[:, 2] >= 0  # these are many, so only their alarms count
+            squares *= ~in_segment | (self.detector.states["alarm"] > 0)
             np.add.at(found, self.panel.columns, squares)
             np.add.at(found, self.panel.involved[:, 1], squares * self.panel.pairs)
         return found[:-2]

@@ -10,10 +10,12 @@ from driftkeel.core.incidents.grouping import Group, same_column, same_link
 from driftkeel.core.incidents.severity import may_page
 from driftkeel.core.window import Moment
 
-SETTLING = 24  # windows after which a shift is the baseline. A leap, which is plain at once, takes half
+SETTLING = (
+    24  # windows after which a shift is the baseline. A regime change, which is plain at once, takes half
+)
 REWRITTEN_AT = (1, 3, 7)  # windows after its opening at which an incident's figures take in the newer rows
-AFTERMATH = 4  # windows after an opening in which a slow break may have begun as part of it
-LATE_ECHO = 8  # windows after an incident's end in which late labels may still show it
+ONSET_SLACK = 4  # windows after an opening in which a slow break may have begun as part of it
+LABEL_LAG = 8  # windows after an incident's end in which late labels may still show it
 
 CommonCause = Callable[[Finding, Group], bool]
 
@@ -29,14 +31,14 @@ class IncidentTracker:
     incidents: list[Incident] = field(default_factory=list)  # in the order of their ids
     open: list[Group] = field(default_factory=list)
     closed: list[Closed] = field(default_factory=list)  # those whose windows still wait for labels
-    echoes: list[tuple[Finding, int]] = field(
+    late_findings: list[tuple[Finding, int]] = field(
         default_factory=list
     )  # of those, each with the window of its end
 
     @property
     def active(self) -> list[Finding]:
         findings = [finding for group in self.open for finding in group.findings if finding.active]
-        return findings + [finding for finding, _ in self.echoes]
+        return findings + [finding for finding, _ in self.late_findings]
 
     def file(self, findings: list[Finding], now: Moment, common_cause: CommonCause) -> None:
         """Add each finding to the open incident of its cause, or open one."""
@@ -45,7 +47,7 @@ class IncidentTracker:
                 (each for each in self.closed if finding.labelled and common_cause(finding, each.group)), None
             )
             if ended and finding.onset.window < ended.window:
-                self.echoes.append((finding, ended.window))
+                self.late_findings.append((finding, ended.window))
             else:
                 self._join(finding, now, common_cause)
 
@@ -66,7 +68,9 @@ class IncidentTracker:
                     if same_link(finding, g)
                     or (
                         same_column(finding, g)
-                        and (not finding.is_break or (g.breaks and finding.earliest <= g.opened + AFTERMATH))
+                        and (
+                            not finding.is_break or (g.breaks and finding.earliest <= g.opened + ONSET_SLACK)
+                        )
                     )
                 ),
                 None,
@@ -137,9 +141,11 @@ class IncidentTracker:
 
     def close_finished(self, now: Moment, labelled_windows: int, common_cause: CommonCause) -> list[Finding]:
         """Close the incidents that are over. Returns their findings that had not ended by themselves."""
-        self.closed = [each for each in self.closed if labelled_windows < each.window + LATE_ECHO]
-        outlasting = [f for f, end in self.echoes if f.active and labelled_windows > end + LATE_ECHO]
-        self.echoes = [(f, end) for f, end in self.echoes if f.active and labelled_windows <= end + LATE_ECHO]
+        self.closed = [each for each in self.closed if labelled_windows < each.window + LABEL_LAG]
+        outlasting = [f for f, end in self.late_findings if f.active and labelled_windows > end + LABEL_LAG]
+        self.late_findings = [
+            (f, end) for f, end in self.late_findings if f.active and labelled_windows <= end + LABEL_LAG
+        ]
         remaining = []
         for group in [group for group in self.open if group.over]:
             remaining += group.active

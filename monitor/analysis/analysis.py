@@ -105,13 +105,13 @@ class Analysis:
         self._rules.check(window, state.now, sides)
         summary = self._summarise(window, sides) if state.layout.codings else None
         if summary is not None:
-            self._evaluator.evaluate(summary, excused=state.layout.target if labels_pending else None)
+            self._evaluator.evaluate(summary, awaited=state.layout.target if labels_pending else None)
             if window.number < state.counted[0] and not relearning:
                 if not labels_pending:
                     self._hold_for_model(window)
                 self._finish_model_warm_up()
                 return
-        if summary is None or summary.strangers or state.features_warm_up.windows or relearning:
+        if summary is None or summary.unknown_columns or state.features_warm_up.windows or relearning:
             state.features_warm_up.windows.append(window)
         if not labels_pending:
             self._hold_for_target(window)
@@ -132,7 +132,7 @@ class Analysis:
 
     def absorb(self, summary: WindowSummary) -> bool:
         """The same as `observe` on the summary's window. False means that the window itself is needed."""
-        if self._needs_rows or summary.version != self._state.layout.version or summary.strangers:
+        if self._needs_rows or summary.version != self._state.layout.version or summary.unknown_columns:
             return False
         self._state.now = summary.end
         self._evaluator.evaluate(summary)

@@ -17,7 +17,8 @@ from driftkeel.core.incident import Incident, IncidentCost
 from driftkeel.core.incidents.description import Describer
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group, common_cause
-from driftkeel.core.incidents.screening import Screening, Variability
+from driftkeel.core.incidents.screening import Screening
+from driftkeel.core.incidents.screening_state import Variability
 from driftkeel.core.incidents.trace import extend_traces
 from driftkeel.core.recording import Recorder
 from driftkeel.monitor.analysis.model_monitor import ModelMonitor
@@ -71,23 +72,23 @@ class Evaluator:
             self.state.had_target |= True in window.tables
             self._grow(window)
 
-    def evaluate(self, window: WindowSummary, excused: int | None = None) -> None:
-        """`excused` is the target, where labels come apart from the rows."""
+    def evaluate(self, window: WindowSummary, awaited: int | None = None) -> None:
+        """`awaited` is the target, where labels come apart from the rows."""
         state, active, hour = self.state, self._tracker.active, self._hour(window)
         if waiting := state.features_warm_up.relearn + state.target_warm_up.relearn:  # for new bins
             known = [column for name in waiting for column in self.layout.columns_of(name)]
             window = replace(window, unobserved=window.unobserved + known)
         state.had_target |= self.layout.target not in (None, *window.dropped)
-        excused = excused if state.had_target else self.layout.target
+        awaited = awaited if state.had_target else self.layout.target
         window, findings = self.model.add(window, state.now, late=False not in window.tables), []
         if False in window.tables and window.start.window >= state.counted[0]:
-            findings += state.schema.step(window, self.layout, excused, active)
+            findings += state.schema.step(window, self.layout, awaited, active)
         broken = sorted(
             {c for f in active if f.is_break and f.precedence >= Precedence.VALUES for c in f.columns}
         )
         faulty = any(finding.is_fault for finding in active)
         for labelled in sorted(window.tables):
-            self.screenings[labelled].disturb(broken)
+            self.screenings[labelled].mark_contaminated(broken)
             self.screenings[labelled].pause_performance(faulty)
             findings += self.screenings[labelled].step(
                 window, hour, state.unlabelled.variability, labelled and state.unlabelled.widespread
@@ -120,7 +121,7 @@ class Evaluator:
     def file(self, findings: list[Finding]) -> None:
         """Add findings, and bring the incidents up to date."""
         tracker, now, labelled_windows = self._tracker, self.state.now, self._labelled_windows
-        if not (findings or tracker.open or tracker.closed or tracker.echoes):
+        if not (findings or tracker.open or tracker.closed or tracker.late_findings):
             return
         tracker.file(findings, now, self._common_cause)
         settled = tracker.settle(now, labelled_windows)

@@ -8,7 +8,7 @@ from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import Incident, IncidentCost
 from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group
-from driftkeel.core.incidents.screening import ScreeningState
+from driftkeel.core.incidents.screening_state import ScreeningState
 from driftkeel.core.incidents.tracker import IncidentTracker
 from driftkeel.core.performance.relate import Incomparable
 from driftkeel.core.window import Moment

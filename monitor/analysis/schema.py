@@ -23,11 +23,11 @@ class Schema:
     changes: list[SchemaChange] = field(default_factory=list)
 
     def step(
-        self, summary: WindowSummary, layout: Layout, excused: int | None, active: list[Finding]
+        self, summary: WindowSummary, layout: Layout, awaited: int | None, active: list[Finding]
     ) -> list[Finding]:
-        """`excused` is the target, where labels come apart from the rows."""
-        away = [column for column in summary.dropped + summary.retyped if column != excused]
-        if summary.names == self.order and not summary.strangers and away == list(self.away):
+        """`awaited` is the target, where labels come apart from the rows."""
+        away = [column for column in summary.dropped + summary.retyped if column != awaited]
+        if summary.names == self.order and not summary.unknown_columns and away == list(self.away):
             return []
         self._note_order(summary)
         for column in [column for column in self.away if column not in away]:
@@ -38,11 +38,11 @@ class Schema:
         for finding in active:
             if finding.source == "renamed" and finding.names[1] in summary.names:
                 finding.active = False
-        for name in summary.strangers:
+        for name in summary.unknown_columns:
             if name not in self.arrived:
                 self.arrived[name] = summary.start
                 text = self._record("added", name, "was added", summary.start)
-                if summary.strangers[name] >= NOTABLE_SHARE:
+                if summary.unknown_columns[name] >= NOTABLE_SHARE:
                     findings.append(_finding("added", [], [name], summary.start, text, False))
         return findings
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from driftkeel.core.columns.layout import Layout
 from driftkeel.core.columns.sketches import NUMBERS
 from driftkeel.core.detection.state import SERIES
-from driftkeel.core.incidents.screening import ScreeningState
+from driftkeel.core.incidents.screening_state import ScreeningState
 from driftkeel.core.incidents.tracker import IncidentTracker
 from driftkeel.core.names import fold
 from driftkeel.core.recording import Recording

@@ -91,7 +91,7 @@ def learn_features(
     layout: Layout, table: pa.Table, names: list[str], roles: Roles, in_time_order: bool
 ) -> tuple[Layout, dict[str, str]]:
     """`layout` with these columns learnt, the prediction among them; and why any is left out."""
-    newcomers, codings = [], list(layout.codings)
+    new_columns, codings = [], list(layout.codings)
     derivations = {name: each for name, each in layout.derivations.items() if not find(name, names)}
     predictions, cells = layout.predictions, dict(zip(table.column_names, table.columns, strict=True))
     order = list(cells)
@@ -116,16 +116,16 @@ def learn_features(
         if roles.is_prediction(name):
             predictions = list(dict.fromkeys([*predictions, index]))
         else:
-            newcomers.append(index)
+            new_columns.append(index)
     layout = replace(layout, version=layout.version + 1, codings=codings, derivations=derivations)
     if predictions:  # of two classes, the second is by convention the positive one
         *others, last = predictions if layout.prediction is None else [*predictions[1:], layout.prediction]
         layout = replace(layout, prediction=last, other_predictions=others)
-    if newcomers:
+    if new_columns:
         values = _encode(layout, table[:: max(table.num_rows // 4000, 1)])[0]
         hashes = hash_rows(values, layout.features)[:1000]
         pairs, partners = choose_links(
-            layout, Sample(layout, take_rows(values, np.arange(values.shape[1]))), newcomers
+            layout, Sample(layout, take_rows(values, np.arange(values.shape[1]))), new_columns
         )
         layout = replace(
             layout,
@@ -137,7 +137,7 @@ def learn_features(
     layout = replace(
         layout, segments=segments, segmented=segmented, model_inputs=_model_inputs(layout, table)
     )
-    affinities = {index: value for index, value in layout.affinities.items() if index not in newcomers}
+    affinities = {index: value for index, value in layout.affinities.items() if index not in new_columns}
     return replace(layout, affinities=affinities), ignored
 
 

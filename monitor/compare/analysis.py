@@ -126,7 +126,7 @@ class BatchAnalysis(Analysis):
             Layout(window_rows=self._size), table, names, roles, self._reference.start is not None
         )
         # Random windows have no runs, and blocks show theirs by themselves.
-        layout = replace(layout, codings=[replace(coding, clump=1.0) for coding in layout.codings])
+        layout = replace(layout, codings=[replace(coding, design_effect=1.0) for coding in layout.codings])
         state.layout = (
             learn_target(layout, table, roles) if layout.codings and self._has_labels(whole) else layout
         )

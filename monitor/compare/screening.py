@@ -8,14 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
-from driftkeel.core.checks.check import Change, Memory, Past, Precedence, Telling
+from driftkeel.core.checks.check import Change, KnownValues, Past, Precedence, Specificity
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.columns.coding import FAR
 from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.detection.breaks import COLLAPSED, COMMON, VANISHED
 from driftkeel.core.detection.series import effect_size
 from driftkeel.core.incidents.finding import Finding
-from driftkeel.core.incidents.screening import Screening, ScreeningState
+from driftkeel.core.incidents.screening import Screening
+from driftkeel.core.incidents.screening_state import ScreeningState
 from driftkeel.core.window import Moment
 from driftkeel.monitor.compare.two_sample import Measures, Null, share_deviates
 
@@ -112,8 +113,8 @@ class BatchScreening(Screening):
         np.add.at(found, panel.involved[:, 1], squares * panel.pairs)
         return found[:-2]
 
-    def _memory_of(self, windows: Summaries) -> Memory:
-        memory, width = Memory(), len(self.panel.scope.layout.codings)
+    def _memory_of(self, windows: Summaries) -> KnownValues:
+        memory, width = KnownValues(), len(self.panel.scope.layout.codings)
         memory.widen(width)
         for window in windows:
             self.panel.remember(memory, window, np.arange(width))
@@ -159,7 +160,7 @@ class BatchScreening(Screening):
             collapsed = left < COLLAPSED and size >= 2 * spec["least"][int(rose)]
         if collapsed or size >= spec["gross"][int(rose)]:
             return True
-        return self.panel.checks[index].describe(self._change(index, rose)).telling == Telling.CAUSE
+        return self.panel.checks[index].describe(self._change(index, rose)).specificity == Specificity.CAUSE
 
     def _outliers(self) -> list[Finding]:
         """Real tables hold a few far values by chance. So there must be clearly more, or one that is wild."""

@@ -8,13 +8,15 @@ from scipy import stats
 from sklearn.metrics import mutual_info_score
 
 from driftkeel.core.association import association
-from driftkeel.core.checks.check import Change, Memory, Past, Scope
+from driftkeel.core.checks.check import Change, KnownValues, Past, Scope
+from driftkeel.core.checks.dependence import CANDIDATES, choose_links
 from driftkeel.core.checks.model_reader import ModelReader
 from driftkeel.core.checks.panel import TESTS_PER_SERIES, Panel
 from driftkeel.core.checks.registry import CHECKS
 from driftkeel.core.checks.summariser import Summariser
 from driftkeel.core.columns.coding import learn_coding
 from driftkeel.core.columns.layout import Layout, Segment
+from driftkeel.core.columns.sample import Sample
 from driftkeel.core.columns.window_summary import Period
 from driftkeel.core.window import Window
 
@@ -48,7 +50,7 @@ def window(request):
     panels = {side: Panel(Scope(layout, side, timed=True), 1.0, 0.1) for side in (False, True)}
     summarise = Summariser(layout, panels, frozenset(), None, 0, ModelReader(layout, (), None, None))
     summary = summarise(Window(0, 0, pa.table(frame), 0.0, 60.0))
-    memory = Memory()
+    memory = KnownValues()
     memory.widen(4)
     for panel in panels.values():
         panel.complete(summary, Past(memory, []))
@@ -161,3 +163,27 @@ def test_association_is_linfoots_coefficient():
     np.add.at(table, (a, b), 1)
     assert association(table) == pytest.approx(np.sqrt(1 - np.exp(-2 * mutual_info_score(a, b))), abs=0.003)
     assert association(table) == pytest.approx(0.6, abs=0.02)
+
+
+@pytest.mark.parametrize("aspect", ["location", "spread", "skew", "tails"])
+def test_a_window_knows_its_own_sampling_variance(aspect):
+    """On skewed data, the variance that windows claim is that which they show, or somewhat more."""
+    rng, claimed, shown = np.random.default_rng(0), [], []
+    layout = Layout(codings=[learn_coding("x", "numeric", pa.array(rng.gamma(2, size=4000)))])
+    panel = Panel(Scope(layout, False), 1.0, 0.1)
+    at = next(at for at, key in enumerate(panel.keys) if key.startswith(f"distribution {aspect}"))
+    summarise = Summariser(layout, {False: panel}, frozenset(), None, 0, ModelReader(layout, (), None, None))
+    for number in range(300):
+        summary = summarise(Window(number, 0, pa.table({"x": rng.gamma(2, size=400)}), None, None), (False,))
+        shown.append(summary.measured[False][0, at])
+        claimed.append(panel.specs["variance"][at] / summary.measured[False][1, at])
+    assert 0.8 < np.mean(claimed) / np.var(shown) < 2
+
+
+def test_a_wide_tables_partners_are_among_its_most_correlated_columns():
+    rng = np.random.default_rng(0)
+    values = np.repeat(rng.standard_normal((15, 500)), 2, axis=0) + 0.3 * rng.standard_normal((30, 500))
+    layout = Layout(codings=[learn_coding(str(i), "numeric", pa.array(row)) for i, row in enumerate(values)])
+    pairs, partners = choose_links(layout, Sample(layout, values), list(range(30)))
+    assert [partners[column][0] for column in range(30)] == [column ^ 1 for column in range(30)]
+    assert len(pairs) <= 30 * CANDIDATES

@@ -16,7 +16,7 @@ def run(series, hours=None, rows=1.0, **spec):
     count = series.shape[1]
     specs, detector = np.zeros(count, SPEC), Detector()
     for name, value in (
-        {"variance": 1, "threshold": 5, "gross": 8, "null": np.nan, "natural": True} | spec
+        {"variance": 1, "threshold": 5, "gross": 8, "null": np.nan, "learnable": True} | spec
     ).items():
         specs[name] = value
     detector.arrange(list(map(str, range(count))), np.zeros(count, bool))
@@ -113,6 +113,6 @@ def test_a_step_that_the_series_has_made_before_is_no_break():
     assert not any(alarm.is_break for step, alarm in run(series, gross=3)[0] if step > 100 and alarm.span < 3)
 
 
-def test_a_step_in_a_series_that_wanders_is_a_leap():
+def test_a_step_in_a_series_that_wanders_is_a_regime_change():
     series = 3 * np.random.default_rng(6).standard_normal(120).cumsum() + 100 * (np.arange(120) >= 100)
-    assert [(step, alarm.is_leap) for step, alarm in run(series)[0]] == [(100, True)]
+    assert [(step, alarm.is_regime_change) for step, alarm in run(series)[0]] == [(100, True)]

@@ -36,7 +36,7 @@ def test_everything_else_is_watched_while_it_is_open():
     ]
 
 
-def test_a_leap_on_top_of_an_open_change_is_news():
+def test_a_regime_change_on_top_of_an_open_change_is_news():
     frame = edit(edit(loans(90), "debt", lambda v: v + 2), "debt", lambda v: v * 100, 70 * WINDOW)
     assert [incident.opened_at_window for incident in analyse(frame).incidents][1:] == [71]
 
@@ -196,3 +196,12 @@ def test_a_target_that_never_comes_is_said_to_be_absent():
     report = finished(analyse(loans(20).drop(columns="default")))
     assert report.cannot_judge["relevance"] == "no row has had a 'default' yet"
     assert report.stability["record"] is None
+
+
+@pytest.mark.parametrize(("share", "state"), [(0.03, "settled"), (0.3, "open")])
+def test_a_few_new_categories_in_a_young_stream_settle_and_many_do_not(share, state):
+    drawn = np.random.default_rng(0).random
+    frame = edit(loans(), "region", lambda v: np.where(drawn(len(v)) < share, "isles", v), 20 * WINDOW)
+    incident = only(analyse(frame))
+    assert (incident.severity != "info", incident.state) == (True, state)
+    assert 'a new category, "isles"' in incident.summary

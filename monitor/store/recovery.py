@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from driftkeel.core.checks.registry import CHECKS
 from driftkeel.core.window import Window
 from driftkeel.monitor.analysis.analysis import Analysis
 from driftkeel.monitor.analysis.state import DETECTOR_VERSION
@@ -35,7 +36,9 @@ class AnalysisRun:
 
 
 def detector_of(settings: StreamSettings) -> str:
-    return f"{DETECTOR_VERSION} {settings.model_dump_json(include=TUNING)}"
+    """What a checkpoint must have been made with. Its series are in the order of the checks."""
+    checks = ",".join(check.name for check in CHECKS)
+    return f"{DETECTOR_VERSION} {checks} {settings.model_dump_json(include=TUNING)}"
 
 
 def lacks_windows(catalogue: Catalogue, baseline: Baseline) -> bool:

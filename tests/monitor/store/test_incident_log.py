@@ -1,12 +1,14 @@
 """Ids are never reused, closed incidents never change, and nobody is paged twice."""
 
 import shutil
+import sys
 from contextlib import closing
 
 import msgspec
 import numpy as np
 import pytest
 
+from driftkeel.core.checks.registry import CHECKS
 from driftkeel.core.errors import InputError
 from driftkeel.monitor.store import recovery
 from driftkeel.monitor.store.catalogue import Catalogue
@@ -55,6 +57,13 @@ def change_the_detector(folder, monkeypatch):
     monkeypatch.setattr(recovery, "DETECTOR_VERSION", recovery.DETECTOR_VERSION + 1)
 
 
+def remove_a_check(folder, monkeypatch):
+    fewer = tuple(check for check in CHECKS if check.name != "serial")
+    for name, module in list(sys.modules.items()):
+        if name.startswith("driftkeel.") and vars(module).get("CHECKS") is CHECKS:
+            monkeypatch.setattr(module, "CHECKS", fewer)
+
+
 def damage_the_checkpoints(folder, monkeypatch):
     for path in checkpoint_paths(folder):
         truncate(path)
@@ -70,7 +79,8 @@ def rename_every_field(folder, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "upset", [change_min_effect, change_the_detector, damage_the_checkpoints, rename_every_field]
+    "upset",
+    [change_min_effect, change_the_detector, remove_a_check, damage_the_checkpoints, rename_every_field],
 )
 def test_the_log_and_the_summaries_outlast_the_analysis(original, upset, tmp_path, monkeypatch):
     folder, before = shutil.copytree(original[0], tmp_path / "orders"), original[1]

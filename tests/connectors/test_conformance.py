@@ -74,7 +74,8 @@ def test_a_batch_says_where_it_came_from(rig, reader):
     reader.open(rig.settings)
     while not reader.count:
         batch = reader.step()
-    assert any(rig.settings.get(key, "absent") in batch.origin for key in ("path", "topic", "table"))
+    places = [value for key, value in rig.settings.items() if key != "kind" and isinstance(value, str)]
+    assert any(place in batch.origin for place in places), f"{batch.origin!r} holds none of {places} in full"
 
 
 def test_declared_missing_codes_apply(rig, reader):

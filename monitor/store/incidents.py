@@ -221,7 +221,7 @@ class IncidentLog:
 
         Returns True if that fault was accepted, so that the analysis must accept it too.
         """
-        carried = [entry for entry in self._unfollowed() if _same_fault(entry, new)]
+        carried = [e for e in self._unfollowed() if _same_fault(e, new) and _can_follow(e.incident, new)]
         earlier = [
             entry.incident
             for entry in self.entries.values()
@@ -272,6 +272,11 @@ def _same_fault(entry: LoggedIncident, found: Incident) -> bool:
     return related and (began_by_then or found.opened_at_row <= (logged.closed_at_row or -1))
 
 
+def _can_follow(logged: Incident, found: Incident) -> bool:
+    """A change of the selection only echoes a fault of another kind, and can end while that fault lasts."""
+    return found.kind != "stability" or logged.kind == "stability"
+
+
 def _likeness(entry: LoggedIncident, found: Incident) -> tuple[bool, ...]:
     """A sort key for how well `found` matches an open entry. It is empty if they do not match."""
     logged, is_open = entry.incident, found.state == "open"
@@ -284,7 +289,8 @@ def _likeness(entry: LoggedIncident, found: Incident) -> tuple[bool, ...]:
         and found.state != "accepted"
         and (found.closed_at_row or 0) > logged.opened_at_row
     )
-    if not ((linked or about or same_fault) if is_open else ended):
+    matches = (linked or about or same_fault) if is_open else ended
+    if not (matches and (linked or _can_follow(logged, found))):
         return ()
     return True, is_open, linked, about, same_fault, logged.kind == found.kind
 

@@ -112,6 +112,26 @@ def test_a_carried_incident_ends_with_its_fault(tmp_path, monkeypatch):
         assert delivered(stream) == [("resolved", 1)]
 
 
+@pytest.mark.slow
+def test_a_lasting_break_does_not_end_with_its_echo_in_the_selection(tmp_path):
+    """Only broken rows are left to relearn from, so all that shows is that `age` left the selection."""
+    table, options = steady(130), {"retention": 10, "k": 1}
+    age = table["age"].to_numpy().copy()
+    age[4800:] = np.random.default_rng(1).permutation(age[4800:])
+    table = table.set_column(table.column_names.index("age"), "age", [age])
+    with opened(tmp_path, **options) as stream:
+        push(stream, table[:6000])
+        expire(stream)
+        assert delivered(stream) == [("opened", 1)]
+    for rows in table[6000:8000], table[8000:], None:
+        with opened(tmp_path, min_effect=0.11, **options) as stream:
+            if rows:
+                push(stream, rows)
+            first, *later = settled(stream).incidents
+            assert (first.kind, first.state) == ("relevance", "open")
+    assert [(each.kind, each.severity) for each in later if each.state != "open"] == [("stability", "info")]
+
+
 def test_an_accepted_change_stays_accepted_against_a_reference_when_rows_are_gone(tmp_path):
     table, options = faulty(steady(110), "amount", 25), {"reference": steady(30, seed=5), "retention": 20}
     with opened(tmp_path, **options) as stream:

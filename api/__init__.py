@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from driftkeel.monitor.selection.profiling import profile
     from driftkeel.monitor.selection.stabilities import StabilityResult, stability
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 # Each is imported on first use, because the command line imports this package too.
 _MODULES = {

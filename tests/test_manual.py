@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from driftkeel import __version__
 from driftkeel.connectors.options import ReadOptions
 from driftkeel.connectors.source import SourceContext
 from tests.manual import FENCE, PAGES, ROOT, Terminal, blocks, commands, examples, execute, read
@@ -120,6 +121,13 @@ def test_the_paths_that_the_architecture_names_exist():
     paths = re.findall(r"`((?:core|connectors|dashboards|monitor|tests)/[\w/.]*)`", read(ARCHITECTURE))
     examples_only = {"core/checks/zeros.py", "connectors/sqlite.py"}
     assert {path for path in paths if not (ROOT / path).exists()} == examples_only
+
+
+def test_unreleased_changes_have_a_version_of_their_own():
+    """Otherwise pip takes an earlier release for this one, and installs nothing."""
+    newest, *earlier = re.findall(r"^## (\S+)", read("CHANGELOG.md"), re.MULTILINE)
+    assert newest in ("Unreleased", __version__)
+    assert __version__ not in earlier
 
 
 def words(text):

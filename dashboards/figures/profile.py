@@ -49,7 +49,13 @@ def _draw_tradeoff(profiles: Sequence[Profile], score_label: str, axes: Axes) ->
     for profile, colour in zip(profiles, cycle(SERIES)):
         if profile.score is not None and profile.kuncheva is not None:
             axes.errorbar(
-                profile.kuncheva, profile.score, profile.score_sd, fmt="o", color=colour, elinewidth=1
+                profile.kuncheva,
+                profile.score,
+                profile.score_sd,
+                fmt="o",
+                color=colour,
+                elinewidth=1,
+                label=profile.selector,
             )
             if profile.adjusted is not None:
                 axes.plot(
@@ -58,6 +64,7 @@ def _draw_tradeoff(profiles: Sequence[Profile], score_label: str, axes: Axes) ->
                 axes.plot(profile.adjusted, profile.score, "o", color=colour, fillstyle="none")
     axes.set(xlabel="Kuncheva (hollow: adjusted for redundancy)", ylabel=f"Held-out {score_label} ± sd")
     axes.set(xlim=(min(0, axes.get_xlim()[0]), 1.03), title=f"Score beside stability, k = {profiles[0].k}")
+    legend_below(axes, 2)
 
 
 def summary_panels(report: ProfileReport, k: int) -> PanelGrid:
@@ -65,7 +72,7 @@ def summary_panels(report: ProfileReport, k: int) -> PanelGrid:
     profiles = report.at(k)
     panels = [FigurePanel(partial(draw_sweep, {each.selector: each.frequency for each in profiles}))]
     if any(profile.score is not None and profile.kuncheva is not None for profile in profiles):
-        panels.append(FigurePanel(partial(_draw_tradeoff, profiles, report.score_label)))
+        panels.append(FigurePanel(partial(_draw_tradeoff, profiles, report.score_label), 3))
     height = 1.0 + 0.14 * min(NAMED, max(len(profile.frequency) for profile in profiles))
     panels += [
         FigurePanel(partial(_draw_frequencies, *pair), height) for pair in zip(profiles, cycle(SERIES))

@@ -1,12 +1,12 @@
 // Draws the charts that dashboards/web/charts.py describes, with Observable Plot.
 
 const FONT = 11.5;
-const LETTER = 6.6; // pixels, about
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: `${FONT}px Inter, system-ui, sans-serif` });
 const paint = (colour) => `var(--${colour === "warning" ? "amber" : colour})`;
 const known = (value) => value !== null && value !== undefined;
 const asPercent = d3.format(".3~%");
 const asNumber = (value) => d3.format(value && (Math.abs(value) >= 1e15 || Math.abs(value) < 1e-6) ? ".4~e" : ",.12~r")(value);
-const longest = (labels) => LETTER * Math.max(0, ...labels.map((label) => label.length));
+const longest = (labels) => Math.max(0, ...labels.map((label) => ruler.measureText(label).width));
 const utcFormats = [
   [d3.utcSecond, "%H:%M:%S.%L"],
   [d3.utcMinute, "%H:%M:%S"],
@@ -15,35 +15,48 @@ const utcFormats = [
 ];
 const asTick = (date) => d3.utcFormat(utcFormats.find(([unit]) => unit(date) < date)?.[1] ?? "%Y")(date);
 
+// From a time or a row to pixels. A gap longer than all the time with rows is cut short, to leave that room.
+function shortenGaps([start, end], gaps, width) {
+  const inside = gaps.map((gap) => gap.map((x) => Math.min(Math.max(x, start), end)));
+  const filled = end - start - d3.sum(inside, ([from, to]) => to - from);
+  const cut = inside.filter(([from, to]) => filled > 0 && to - from > filled);
+  const knots = [start, ...cut.flat(), end];
+  const spans = d3.pairs(knots);
+  const reach = [0, ...d3.cumsum(spans, ([from, to], at) => (at % 2 ? filled / 2 : to - from))];
+  const place = d3.scaleLinear(knots, reach.map((x) => (width * x) / (reach.at(-1) || 1))).clamp(true);
+  return { place, pieces: spans.filter(([from, to], at) => at % 2 === 0 && to > from) };
+}
+
 // The horizontal axis that charts over time share: event time in UTC, or rows.
 // A label may reach `overhang` pixels to the left of it.
-function timeAxis({ domain: [start, end], dated, blanks, rules }, width, overhang = Infinity) {
-  const place = (x) => {
-    const inside = Math.min(Math.max(x, start), end);
-    return dated ? new Date(inside * 1000) : inside;
-  };
-  const domain = [place(start), place(end)];
-  const scale = (dated ? d3.scaleUtc : d3.scaleLinear)(domain, [0, width]);
-  const format = dated ? asTick : d3.format(",");
-  const fits = (ticks) => d3.pairs(ticks).every(([a, b]) => scale(b) - scale(a) > longest([format(a), format(b)]) + 10);
-  const hasRoom = (tick) => Math.min(width + 8 - scale(tick), scale(tick) + overhang) > longest([format(tick)]) / 2;
-  const fitting = d3.range(Math.ceil(width / 100) + 1, 0, -1).map((count) => scale.ticks(count).filter(hasRoom)).find(fits) ?? [];
-  const thinned = [2, 3, 4].map((step) => scale.ticks(6).filter(hasRoom).filter((_, at) => at % step === 0)).find(fits) ?? [];
+function timeAxis({ domain: [start, end], dated, gaps, blanks, rules }, width, overhang = Infinity) {
+  const { place, pieces } = shortenGaps([start, end], gaps, width);
+  const format = dated ? (x) => asTick(new Date(x * 1000)) : d3.format(",");
+  const hasRoom = (tick) => Math.min(width + 8 - place(tick), place(tick) + overhang) > longest([format(tick)]) / 2;
+  const roundTimes = (from, to, count) => d3.utcTicks(from * 1000, to * 1000, count).map((date) => date / 1000);
+  const about = (count) => pieces.flatMap(([from, to]) => (dated ? roundTimes : d3.ticks)(from, to, (count * (place(to) - place(from))) / width)).filter(hasRoom);
+  const fits = (ticks) => d3.pairs(ticks).every(([a, b]) => place(b) - place(a) > longest([format(a), format(b)]) + 10);
+  const fitting = d3.range(Math.ceil(width / 100) + 1, 0, -1).map(about).find(fits) ?? [];
+  const thinned = [2, 3, 4].map((step) => about(6).filter((_, at) => at % step === 0)).find(fits) ?? [];
   const ticks = fitting.length >= Math.min(thinned.length, 2) ? fitting : thinned; // one tick gives no scale
-  const gaps = blanks.filter(([from, to]) => from < end && to > start);
-  const wide = gaps.filter(([from, to]) => scale(place(to)) - scale(place(from)) > 56);
+  const seen = blanks.filter(([from, to]) => from < end && to > start);
+  const reason = ([from, to, ...wordings]) => wordings.find((words) => place(to) - place(from) > longest([words]) + 4);
   return {
     place,
-    pixel: (end - start) / width,
-    scale: { type: dated ? "utc" : "linear", domain, axis: null },
-    spell: (x) => (dated ? d3.utcFormat("%-d %b %Y, %H:%M UTC")(place(x)) : `row ${format(Math.round(x))}`),
-    grid: Plot.gridX(ticks, { stroke: paint("rule"), strokeOpacity: 1 }),
-    labels: Plot.axisX(ticks, { tickFormat: format, tickSize: 3, label: null }),
-    blanks: Plot.rectX(gaps, { x1: (gap) => place(gap[0]), x2: (gap) => place(gap[1]), fill: paint("well"), title: (gap) => gap[2], ariaDescription: "blank" }),
-    reasons: Plot.textX(wide, { x: (gap) => place((Math.max(gap[0], start) + Math.min(gap[1], end)) / 2), text: (gap) => gap[2] }),
+    // The ends of a span, moved apart to at least `least` pixels.
+    ends: (from, to, least) => ({ x1: Math.min(place(from), width - least), x2: Math.min(Math.max(place(to), place(from) + least), width) }),
+    scale: { type: "linear", domain: [0, width], axis: null },
+    spell: (x) => (dated ? d3.utcFormat("%-d %b %Y, %H:%M UTC")(x * 1000) : `row ${format(Math.round(x))}`),
+    grid: Plot.gridX(ticks.map(place), { stroke: paint("rule"), strokeOpacity: 1 }),
+    labels: Plot.axisX(ticks.map(place), { tickFormat: (_, at) => format(ticks[at]), tickSize: 3, label: null }),
+    blanks: Plot.rectX(seen, { x1: (gap) => place(gap[0]), x2: (gap) => place(gap[1]), fill: paint("well"), title: (gap) => gap[2], ariaDescription: "blank" }),
+    reasons: Plot.textX(seen.filter(reason), { x: (gap) => (place(gap[0]) + place(gap[1])) / 2, text: reason, ariaDescription: "reason" }),
     rules: Plot.ruleX(rules.filter((x) => x >= start && x <= end), { x: place, stroke: paint("ink"), strokeDasharray: "2 3", title: () => "New baseline" }),
   };
 }
+
+// The points that have this field while neither neighbour does, so that no line or area can show them.
+const lone = (points, field) => points.filter((p, at) => known(p[field]) && !known(points[at - 1]?.[field]) && !known(points[at + 1]?.[field]));
 
 function timeChart(spec, width) {
   const lines = spec.lines.map((line) => ({
@@ -60,6 +73,7 @@ function timeChart(spec, width) {
   const marginLeft = longest(vertical.ticks(4).map(format)) + 12;
   const axis = timeAxis(spec, width - marginLeft - 8);
   const x = (point) => axis.place(point.x);
+  const incidents = spec.marks.map(([from, to, severity]) => ({ ...axis.ends(from, to, 2), colour: paint(severity) }));
   const outside = (p) => spec.flagged && known(p.y) && known(p.low) && (p.y < p.low || p.y > p.high);
   const tip = (p) => [axis.spell(p.x), `${lines[1] ? `${p.name}: ` : ""}${brief(p.y)}`, known(p.low) ? `Band: ${brief(p.low)} to ${brief(p.high)}` : ""];
   return {
@@ -69,17 +83,18 @@ function timeChart(spec, width) {
     marginTop: 10,
     marginBottom: 22,
     x: axis.scale,
+    color: { type: "identity" },
     y: { domain: vertical.domain(), ticks: vertical.ticks(4), tickFormat: format, tickSize: 0, label: null },
     marks: [
       Plot.gridY(vertical.ticks(4), { stroke: paint("rule"), strokeOpacity: 1 }),
-      spec.marks.map(([from, to, severity]) =>
-        Plot.rectX([0], { x1: () => axis.place(Math.min(from, spec.domain[1] - 2 * axis.pixel)), x2: () => axis.place(Math.max(to, from + 2 * axis.pixel)), fill: paint(severity), fillOpacity: 0.11, ariaDescription: "incident" }),
-      ),
+      Plot.rectX(incidents, { x1: "x1", x2: "x2", fill: "colour", fillOpacity: 0.09, ariaDescription: "incident" }),
+      Plot.ruleY(incidents, { x1: "x1", x2: "x2", y: vertical.domain()[1], dy: -3, stroke: "colour", strokeWidth: 3 }),
       lines.map(({ points, colour, dashed }) => [
         Plot.areaY(points, { x, y1: "low", y2: "high", fill: paint(colour), fillOpacity: 0.17 }),
+        Plot.ruleX(lone(points, "low"), { x, y1: "low", y2: "high", stroke: paint(colour), strokeWidth: 8, strokeOpacity: 0.25, ariaDescription: "band" }),
         Plot.ruleX(points, { x, y1: "least", y2: "most", stroke: paint(colour), strokeOpacity: 0.4 }),
         Plot.line(points, { x, y: "y", stroke: paint(colour), strokeWidth: 1.75, strokeDasharray: dashed ? "4 4" : null }),
-        points.length <= 12 ? Plot.dot(points, { x, y: "y", r: 2.2, fill: paint(colour) }) : null,
+        Plot.dot(points.length <= 12 ? points : lone(points, "y"), { x, y: "y", r: 2.2, fill: paint(colour) }),
       ]),
       axis.blanks,
       Plot.dot(points.filter(outside), { x, y: "y", r: 2.6, fill: paint("critical"), ariaDescription: "outside" }),
@@ -95,7 +110,7 @@ const STRIP_MARGINS = { marginLeft: 6, marginRight: 6, marginTop: 0, marginBotto
 
 function stripChart(spec, width) {
   const axis = timeAxis(spec, width - 12, STRIP_MARGINS.marginLeft);
-  const least = (cell) => (cell.colour === "heat" ? 0 : 4 * axis.pixel);
+  const cells = spec.cells.map((cell) => ({ ...cell, ...axis.ends(cell.from, cell.to, cell.colour === "heat" ? 0 : 4) }));
   const shared = { fill: (each) => paint(each.colour), title: "title", href: "href" };
   const inset = spec.cells[0]?.colour === "heat" ? 1 : 5;
   return {
@@ -106,10 +121,10 @@ function stripChart(spec, width) {
     opacity: { type: "identity" },
     marks: [
       inset > 1 ? [axis.grid, axis.blanks] : null,
-      Plot.rectX(spec.cells, {
+      Plot.rectX(cells, {
         ...shared,
-        x1: (cell) => axis.place(Math.min(cell.from, spec.domain[1] - least(cell))),
-        x2: (cell) => axis.place(Math.max(cell.to, cell.from + least(cell))),
+        x1: "x1",
+        x2: "x2",
         fillOpacity: (cell) => cell.opacity ?? 1,
         insetTop: inset,
         insetBottom: inset,
@@ -130,6 +145,13 @@ function axisChart(spec, width) {
 
 // Long labels lose their middle, since names tend to differ at their ends.
 const labelled = (pixels) => ({ lineWidth: pixels / FONT / 1.08, textOverflow: "ellipsis-middle" });
+
+// A phrase that is wider than `pixels` goes on two lines, if they hold it.
+function onTwoLines(label, pixels) {
+  if (longest([label]) <= pixels) return label;
+  const halves = [...label.matchAll(/ /g)].map(({ index }) => [label.slice(0, index), label.slice(index + 1)]);
+  return halves.findLast((lines) => longest(lines) <= pixels)?.join("\n") ?? label;
+}
 
 function barChart({ labels, sides, figures, leading }, width) {
   const [marginLeft, marginRight] = [Math.min(longest(labels) + 14, width * 0.4), longest(figures) + 16];
@@ -157,7 +179,7 @@ function barChart({ labels, sides, figures, leading }, width) {
         }),
       ),
       leading ? Plot.ruleY([leading], { stroke: paint("muted"), insetLeft: -marginLeft, insetRight: -marginRight }) : null,
-      Plot.text(rows, { y: (row) => row + 0.5, text: (row) => labels[row], title: (row) => labels[row], frameAnchor: "left", textAnchor: "end", dx: -8, ...labelled(marginLeft - 4) }),
+      Plot.text(rows, { y: (row) => row + 0.5, text: (row) => onTwoLines(labels[row], marginLeft - 12), lineHeight: 0.9, title: (row) => labels[row], frameAnchor: "left", textAnchor: "end", dx: -8, ...labelled(marginLeft - 4) }),
       Plot.text(rows, { y: (row) => row + 0.5, text: (row) => figures[row], frameAnchor: "right", textAnchor: "end", dx: marginRight - 1, fill: paint("ink") }),
     ],
   };
@@ -168,12 +190,13 @@ function jointChart({ rows, columns, sides }, width) {
     table.flatMap((shares, row) => shares.map((share, column) => ({ side, row, column, share }))),
   ).filter((cell) => known(cell.share));
   const marginLeft = Math.min(longest(rows) + 14, width * 0.3);
+  const marginRight = longest(Object.keys(sides)) + 12;
   const most = d3.max(cells, (cell) => cell.share);
   const place = { fy: "side", x: "column", y: "row" };
   return {
     height: 2 * (rows.length * 22 + 16) + 24,
     marginLeft,
-    marginRight: 46,
+    marginRight,
     marginTop: 4,
     marginBottom: 22,
     padding: 0.04,
@@ -182,7 +205,7 @@ function jointChart({ rows, columns, sides }, width) {
     fy: { domain: Object.keys(sides), label: null, padding: 0.1 },
     opacity: { type: "identity" },
     marks: [
-      Plot.axisX({ tickFormat: (at) => columns[at], fontSize: width < 400 ? 10 : FONT, tickSize: 0, label: null, ...labelled((width - marginLeft - 46) / columns.length) }),
+      Plot.axisX({ tickFormat: (at) => columns[at], fontSize: width < 400 ? 10 : FONT, tickSize: 0, label: null, ...labelled((width - marginLeft - marginRight) / columns.length) }),
       Plot.axisY({ tickFormat: (at) => rows[at], tickSize: 0, label: null, ...labelled(marginLeft - 4) }),
       Plot.cell(cells, { ...place, fill: paint("heat"), fillOpacity: (cell) => 0.03 + (0.5 * cell.share) / most }),
       Plot.text(cells, { ...place, text: (cell) => asPercent(cell.share), fill: paint("ink") }),

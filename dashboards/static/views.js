@@ -116,7 +116,7 @@ async function unpackView(column) {
 }
 
 function showOutage(error) {
-  const since = `What you see is from ${lastAnswer.toLocaleTimeString()}.`;
+  const since = `What you see is from ${d3.utcFormat("%H:%M:%S UTC")(lastAnswer)}.`;
   const refused = "The daemon no longer takes your token. Reload the page to give another.";
   const reason = error?.status === 401 ? refused : error?.status ? error.message : "The daemon does not answer.";
   keepingPlace(() => (byId("outage").textContent = error ? `${reason} ${since}` : ""));

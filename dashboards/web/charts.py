@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from driftkeel.core.incident import Incident
+from driftkeel.core.incident import SEVERITIES, Incident
 from driftkeel.core.stream_history import Series
-from driftkeel.core.wording import whole_percent
+from driftkeel.core.wording import duration, percent, whole_percent
 from driftkeel.dashboards.web.view import Span, View
 
 Numbers = Sequence[float | None] | np.ndarray
@@ -50,6 +50,11 @@ class Line:
     def is_known(self) -> bool:
         return bool(np.isfinite(np.array(self.y, float)).any())
 
+    @property
+    def leaves_band(self) -> bool:
+        y, low, high = (np.array(part, float) for part in (self.y, self.low, self.high))
+        return bool(len(low) and ((y < low) | (y > high)).any())
+
 
 def line_of(view: View, series: Series, colour: str = "accent", factor: float = 1.0) -> Line:
     parts = [factor * part for part in (series.value, series.low, series.high)]
@@ -71,13 +76,23 @@ def _rounded(values: Numbers) -> list[float | None]:
 
 
 def _frame(view: View, domain: Span | None = None, labelled: bool = False) -> dict[str, Any]:
-    blanks = [(*span, "No labels") for span in view.unlabelled if labelled]
+    """A blank has its ends, and then its reason in ever fewer words."""
+    blanks: list[tuple[float | str, ...]] = [(*span, "No labels") for span in view.unlabelled if labelled]
+    blanks += [(start, end, f"No rows for {duration(end - start)}", "No rows") for start, end in view.gaps]
     return {
         "domain": domain or view.domain,
         "dated": view.dated,
-        "blanks": blanks + [(*span, "No rows") for span in view.gaps],
+        "gaps": view.gaps,
+        "blanks": blanks,
         "rules": [view.at(mark.row, mark.time) for mark in view.report.rebaselines[-MOST_MARKS:]],
     }
+
+
+def severity_legend(severities: Iterable[str], shape: str) -> list[tuple[str, str]]:
+    drawn = set(severities)
+    return [
+        (f"{each.capitalize()} incident", f"{shape} {each}") for each in SEVERITIES[::-1] if each in drawn
+    ]
 
 
 def over_time(
@@ -103,11 +118,12 @@ def over_time(
     drawn = [vars(line) | {name: _rounded(getattr(line, name)) for name in fields} for line in lines]
     marks = [(*view.span_of(each), each.severity) for each in incidents[-MOST_MARKS:]]
     spec = {"kind": "time", "lines": drawn, "share": share, "covers": covers, "marks": marks}
-    spec["flagged"] = band == "Expected"
+    spec["flagged"] = flagged = band == "Expected"
     legend = [(line.name, f"stroke {line.colour}{' dashed' * line.dashed}") for line in lines if lines[1:]]
     legend += [(band, "band")] * any(np.isfinite(np.array(line.low, float)).any() for line in lines)
+    legend += [("Outside it", "round critical")] * (flagged and any(line.leaves_band for line in lines))
     legend += [("Range of single windows", "whisker")] * any(len(line.least) for line in lines)
-    legend += [("Incident", f"shade {marks[-1][2]}")] if marks else []
+    legend += severity_legend((severity for _, _, severity in marks), "shade")
     return [Chart(title, spec | _frame(view, domain, labelled), note, legend)]
 
 
@@ -143,8 +159,15 @@ def bars(
         for (name, values), colour in zip(sides.items(), colours, strict=True)
     ]
     figures = [
-        " \N{RIGHTWARDS ARROW} ".join(map(whole_percent, row[-2:]))
+        " \N{RIGHTWARDS ARROW} ".join(map(_figure, row[-2:])) if set(row) != {None} else "too few rows"
         for row in zip(*sides.values(), strict=True)
     ]
     spec = {"kind": "bars", "labels": labels, "sides": drawn, "figures": figures, "leading": leading}
     return Chart(title, spec, note, list(zip(sides, colours, strict=True)))
+
+
+def _figure(share: float | None) -> str:
+    """Rounded as in an incident's sentence, but never to none or all."""
+    if share is None:
+        return "too few"
+    return percent(share) if 0.001 <= share <= 0.999 else whole_percent(share)

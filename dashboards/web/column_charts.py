@@ -27,12 +27,17 @@ def column_charts(view: View, name: str) -> list[Chart]:
 
 
 def _numbers(view: View, name: str, history: ColumnHistory) -> list[Chart]:
-    incidents, x = view.incidents_of.get(name, []), view.middles
+    incidents, x, labelled = view.incidents_of.get(name, []), view.middles, name == view.report.target
     low, median, high = (each.value for each in history.quantiles)
     typical = "The mean on a scale that is logarithmic for large values, so that a few cannot move it."
     return [
         *charts.over_time(
-            view, "Typical value", [line_of(view, history.levels[0])], typical, incidents=incidents
+            view,
+            "Typical value",
+            [line_of(view, history.levels[0])],
+            typical,
+            incidents=incidents,
+            labelled=labelled,
         ),
         *charts.over_time(
             view,
@@ -41,6 +46,7 @@ def _numbers(view: View, name: str, history: ColumnHistory) -> list[Chart]:
             "From a sample of the rows.",
             band="10th to 90th percentile",
             incidents=incidents,
+            labelled=labelled,
         ),
     ]
 
@@ -55,12 +61,14 @@ def _levels(view: View, name: str, history: ColumnHistory) -> list[Chart]:
         share=True,
         covers=(0,),
         incidents=view.incidents_of.get(name, []),
+        labelled=name == view.report.target,
     )
 
 
 def _distribution(view: View, name: str) -> list[Chart]:
     bins, sides = view.history.distributions(name, view.incidents_of.get(name, []))
     note = "Now is the last four windows, and the baseline the normal ones among those before."
+    note += " The figures are of those two." * (len(sides) > 2)
     return [charts.bars("Distribution", bins, dict(sides), note)] if bins else []
 
 

@@ -89,4 +89,4 @@ def _why_without_labels(view: View, start: Moment, end: Moment) -> str:
     why = "labels were too few to learn a baseline" if first else "labels were missing or too few"
     if end == view.history.bounds[-1] and view.report.labels and view.report.labels.waiting_windows:
         why = "labels have not come yet"
-    return f"only for the checks that need labels: {why}"
+    return f"{why}, so only the checks that need none ran"

@@ -6,17 +6,24 @@ from driftkeel.core.incident import Comparison, Incident, Joint, Trace
 from driftkeel.core.wording import first_upper, segment_words
 from driftkeel.dashboards.web import charts
 from driftkeel.dashboards.web.charts import Chart, Line
+from driftkeel.dashboards.web.stream_charts import label_coverage
 from driftkeel.dashboards.web.view import View
+
+ABOUT_VALUES = ("distribution", "quality", "missing")  # kinds whose sentence is of one column's own values
 
 
 def evidence(view: View, incident: Incident) -> list[Chart]:
     """Those that show the change come first."""
     found = _trace(view, incident, incident.trace) if incident.trace and incident.trace.points else []
+    if incident.kind == "labels" and not found:
+        return label_coverage(view, [incident])
     if (comparison := incident.comparison) is None:
         return found
     where = f" where {segment_words(incident.segment)}" if comparison.in_segment and incident.segment else ""
-    if comparison.joint:
-        return [*found, _joint(comparison.column, comparison.joint, where)]
+    joint = comparison.joint
+    # Within a segment the partner can have one value only, which shows no link.
+    if joint and len(joint.bins) > 1 and incident.kind not in ABOUT_VALUES:
+        return [*found, _joint(comparison.column, joint, where)]
     shares = _shares(comparison, where)
     if comparison.outcome is None or not any(comparison.outcome_before + comparison.outcome_after):
         return [*found, shares]
@@ -36,6 +43,7 @@ def _trace(view: View, incident: Incident, trace: Trace) -> list[Chart]:
         view,
         trace.title,
         [Line(trace.title, x, values, lows, highs)],
+        "Each point is a window, drawn at its end.",
         share=trace.share,
         incidents=[incident],
         domain=(start, max(*x, start + 1)),
@@ -72,10 +80,10 @@ def _joint(column: str, joint: Joint, where: str) -> Chart:
     }
     note = (
         f"Each line is a range of {column}, split by {joint.column} into shares that add up to 100%. "
-        "Unrelated columns give equal lines. From a sample."
+        "Unrelated columns give equal lines, and an empty one had too few rows. From a sample."
     )
     return Chart(f"{column} (down) and {joint.column} (across){where}", spec, note)
 
 
 def _source(where: str) -> str:
-    return "From a sample. " if where else ""
+    return "From a sample of the segment, so figures can differ from the sentence's. " if where else ""

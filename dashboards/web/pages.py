@@ -10,7 +10,7 @@ from importlib.resources import files
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from driftkeel.core import wording
 from driftkeel.core.wording import count, number
@@ -72,6 +72,7 @@ _templates.filters.update(
     metric=model_charts.metric_title,
     figure=lambda value: wording.decimal(value, 3) if abs(value) < 10 else number(value),
     arrows=wording.arrows,
+    breakable=lambda name: escape(name).replace("_", Markup("_<wbr>")),
     shell=shlex.quote,
     segment=lambda name: quote(name, safe=""),
 )

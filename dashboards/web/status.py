@@ -24,7 +24,7 @@ class Status:
 
 def problems(view: View) -> dict[str, str]:
     """What keeps rows from being judged or an alert from being sent, by the part that it is in."""
-    report, found = view.report, dict(view.problems)
+    report, found = view.report, {part.replace(":", " "): why for part, why in view.problems.items()}
     share = report.rejected_rows / max(report.rows + report.rejected_rows, 1)
     if share >= MANY_REJECTED:
         why = " `driftkeel quarantine` shows why." * view.live
@@ -46,7 +46,7 @@ def status(view: View) -> Status:
             return Status("warning", "Silent", "No rows are arriving, so a change would go unseen.")
     if incidents:
         return _status_of(incidents, "open incident")
-    if any(period.column is None and period.to_row is None for period in report.mutes):
+    if is_muted(report, None):
         return Status("accent", "Muted", "The stream is muted, so a change would go unseen.")
     if report.rows == 0:
         return Status("accent", "Waiting", "No rows have been stored.")
@@ -94,6 +94,18 @@ def gravest(report: StreamReport) -> list[Incident]:
     return nlargest(1, report.incidents, key=weight)
 
 
+def other_incidents(view: View, leading: list[Incident]) -> list[Incident]:
+    """The newest first. A report's reader wants those that paged before any that did not."""
+    shown = {incident.id for incident in leading}
+    others = [incident for incident in view.report.incidents if incident.id not in shown]
+    return others[::-1] if view.live else worst_first(others)
+
+
+def is_muted(report: StreamReport, column: str | None) -> bool:
+    """Whether a mute of this column is running, or for None of the whole stream."""
+    return any(period.column == column and period.to_row is None for period in report.mutes)
+
+
 def urgency(view: View) -> tuple[int, str]:
     return TONES.index(status(view).tone), view.report.name
 
@@ -110,17 +122,18 @@ def notes_on(report: StreamReport, incident: Incident) -> list[Note]:
 
 
 def ranked_columns(view: View) -> list[str]:
-    """The target, the columns in trouble, the others by relevance, and last those left out."""
+    """The target, the columns in trouble, the others by relevance or evidence, and last those left out."""
     report = view.report
     blamed = {feature for incident in still_open(report.incidents) for feature in incident.features[:1]}
 
-    def interest(column: str) -> tuple[bool, bool, bool, float]:
+    def interest(column: str) -> tuple[bool, bool, bool, float, float]:
         troubled = column in blamed or report.evidence.get(column, 0) >= 1
         return (
             column == report.target,
             troubled,
             column not in report.ignored,
             report.relevance.get(column, 0),
+            report.evidence.get(column, 0),
         )
 
     return sorted(view.columns, key=interest, reverse=True)

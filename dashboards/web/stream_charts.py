@@ -78,6 +78,10 @@ class HeatMap:
     peak: float  # the relevance that gets the strongest colour
     left_out: int
 
+    @property
+    def severities(self) -> set[str]:
+        return {dot["colour"] for row in self.rows for dot in row.spec["dots"]}
+
 
 def heat_map(view: View, most: int = MOST_HEAT_ROWS) -> HeatMap:
     """The features that led an incident, open ones first, and those that have mattered most."""
@@ -139,7 +143,9 @@ def stability(view: View, definition: Definition) -> list[Chart]:
         [high for _, high in bands],
     )
     # A tighter scale would make a wobble look like a slide.
-    return charts.over_time(view, "All history so far", [line], band="In shuffled order", covers=(0.8, 1))
+    return charts.over_time(
+        view, "All history so far", [line], band="Band of shuffled order", covers=(0.8, 1)
+    )
 
 
 def traffic(view: View) -> list[Chart]:
@@ -153,13 +159,17 @@ def traffic(view: View) -> list[Chart]:
     rate = charts.line_of(view, history.rate, factor=wording.UNITS[unit])
     volume = [each for each in incidents if each.kind in ("volume", "duplicates")]
     found = charts.over_time(view, f"Rows per {unit}", [rate], covers=(0,), incidents=volume)
-    if view.report.target:
-        line = Line("Labelled", view.middles, history.labelled)
-        note = "As each window was judged. The newest may still be waiting for theirs." * bool(
-            view.report.labels
-        )
-        found += charts.over_time(view, "Rows with a label", [line], note, share=True, covers=(0, 1))
-    return found
+    return found + label_coverage(view, [each for each in incidents if each.kind == "labels"])
+
+
+def label_coverage(view: View, incidents: Sequence[Incident]) -> list[Chart]:
+    if not (view.report.target and view.history.bounds):
+        return []
+    line = Line("Labelled", view.middles, view.history.labelled)
+    note = "As each window was judged. The newest may still be waiting for theirs." * bool(view.report.labels)
+    return charts.over_time(
+        view, "Rows with a label", [line], note, share=True, covers=(0, 1), incidents=incidents
+    )
 
 
 def segment_shares(view: View, most: int = 4) -> list[Chart]:

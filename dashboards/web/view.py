@@ -93,11 +93,16 @@ class View:
 
     @cached_property
     def unlabelled(self) -> list[Span]:
-        """The runs of stretches in which no row has a label."""
+        """The runs of stretches in which no row has a label, less the gaps."""
         runs: list[Span] = []
         for (start, end), share in zip(self.stretches, self.history.labelled, strict=True):
             if self.report.target and not share:
                 runs.append((runs.pop()[0] if runs and runs[-1][1] == start else start, end))
+        for low, high in self.gaps:
+            sides = [
+                side for start, end in runs for side in ((start, min(end, low)), (max(start, high), end))
+            ]
+            runs = [(start, end) for start, end in sides if start < end]
         return runs
 
     @cached_property

@@ -1,6 +1,7 @@
 """The pages in Chromium, from made-up reports. test_end_to_end.py has those of a real daemon and replay."""
 
 import subprocess
+from dataclasses import replace
 from html import escape
 from http.server import BaseHTTPRequestHandler
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import driftkeel
+from driftkeel.core.incident import Highlight
 from driftkeel.dashboards.figures.panels import FigurePanel, PanelGrid
 from driftkeel.dashboards.figures.style import short_label
 from driftkeel.dashboards.web import pages
@@ -89,6 +91,31 @@ def test_bars_and_incidents_are_drawn_to_scale(page, show):
     whole, onset = lane.bounding_box(), lane.locator("rect").first.bounding_box()
     assert (onset["x"] - whole["x"]) / whole["width"] == pytest.approx(120 / 160, 0.02)
     expect(page.locator('#incident-2 [aria-description="outside"] circle')).to_have_count(8)
+
+
+def test_a_band_that_was_measured_only_now_and_then_is_drawn(page, show):
+    past = report().timeline
+    points = [each if at % 40 == 0 else replace(each, bands={}) for at, each in enumerate(past.stability)]
+    show(pages.render_report(View(report(timeline=replace(past, stability=points)))))
+    expect(page.locator('#stability-record [aria-description="band"] line')).to_have_count(3)
+
+
+def test_no_label_reaches_out_of_its_chart(page, show):
+    page.set_viewport_size({"width": 390, "height": 844})
+    shares = replace(incident().trace, share=True)
+    show(pages.render_report(View(report(incidents=[incident(trace=shares)]))))
+    overhang = """text => {
+        const [own, box] = [text, text.closest(".chart")].map(each => each.getBoundingClientRect());
+        return Math.max(box.left - own.left, own.right - box.right);
+    }"""
+    assert page.locator(".chart text").evaluate_all(f"all => Math.max(...all.map({overhang}))") < 1
+
+
+def test_a_range_too_long_for_a_phones_margin_keeps_both_its_ends(page, show):
+    page.set_viewport_size({"width": 390, "height": 844})
+    named = replace(incident().comparison, highlights=[Highlight("between 2,344.9 and 3,849.7", 0.1, 0.2)])
+    show(pages.render_report(View(report(incidents=[incident(comparison=named)]))))
+    expect(page.locator(".bars tspan")).to_have_text(["between 2,344.9", "and 3,849.7"])
 
 
 def test_names_with_a_common_start_can_be_told_apart_on_a_phone(page, show):

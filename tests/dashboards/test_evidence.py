@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import driftkeel
 from driftkeel.core import recording
-from driftkeel.dashboards.web import coverage, stream_charts
+from driftkeel.dashboards.web import coverage, pages, stream_charts
 from driftkeel.dashboards.web.column_charts import column_charts
 from driftkeel.dashboards.web.incident_charts import evidence
 from driftkeel.dashboards.web.status import replay_status
@@ -99,14 +99,30 @@ def test_stretches_without_labels_or_rows_are_blank_and_listed():
     view = replayed(frame)
     assert view.report.cannot_judge["relevance"] == "no label has come for the last 48 windows"
     start = frame["at"][0].timestamp()
-    blanks = {
-        why: ((a - start) / 3600, (b - start) / 3600)
-        for a, b, why in stream_charts.heat_map(view).rows[0].spec["blanks"]
-    }
-    assert blanks["No labels"] == pytest.approx((12, 60 + 2880), abs=0.01)
-    assert blanks["No rows"] == pytest.approx((30, 30 + 2880), abs=0.01)
+    blanks = [
+        (round((a - start) / 3600), round((b - start) / 3600), why)
+        for a, b, why, *_ in stream_charts.heat_map(view).rows[0].spec["blanks"]
+    ]
+    assert blanks == [(12, 30, "No labels"), (2910, 2940, "No labels"), (30, 2910, "No rows for 120 days")]
     listed = [f"{each.what}: {each.why}" for each in coverage.omissions(view)]
-    assert any("(19,200 rows): only for the checks that need labels" in each for each in listed)
+    assert any("(19,200 rows): labels were missing" in each for each in listed)
+    (labels,) = (evidence(view, each) for each in view.report.incidents if each.kind == "labels")
+    assert labels[0].spec["lines"][0]["y"] == [1] * 12 + [0] * 48
+
+
+@pytest.mark.slow
+def test_a_long_gap_is_named_and_leaves_the_rows_most_of_the_axis(page, show):
+    frame = plain().copy()
+    frame.loc[30 * WINDOW :, "at"] += pd.Timedelta(days=120)
+    show(pages.render_report(replayed(frame)))
+    chart = page.locator("#segments .chart")
+    expect(chart.locator('[aria-description="reason"]')).to_have_text("No rows for 120 days")
+    assert (
+        chart.locator('[aria-description="blank"]').bounding_box()["width"]
+        < chart.bounding_box()["width"] / 3
+    )
+    for day in ("3 Mar", "2 Jul"):
+        expect(chart.locator('[aria-label="x-axis tick label"]')).to_contain_text(day)
 
 
 def test_a_quiet_report_says_what_it_did_not_judge():
@@ -152,6 +168,8 @@ def agrees(view, incident):
         assert ((points[:, 0] < points[:, 1]) | (points[:, 0] > points[:, 2])).any(), text
     if comparison is None:
         return 0
+    if incident.kind in ("distribution", "quality", "missing"):
+        assert evidence(view, incident)[-1].title.endswith(f"by {comparison.column}"), text
     assert not {"other", "the rest"} & set(comparison.bins)
     rows = dict(zip(comparison.bins, comparison.after, strict=True))
     rows |= {each.label: each.after for each in comparison.highlights}
@@ -169,7 +187,8 @@ def agrees(view, incident):
         assert 100 * rows[label] == pytest.approx(float(share), abs=0.5), text
     if re.search(r"move together|closely linked|(goes|closely) with", text) and incident.kind == "dependence":
         assert {comparison.column, comparison.joint.column} <= set(re.findall(r"\w+", text))
-        assert comparison.joint.column in evidence(view, incident)[1].title
+        if comparison.joint.bins[1:]:
+            assert comparison.joint.column in evidence(view, incident)[1].title
     return len(claims)
 
 
@@ -191,17 +210,21 @@ def test_new_categories_and_a_repeated_value_have_their_own_rows(page, show):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "time", "broken"),
-    [("nycflights13_flights", "time_hour", "dest"), ("hotel_bookings", None, "country")],
+    ("name", "time", "target", "broken"),
+    [("nycflights13_flights", "time_hour", None, "dest"), ("hotel_bookings", None, "is_canceled", "country")],
 )
-def test_each_chart_agrees_with_its_sentence_on_a_real_stream(shared, page, show, name, time, broken):
+def test_each_chart_agrees_with_its_sentence_on_a_real_stream(shared, page, show, name, time, target, broken):
     frame = pd.read_parquet(shared / f"data/streams/{name}.parquet")
     frame = (frame.sort_values(time, kind="stable") if time else frame)[:70_000].reset_index(drop=True)
     frame[broken] = frame[broken].astype("string")
     frame.loc[50_000:56_000, broken] = frame[broken].str.lower()
-    result = driftkeel.replay(frame, time=time, window="1d" if time else 1000)
+    result = driftkeel.replay(frame, target, time=time, window="1d" if time else 1000)
     view = View(result.report, result.history)
     assert sum(agrees(view, each) for each in result.incidents if each.trace) > 0
     show(result.to_html())
     page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     expect(page.locator(".chart:not(:has(svg))")).to_have_count(0)
+    for each in result.incidents:
+        shares = re.findall(rf"{SHARE} -> {SHARE} of rows", each.summary.partition(";")[0])
+        for before, after in shares if each.comparison and not each.comparison.in_segment else []:
+            expect(page.locator(f"#incident-{each.id} .bars").last).to_contain_text(f"{before}% → {after}%")

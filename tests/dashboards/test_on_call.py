@@ -170,10 +170,19 @@ def test_download_mute_and_rebaseline_with_notes_that_outlast_a_restart(site, pa
     incident = page.locator("#incident-2")
     incident.get_by_role("button", name="Show example rows").click()
     expect(incident.locator(".examples td:first-child")).to_have_text(["missing"] * 10)
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 700, "height": 1000})
+    assert incident.locator(".examples .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
+    page.emulate_media(media="screen")
     with page.expect_download() as download:
         incident.get_by_role("button", name="Download CSV").click()
     with download.value.path().open() as file:
         assert [row["age"] for row in csv.DictReader(file)] == [""] * 6 * WINDOW
+
+    page.get_by_role("button", name="Mute the stream").click()
+    expect(page.locator("#judged")).to_contain_text("the stream is muted until")
+    page.get_by_role("button", name="End the running mute").click()
+    expect(page.locator("#judged")).not_to_contain_text("is muted until")
 
     page.on("dialog", lambda dialog: dialog.accept())
     for form, note in (("Mute age", "vendor is on it"), ("Rebaseline", "model v2 & co")):
@@ -188,4 +197,4 @@ def test_download_mute_and_rebaseline_with_notes_that_outlast_a_restart(site, pa
     document = site.daemon.settled("other")
     notes = [(each["text"], each["column"], each["incidents"]) for each in document["notes"]]
     assert notes == [("vendor is on it", "age", []), ("model v2 & co", None, [1, 2])]
-    assert (document["mutes"][0]["column"], len(document["rebaselines"])) == ("age", 1)
+    assert (document["mutes"][-1]["column"], len(document["rebaselines"])) == ("age", 1)

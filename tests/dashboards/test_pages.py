@@ -5,14 +5,15 @@ from datetime import UTC, datetime
 import pytest
 
 from driftkeel.core import wording
-from driftkeel.core.incident import Comparison
+from driftkeel.core.incident import Comparison, Joint
 from driftkeel.core.report import DEFINITIONS, StabilityPoint, StreamReport, Timeline
 from driftkeel.dashboards.figures.axes import stream_ticks
 from driftkeel.dashboards.figures.stream import stream_figure
 from driftkeel.dashboards.web import pages, stream_charts
+from driftkeel.dashboards.web.incident_charts import evidence
 from driftkeel.dashboards.web.status import status
 from driftkeel.dashboards.web.view import View
-from tests.dashboards.reports import START, incident, large_report, live, report
+from tests.dashboards.reports import START, comparison, incident, large_report, live, report
 
 
 def text_of(html):
@@ -77,8 +78,43 @@ def test_a_report_leads_with_its_worst_incident_even_if_that_ended():
     assert text.index("channel stopped") < text.index("amount stopped")
 
 
+def test_a_report_folds_away_no_page_while_it_lists_an_info():
+    severities = ["critical", "warning", *["info"] * 12]
+    history = report(
+        incidents=[incident(n, closed=130, severity=each) for n, each in enumerate(severities, 1)]
+    )
+    offline, page = pages.render_report(View(history)), pages.render_stream(live(history))
+    assert offline.index('id="incident-2"') < offline.index('id="incident-14"') < offline.index('id="older"')
+    assert page.index('id="incident-14"') < page.index('id="older"') < page.index('id="incident-2"')
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "drawn"),
+    [("dependence", 2, "joint"), ("dependence", 1, "bars"), ("distribution", 2, "bars")],
+)
+def test_two_columns_are_drawn_together_only_where_that_shows_the_change(kind, values, drawn):
+    table = [[1 / values] * values]
+    joint = Joint("channel", ["web", "app"][:values], ["any"], table, table)
+    linked = incident(kind=kind, comparison=replace(comparison("amount"), joint=joint))
+    assert evidence(live(), linked)[1].spec["kind"] == drawn
+
+
+def test_bars_are_rounded_as_sentences_are_and_a_legend_names_every_mark():
+    rare = Comparison("amount", ["a", "b", "c"], [0.015, 0.00001, 0.5], [0.069, 0, 0.5])
+    rare = replace(rare, outcome="y", outcome_before=[0.3, None, 1], outcome_after=[None, None, 1])
+    trace, outcomes, shares = evidence(live(), incident(comparison=rare))
+    assert shares.spec["figures"] == ["1.5% → 6.9%", "<0.1% → 0%", "50% → 50%"]
+    assert outcomes.spec["figures"] == ["30% → too few", "too few rows", "100% → 100%"]
+    assert [words for words, _ in trace.legend] == ["Expected", "Outside it", "Critical incident"]
+
+
+def test_a_stream_without_a_target_promises_no_relevance():
+    text = text_of(pages.render_report(View(report(target=None, relevance={}, timeline=Timeline()))))
+    assert "relevance" not in text.partition("How each of")[2].lower()
+
+
 def test_what_fails_in_the_daemon_is_never_quiet_and_never_hidden_by_an_incident():
-    problems = {"webhook team": "The webhook answered with status 503."}
+    problems = {"webhook:team": "The webhook answered with status 503."}
     quiet, troubled = (live(report(incidents=own), problems=problems) for own in ([], [incident()]))
     assert (status(quiet).label, status(troubled).label) == ("Needs attention", "Critical")
     for html in (pages.render_stream(quiet), pages.render_stream(troubled), pages.render_overview([quiet])):
@@ -148,6 +184,12 @@ def test_the_figure_has_those_ticks():
     below = stream_figure(report()).axes[1]
     labels = [label.get_text() for label in below.get_xticklabels()]
     assert dict(zip(below.get_xticks(), labels, strict=True)) == stream_ticks(report())[1]
+
+
+def test_a_band_without_width_is_told_as_one_figure():
+    text = text_of(pages.render_stream(live(report(bands=dict.fromkeys(DEFINITIONS, (0.84, 0.84))))))
+    assert "0.91 Expected 0.840" in text
+    assert "0.84 As expected" in text
 
 
 def test_evidence_past_the_threshold_shows_as_full():

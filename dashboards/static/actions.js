@@ -61,7 +61,8 @@ async function showExamples(number) {
   const table = box.append("div").attr("class", "scroll").attr("tabindex", 0).append("table");
   table.append("thead").append("tr").selectAll().data(columns).join("th").text(String);
   const cells = table.append("tbody").selectAll().data(rows).join("tr").selectAll().data((row) => row).join("td");
-  cells.classed("muted", (cell) => cell === null).classed("number", (cell) => Number.isFinite(Number(cell))).text((cell) => cell ?? "missing");
+  cells.classed("whole", (cell) => String(cell).length < 10); // on paper, only a longer value may break
+  cells.classed("muted", (cell) => cell === null).text((cell) => cell ?? "missing");
 }
 
 async function download({ download: query, file }) {

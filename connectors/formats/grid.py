@@ -67,10 +67,17 @@ def find_header(rows: Sequence[Row], name: str) -> int:
     ]
     header = max(above, key=lambda number: _names(rows[number])) if above else next(iter(wide), 0)
     if _is_data(rows[header], rows[-1]):
+        if header and typical == 2 and _names_a_series(rows[header - 1]):
+            return header - 1
         raise InputError(
             f"{name} has no header: its first row holds numbers. Add a line that names the columns."
         )
     return header
+
+
+def _names_a_series(row: Row) -> bool:
+    """An unnamed index and one column, which is as empty as a title."""
+    return len(row) == 2 and is_blank(row[:1])
 
 
 def _is_comment(row: Row) -> bool:

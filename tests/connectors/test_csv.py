@@ -169,6 +169,10 @@ def test_the_header_is_found_and_its_names_made_distinct(read, text, names):
     assert read(text).table.column_names == names
 
 
+def test_one_column_beside_an_unnamed_index_has_a_header(read):
+    assert read(",score\n0,0.5\n1,0.25\n2,0.75\n").table["score"].to_pylist() == [0.5, 0.25, 0.75]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [("", "no rows"), ("a,b\n", "no rows"), ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "no header")],

@@ -62,7 +62,10 @@ def measure(plan: Plan, window: Rows) -> Measured:
     sample, layout = window.sample, plan.scope.layout
     # A column may wander a little below zero, as a temperature does, unless its values pile up there.
     scales = plan.cached(
-        lambda: [(c.scale * c.unit, c.scale * c.unit * (_lowest(c) != 0)) for c in layout.codings]
+        lambda: [
+            (c.scale * c.unit, c.scale * c.unit * (_lowest(c) != 0), NEAR_STEPS * c.step)
+            for c in layout.codings
+        ]
     )
     values, rows = _reaches(window.numbers, sample.ordered, scales, window.values.shape[1])
     return plan.pick(values), plan.pick(rows)
@@ -70,7 +73,8 @@ def measure(plan: Plan, window: Rows) -> Measured:
 
 @kernel
 def _reaches(sketches: Records, ordered: Floats, scales: Floats, count: int) -> tuple[Floats, Floats]:
-    """By column and aspect. `scales` has each column's deviation, and how far below zero it may go."""
+    """By column and aspect. `scales` has each column's deviation, how far below zero it may go, and how far
+    if one repeated value is all that is negative, as a default code is."""
     values, rows = np.zeros((len(sketches), 4)), np.zeros((len(sketches), 4))
     for column in range(len(sketches)):
         sketch = sketches[column]
@@ -79,7 +83,10 @@ def _reaches(sketches: Records, ordered: Floats, scales: Floats, count: int) -> 
             values[column, side] = math.log(abs(sketch.extreme[side] - decile) + scales[column, 0])
             rows[column, side] = sketch.sampled >= FEWEST_ROWS
         values[column, 2], rows[column, 2] = sketch.infinite > 0, 1  # one is enough
-        values[column, 3] = sketch.negative * (sketch.extreme[0] < -scales[column, 1]) / count
+        allowed = scales[column, 1]
+        if sketch.negative == sketch.at_extreme[0] > 1:
+            allowed = min(allowed, scales[column, 2])
+        values[column, 3] = sketch.negative * (sketch.extreme[0] < -allowed) / count
         rows[column, 3] = count
     return values, rows
 
@@ -158,6 +165,22 @@ def describe(change: Change) -> Sentence:
     return Sentence("quality", f"{change.name} {text}", Specificity.SIGNATURE)
 
 
+def classify(change: Change, sample: Floats) -> Ints:
+    """Whether a value has a new sign, or is far outside those before."""
+    values, low, high = sample[change.statistic.column], change.was.low, change.was.high
+    if change.statistic.aspect == "negative":
+        return np.asarray(values < 0, np.int64)
+    return np.asarray(np.abs(values - (low + high) / 2) > (0.5 + BEYOND) * (high - low), np.int64)
+
+
 CHECK = Check(
-    "outliers", "quality", tuple(TOLERANCES), plan, describe, measure, exempt=exempt, remember=remember
+    "outliers",
+    "quality",
+    tuple(TOLERANCES),
+    plan,
+    describe,
+    measure,
+    exempt=exempt,
+    remember=remember,
+    classify=classify,
 )

@@ -34,6 +34,7 @@ from driftkeel.core.wording import correlations, percents, quoted
 
 ASPECTS = ("trend", "bend", "gap", "level", "levels")
 MOST_LEVELS = 12
+WEAK = 0.2  # a correlation that the world may wear away by itself
 
 
 def plan(scope: Scope) -> Iterator[Statistic]:
@@ -53,6 +54,7 @@ def plan(scope: Scope) -> Iterator[Statistic]:
                     null=0.0 if aspect == "trend" else math.nan,
                     variance=1.0,
                     fitted=aspect == "levels",
+                    lasting=WEAK,
                 )
                 yield Statistic(aspect, tolerance, column, outcome.index, level, contrast)
 

@@ -19,7 +19,9 @@ from driftkeel.core.detection.series import effect_size
 from driftkeel.core.detection.state import BREAK, KEPT, QUIET, REGIME_CHANGE, SHIFT, STEADY
 
 FAR = 5.0
+SUDDEN = 2  # observations in which a step is whole
 COLLAPSED = 0.25  # what is left of a series' distance from its null level, below which it has collapsed
+WEAKENED = 0.35  # the same over all steps since the onset, above which it has not
 VANISHED, COMMON = 0.03, 0.08  # the same for a share, which must have been this large
 
 
@@ -27,7 +29,7 @@ VANISHED, COMMON = 0.03, 0.08  # the same for a share, which must have been this
 def classify(series: Record, spec: Record, before: float, rose: bool, span: int, step: int) -> int:
     """The kind of a departure from `before` over the last `span` steps, or QUIET if the envelope holds it."""
     rows, kind = series.baseline.rows, QUIET
-    held, total, length = math.inf, 0.0, 0
+    held, total, length, overall = math.inf, 0.0, 0, _mean_level(series, span, step)
     for age in range(min(span, KEPT)):
         at = (step - age) % KEPT
         if not series.rows[at] or length == LENGTHS:
@@ -40,14 +42,30 @@ def classify(series: Record, spec: Record, before: float, rose: bool, span: int,
             length + 1,
         )
         if exceeds(series.envelope, spec, held, int(rose), length):
-            kind = max(
-                kind, _kind(series, spec, before + season, total / length + season, length, span - age <= 2)
+            after = total / length + season
+            found = _kind(
+                series, spec, before + season, after, overall + season, length, span - age <= SUDDEN
             )
+            kind = max(kind, found)
     return kind
 
 
 @inner_kernel
-def _kind(series: Record, spec: Record, before: float, after: float, length: int, sudden: bool) -> int:
+def _mean_level(series: Record, span: int, step: int) -> float:
+    """Of the last `span` steps but the first, in which the change may have begun."""
+    total = count = 0.0
+    for age in range(max(min(span, KEPT) - 1, 1)):
+        at = (step - age) % KEPT
+        if series.rows[at]:
+            total, count = total + series.value[at] - series.season[at], count + 1
+    return total / count
+
+
+@inner_kernel
+def _kind(
+    series: Record, spec: Record, before: float, after: float, overall: float, length: int, sudden: bool
+) -> int:
+    """`after` is the mean of the last `length` observations, and `overall` that since the onset."""
     effect, side = abs(effect_size(spec, before, after)), int(after > before)
     deviation = math.sqrt(model.variance(series.baseline, spec, before, series.baseline.rows))
     if spec.gross[side] == 0 and effect >= spec.least[side]:
@@ -61,7 +79,11 @@ def _kind(series: Record, spec: Record, before: float, after: float, length: int
     if spec.share:
         collapsed = left < VANISHED and height >= COMMON
     else:
-        collapsed = left < COLLAPSED and effect >= 2 * spec.least[side] and clearance >= FAR / 2
+        # Of a weakened link's many windows, a few will look like none at all.
+        weakened = (overall - spec.null) * math.copysign(1.0, before - spec.null) / height > WEAKENED
+        collapsed = (
+            left < COLLAPSED and not weakened and effect >= 2 * spec.least[side] and clearance >= FAR / 2
+        )
     if collapsed and (length > BRIEF or series.overdispersion < STEADY or clearance >= 2 * FAR):
         return BREAK if clearance >= FAR or series.overdispersion < 1 - STEADY else REGIME_CHANGE
     if (

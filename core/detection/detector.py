@@ -7,7 +7,7 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, Mask, Records
 from driftkeel.core.detection import sequential
-from driftkeel.core.detection.baseline import SEASONS, SMOOTHERS
+from driftkeel.core.detection.baseline import CLIP, SEASONS, SMOOTHERS
 from driftkeel.core.detection.state import KEPT, REGIME_CHANGE, SERIES
 
 
@@ -143,6 +143,10 @@ class Detector:
     def observed(self, steps: int) -> Mask:
         """Which series had a value in the last steps."""
         return np.asarray(self.states["rows"][:, self._last(steps)].any(axis=1))
+
+    def surprised(self, steps: int) -> Mask:
+        """Which series had a forecast error of over CLIP standard deviations in the last steps."""
+        return np.asarray((np.abs(self.states["score"][:, self._last(steps)]) > CLIP).any(axis=1))
 
     def departures(self, steps: int) -> Floats:
         """How far each series has been from normal over the last steps, in standard errors."""

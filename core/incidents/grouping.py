@@ -46,7 +46,8 @@ class Group:
         if schema := [finding for finding in findings if finding.kind == "schema" and finding.is_break]:
             return schema
         first = max(finding.precedence for finding in findings)
-        return sorted((f for f in findings if f.precedence == first), key=lambda finding: -finding.effect)
+        findings = [finding for finding in findings if finding.precedence == first]
+        return sorted(findings, key=lambda f: (f.is_break and f.onset.window > self.opened, -f.effect))
 
     @property
     def stands_alone(self) -> bool:
@@ -116,10 +117,12 @@ def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked)
 
 
 def _began_later(finding: Finding, group: Group, layout: Layout) -> bool:
-    """A cause does not follow its effects. So if a feature's values break after an incident has opened, only
-    a fault of that column, of the same kind or of the rows can be behind both."""
-    if not finding.is_break or finding.precedence < Precedence.VALUES or finding.onset.window <= group.opened:
+    """A cause does not follow its effects. So if the rows or a feature's values break after an incident has
+    opened, only a fault of that column, of the same kind or of the rows can be behind both."""
+    if not finding.is_break or finding.precedence < Precedence.VOLUME or finding.onset.window <= group.opened:
         return False
+    if not group.pages:
+        return True
     related = (f.kind in (finding.kind, "schema") or f.precedence in OF_ALL_ROWS for f in group.breaks)
     return not (_of_outcome(finding, layout) or same_column(finding, group) or any(related))
 

@@ -23,14 +23,18 @@ class Localiser:
         """The account to lead with, and its segment."""
         change = lead.change
         gone = lead.finding.precedence == Precedence.MIX and not lead.finding.rose  # such rows are nowhere
-        if change is None or change.statistic.column < 0 or gone:
+        of_labels = lead.finding.precedence == Precedence.LINKS and lead.finding.columns == [
+            self.layout.target
+        ]
+        if change is None or change.statistic.column < 0 or gone or of_labels:
             return lead, lead.finding.segment
         own = [f for f in group.breaks or group.findings if f.columns[:1] == [change.statistic.column]]
         texts = [*self.writer.write_all(own, lead.finding.onset.window), lead]
         changes = [(each.change, each.check) for each in texts if each.change and each.check]
         whole = [each for each in texts if not each.of_segment]
         suspects = [] if whole else [self.layout.segments[each.statistic.segment] for each, _ in changes]
-        location = segmentation.locate(change, changes, suspects, self.columns)
+        signature = lead.check if lead.sentence.kind in ("quality", "missing") else None
+        location = segmentation.locate(change, changes, suspects, self.columns, signature)
         if (
             location and lead.of_segment and lead.finding.kind == "performance"
         ):  # its figures are its segment's

@@ -8,7 +8,7 @@ condition is added if it passes the same test within the first.
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,14 +33,19 @@ MOST_COLUMNS = 64  # that are searched
 class Location:
     conditions: list[Segment]
     gain: float
-    confined: bool
+    confined: bool  # whether the column is unchanged elsewhere
 
 
 def locate(
-    change: Change, others: Sequence[tuple[Change, Check]], suspects: Collection[Segment], columns: list[int]
+    change: Change,
+    others: Sequence[tuple[Change, Check]],
+    suspects: Collection[Segment],
+    columns: list[int],
+    signature: Check | None = None,
 ) -> Location | None:
     """`others` are the column's changes, each of which may show in classes of its own. `suspects` are
-    segments whose statistics changed while the whole column's did not."""
+    segments whose statistics changed while the whole column's did not. `signature` is the check of `change`,
+    if that is of faulty values."""
     before, after = change.before.sample, change.after.sample
     layout = change.scope.layout
     columns = [column for column in columns if column != change.statistic.column][:MOST_COLUMNS]
@@ -56,7 +61,11 @@ def locate(
     codes = _codes(layout, sample, columns)
     first = _best(systems, periods, codes, suspects)
     if first is None or not (suspects or first.confined):
-        return None
+        if not (signature and signature.classify):
+            return None
+        # A column that wanders has changed everywhere, and yet its faulty values may be in one segment.
+        first = _best([_numbered(signature.classify(change, sample))], periods, codes, ())
+        return replace(first, confined=False) if first and first.confined else None
     segment = first.conditions[0]
     rows = codes.pop(segment.column) == segment.code
     second = _best(

@@ -12,6 +12,7 @@ import numpy as np
 from driftkeel.core.arrays import Ints, Mask
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.checks.performance import is_slight
+from driftkeel.core.detection.breaks import SUDDEN
 from driftkeel.core.detection.detector import Alarm, Detector
 from driftkeel.core.detection.state import STEADY
 from driftkeel.core.incidents.screening_state import Variability
@@ -43,12 +44,22 @@ class Triage:
         """Whether so many columns are shifting at once that the population has changed."""
         states, own = self._detector.states, self._numbers
         moving = np.abs(states["evidence"][own]) > self._panel.specs["threshold"][own] * MOVING
-        by_column = np.bincount(self._sources, moving | (states["alarm"][own] > 0))
+        return self._in_many_columns(moving | (states["alarm"][own] > 0))
+
+    def _in_many_columns(self, chosen: Mask) -> bool:
+        by_column = np.bincount(self._sources, chosen)
         return bool(np.count_nonzero(by_column) >= max(WIDESPREAD * len(by_column), FEWEST_WIDESPREAD))
+
+    def _jumps_alone(self, alarm: Alarm) -> bool:
+        """A population that has been moving for a while does not explain a sudden step that few columns
+        take."""
+        if self._panel.scope.labelled or alarm.span > SUDDEN:
+            return False
+        return not self._in_many_columns(self._detector.surprised(SUDDEN + 1)[self._numbers])
 
     def is_only_shift(self, alarm: Alarm, stream: Variability, widespread: bool) -> bool:
         """Of an alarm that the detector took for a break."""
-        if widespread and self._follows_population[alarm.series]:
+        if widespread and self._follows_population[alarm.series] and not self._jumps_alone(alarm):
             return True
         if not stream.steady and self._follows_inputs[alarm.series]:
             return True

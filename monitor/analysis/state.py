@@ -24,7 +24,7 @@ from driftkeel.monitor.analysis.selection import Growth
 from driftkeel.monitor.analysis.warm_up import WarmUp
 
 # Raise it whenever a stored State would be misread, or the same windows would give other incidents.
-DETECTOR_VERSION = 4
+DETECTOR_VERSION = 5
 RECORDS = {"series": SERIES, "numbers": NUMBERS}
 
 

@@ -11,6 +11,9 @@ from driftkeel.core.columns.values import Column, as_finite, as_text, one_array
 from driftkeel.core.performance.reading import TRUTHS, list_numbers, places, spellings
 from driftkeel.core.performance.scales import PROBABILITY, Scale
 from driftkeel.core.performance.task import Task
+from driftkeel.core.wording import quoted
+
+CHANCES = {"percentage": "the chance, in percent,", "logit": "the log-odds"}  # by scale
 
 
 @dataclass(frozen=True)
@@ -62,22 +65,25 @@ class Relation:
         guesses[others] += np.not_equal(*sides)
         return guesses
 
-    def describe(self) -> str:
+    def describe(self, target: str) -> str:
         """A sentence for the user, who can then see a wrong guess."""
-        subject = ", ".join(self.columns)
+        subject, scale = ", ".join(self.columns), self.scale.name
         if self.task.kind == "regression":
             unit = f"{1 / self.scale.factor:g} times " if self.scale.factor != 1 else ""
-            return (
-                f"{subject} predicts {unit if self.scale.name == 'value' else 'the logarithm of '}the target."
-            )
+            return f"{subject} predicts {unit if scale == 'value' else 'the logarithm of '}{target}."
         if self.task.kind == "labels":
-            pairs = [f"{a} for {b}" for a, b in zip(self.guesses, self.classes, strict=True) if a != b]
-            return f"{subject} is a predicted class{': ' if pairs else ''}{', '.join(pairs)}."
+            pairs = zip(self.guesses, self.classes, strict=True)
+            meanings = ", ".join(f"{quoted(a)} means {quoted(b)}" for a, b in pairs if a != b)
+            return f"{subject} is the predicted class of {target}{': ' if meanings else ''}{meanings}."
+        chance = CHANCES.get(scale, "the probability")
         if self.order:
-            listed = ", ".join(self.classes[index] for index in np.argsort(self.order))
-            return f"{subject}: a {self.scale.name} for each of {listed}, in that order."
-        fitted = ", made a probability on the first labels" if self.scale.name == "score" else ""
-        return f"{subject} is a {self.scale.name} of {self.classes[not self.reversed]}{fitted}."
+            classes = ", ".join(quoted(self.classes[index]) for index in np.argsort(self.order))
+            verb = "holds" if self.width else "hold"
+            return f"{subject} {verb} {chance} that {target} is {classes}, in that order."
+        event = f"{target} is {quoted(self.classes[not self.reversed])}"
+        if scale == "score":
+            return f"{subject} rises with the chance that {event}. The first labels set its scale."
+        return f"{subject} is {chance} that {event}."
 
 
 def numbers(columns: Mapping[str, Column], names: tuple[str, ...], width: int) -> Floats:

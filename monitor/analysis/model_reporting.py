@@ -37,13 +37,14 @@ class ModelReporter:
     _estimate: tuple[object, PerformanceEstimate | None] = (None, None)
 
     def model(self, monitor: ModelMonitor) -> ModelReport | None:
-        if (model := monitor.layout.model) is None:
+        layout = monitor.layout
+        if (model := layout.model) is None or layout.target is None:
             return None
         history = monitor.state.history
         keyed = {(model.number, each.start.window, each.end.window): each for each in history.series}
         self._points = {key: self._points.get(key) or each.point(model.task) for key, each in keyed.items()}
         return ModelReport(
-            model.relation.describe(),
+            model.relation.describe(layout.codings[layout.target].name),
             model.task.main_metric,
             series=history.earlier + list(self._points.values()),
             segments=_segments(monitor, model),

@@ -100,7 +100,7 @@ class LabelledWindow:
         if (known := present(prediction) & present(target)).sum() < self._labels / 2:
             return UNUSABLE
         value = _measured(figure, task, prediction[known], target[known])
-        return relation.describe().removesuffix(".") if value is None else value
+        return relation.describe("the target").removesuffix(".") if value is None else value
 
 
 def _agrees(relation: Relation, positive: str) -> bool:

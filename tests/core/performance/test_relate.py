@@ -36,7 +36,6 @@ def read(columns, target, **options):
     relation = related(columns, target, **options)
     assert isinstance(relation, Relation), relation
     relation = msgspec.json.decode(msgspec.json.encode(relation), type=Relation)
-    assert relation.describe().endswith(".")
     return relation, *relation.read(arrow(columns), arrow(target)["p"])
 
 
@@ -130,6 +129,23 @@ def test_names_decide_even_if_the_model_is_wrong_or_a_class_has_not_occurred():
     relation, p, _ = read(columns, ANIMALS[CLASS % 2])
     assert relation.classes == ("cat", "dog", "emu")
     np.testing.assert_allclose(p[:, 0], CHANCES[:, 1])
+
+
+@pytest.mark.parametrize(
+    ("prediction", "target", "sentence"),
+    [
+        (P, Y, 'p is the probability that y is "1".'),
+        (100 * (1 - P), Y, 'p is the chance, in percent, that y is "0".'),
+        (logit(P), np.where(Y, "yes", "no"), 'p is the log-odds that y is "yes".'),
+        (300 + 550 * P, Y, 'p rises with the chance that y is "1". The first labels set its scale.'),
+        (Y, np.where(Y, "yes", "no"), 'p is the predicted class of y: "0" means "no", "1" means "yes".'),
+        (CHANCES, CLASS, 'p holds the probability that y is "0", "1", "2", in that order.'),
+        ({"a": P, "b": 1 - P}, Y, 'a, b hold the probability that y is "1", "0", in that order.'),
+        (np.log(GUESS), VALUE, "p predicts the logarithm of y."),
+    ],
+)
+def test_the_reading_names_the_target_and_its_class(prediction, target, sentence):
+    assert related(prediction, target, numeric=target is VALUE).describe("y") == sentence
 
 
 def test_unreadable_rows_are_missing():

@@ -46,6 +46,8 @@ IN_SEGMENT = {
 }
 GAPS = ("low", "high")
 SLIGHT = {"low": 0.45, "high": 0.45, "ranking": 0.2, "loss": 1.5}
+OWN_FALL, OWN_RISE = 0.03, 1.1  # of a segment's AUC and its loss, without regard to the other rows
+GAP_RISE = 1.25  # of the loss, beside a gap that wanders
 
 
 def _metrics(model: Model) -> dict[str, str]:
@@ -118,6 +120,19 @@ def is_slight(statistic: Statistic, change: float) -> bool:
     if statistic.model < 0 or not (statistic.aspect in GAPS or statistic.segment >= 0):
         return False
     return abs(change) < SLIGHT[statistic.aspect]
+
+
+def is_harmless(change: Change, wanders: bool) -> bool:
+    """Whether the model does about as well as before. A segment also falls behind when the other rows
+    improve, and a gap that follows the seasons may cost nothing."""
+    model, statistic = change.scope.layout.model, change.statistic
+    if model is None or not (statistic.segment >= 0 or (wanders and statistic.aspect in GAPS)):
+        return False
+    name = "auc" if statistic.aspect == "ranking" else model.task.loss
+    was, now = (_figure(change, period, model, name) for period in (change.before, change.after))
+    if name == "auc":
+        return now > was - OWN_FALL
+    return now < was * (GAP_RISE if statistic.aspect in GAPS else OWN_RISE)
 
 
 def title(model: Model, statistic: Statistic) -> str:

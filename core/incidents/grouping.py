@@ -119,8 +119,11 @@ def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked)
 def _began_later(finding: Finding, group: Group, layout: Layout) -> bool:
     """A cause does not follow its effects. So if the rows or a feature's values break after an incident has
     opened, only a fault of that column, of the same kind or of the rows can be behind both."""
-    if not finding.is_break or finding.precedence < Precedence.VOLUME or finding.onset.window <= group.opened:
+    if not finding.is_break or finding.onset.window <= group.opened:
         return False
+    if finding.precedence < Precedence.VOLUME:  # a link's onset is less sure, but it caused no earlier harm
+        only_harm = bool(group.breaks) and not any(other.is_fault for other in group.breaks)
+        return only_harm and finding.kind == "dependence" and not finding.labelled
     if not group.pages:
         return True
     related = (f.kind in (finding.kind, "schema") or f.precedence in OF_ALL_ROWS for f in group.breaks)
@@ -133,10 +136,11 @@ def _of_outcome(finding: Finding, layout: Layout) -> bool:
 
 def _spreading_harm(finding: Finding, group: Group) -> bool:
     """A fault that is known to hurt the model shows later in other figures, and in segments with fewer
-    labels."""
-    hurt = any(other.kind == "performance" for other in group.active)
+    labels. Without a fault, only a sudden fall is news while the model is hurt already."""
+    harms = [other for other in group.active if other.kind == "performance"]
     faulty = any(other.is_fault for other in group.active)
-    return finding.kind == "performance" and hurt and faulty
+    decaying = not finding.sudden and any(harm.is_break for harm in harms)
+    return finding.kind == "performance" and bool(harms) and (faulty or decaying)
 
 
 def _touches_all(finding: Finding, layout: Layout) -> bool:

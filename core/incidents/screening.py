@@ -8,6 +8,7 @@ import numpy as np
 from driftkeel.core.arrays import Floats
 from driftkeel.core.checks.check import MEMORY_DELAY, Change, Past, Precedence
 from driftkeel.core.checks.panel import Panel
+from driftkeel.core.checks.performance import is_harmless
 from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.detection.detector import Alarm
 from driftkeel.core.detection.series import effect_size
@@ -88,11 +89,21 @@ class Screening:
             state.variability = self._triage.variability() or state.variability
         alarms = [
             detector.demote(a)
-            if a.is_break and self._triage.is_only_shift(a, stream, state.widespread)
+            if a.is_break
+            and (self._triage.is_only_shift(a, stream, state.widespread) or self._is_harmless(a, stream))
             else a
             for a in alarms
         ]
         return [self._finding(alarm, stream.steady) for alarm in alarms]
+
+    def _is_harmless(self, alarm: Alarm, stream: Variability) -> bool:
+        """Of an alarm in the model's performance."""
+        if self.panel.statistics[alarm.series].model < 0:
+            return False
+        finding = self._finding(alarm, stream.steady)
+        change = self.change(finding, finding.onset.window, finding.found)
+        wanders = max(alarm.overdispersion, stream.overdispersion) >= STEADY
+        return change is not None and is_harmless(change, wanders)
 
     def _keep(self, window: WindowSummary) -> None:
         own, recent = self.labelled, self.state.recent

@@ -140,7 +140,7 @@ class IncidentTracker:
         return settled
 
     def close_finished(self, now: Moment, labelled_windows: int, common_cause: CommonCause) -> list[Finding]:
-        """Close the incidents that are over. Returns their findings that had not ended by themselves."""
+        """Close the incidents that are over. Returns their findings that are to be tested afresh."""
         self.closed = [each for each in self.closed if labelled_windows < each.window + LABEL_LAG]
         outlasting = [f for f, end in self.late_findings if f.active and labelled_windows > end + LABEL_LAG]
         self.late_findings = [
@@ -148,7 +148,10 @@ class IncidentTracker:
         ]
         remaining = []
         for group in [group for group in self.open if group.over]:
-            remaining += group.active
+            # Late labels still show windows that the fault reached. Tested afresh, those would page again.
+            behind = labelled_windows < now.window
+            self.late_findings += [(f, now.window) for f in group.active if f.labelled and behind]
+            remaining += [f for f in group.active if not (f.labelled and behind)]
             settled = group.settles and any(finding.settled for finding in group.findings)
             self.close(group, "settled" if settled else "resolved", now, labelled_windows)
         for finding in outlasting:

@@ -70,7 +70,8 @@ class Triage:
     def _follows_population(self) -> Mask:
         panel = self._panel
         moving = panel.of_check("distribution", "relevance", "dependence", "segments", "serial")
-        return np.asarray(moving | panel.of_check("categories") & panel.scope.labelled)
+        of_outcome = panel.touching(panel.scope.layout.predictions) | panel.scope.labelled
+        return np.asarray(moving | panel.of_check("categories") & of_outcome)
 
     @cached_property
     def _follows_inputs(self) -> Mask:

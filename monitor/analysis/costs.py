@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from driftkeel.core.columns.layout import Layout
 from driftkeel.core.columns.window_summary import WindowSummary
-from driftkeel.core.incident import IncidentCost, LossParts, MetricChange
+from driftkeel.core.incident import Incident, IncidentCost, LossParts, MetricChange
 from driftkeel.core.incidents.grouping import Group
 from driftkeel.core.incidents.tracker import SETTLING
 from driftkeel.core.performance.impact import Cost, cost, split_loss
@@ -42,6 +42,7 @@ class Costs:
     groups: list[Group]  # the open ones
     assessments: dict[int, Assessment]  # by incident
     estimates: Estimates
+    incidents: list[Incident]
 
     def assess(self, group: Group, age: int, known: IncidentCost | None) -> IncidentCost | None:
         """`known`, unless enough has come since it was worked out. `age` counts windows since the opening."""
@@ -54,7 +55,8 @@ class Costs:
             for w in self.recent
             if w.model and w.model.scored and w.model.scored.is_like(self.model)
         }
-        before = [summary for number, summary in scored.items() if number < onset]
+        earlier = [number for number in scored if number < onset]
+        before = [scored[number] for number in self._unharmed(earlier, group)]
         before = before[-BEFORE_WINDOWS:] if onset > 0 else before  # all of a reference
         after = [summary for number, summary in scored.items() if number >= onset]
         if not before:
@@ -72,6 +74,18 @@ class Costs:
         expected = self.estimates.of(self.model.task, evidence, broken_inputs(self.groups, evidence), onset)
         return _judged(cost(self.model.task, before, expected), self.model, group) or known
 
+    def _unharmed(self, windows: list[int], group: Group) -> list[int]:
+        """A harm that has been mended is no measure of how the model does. But where a stream moves by itself
+        it shows how far the model wanders, until the detector finds that it has gone further."""
+        if not any(f.steady or (f.is_break and f.kind == "performance") for f in group.findings):
+            return windows
+        harms = [
+            range(each.onset_window, each.closed_at_window or 0)
+            for each in self.incidents
+            if each.state == "resolved" and each.cost and each.cost.verdict == "harmful"
+        ]
+        return [number for number in windows if not any(number in harm for harm in harms)] or windows
+
     def _explained(self, costs: dict[str, Cost], group: Group, onset: int) -> IncidentCost | None:
         found, task = _judged(costs, self.model, group), self.model.task
         if (
@@ -82,9 +96,10 @@ class Costs:
         ):
             return found
         loss, evidence = costs[task.loss], self.history.evidence(self.layout, self.model.relation)
+        earlier = {w.start.window: sample for w, sample in evidence.labelled if w.start.window < onset}
         split = split_loss(
             task,
-            [sample for window, sample in evidence.labelled if window.start.window < onset],
+            [earlier[number] for number in self._unharmed(list(earlier), group)],
             [sample for window, sample in evidence.labelled if window.start.window >= onset],
             evidence.categorical,
             broken_inputs(self.groups, evidence),

@@ -52,15 +52,13 @@ class LabelDelays:
             for finding in active:
                 finding.active &= finding.kind != "labels"
             return []
+        text = self._sentence(now.window - self.newest.window, target)
         if self.reported:
+            for finding in active:
+                if finding.kind == "labels":
+                    finding.summary = text
             return []
-        self.reported, age = True, count(now.window - self.newest.window, "window")
-        text = f"no {target} has come for the last {age}"
-        if self.usual is not None:
-            text = (
-                f"labels have stopped, are late or match no row: some rows have waited {age} for {target}, "
-                f"which usually takes at most {round(self.usual):,}"
-            )
+        self.reported = True
         return [
             Finding(
                 "labels", [], [target], self.newest, self.newest.window, now.window, True, 1.0, "labels", text
@@ -70,6 +68,15 @@ class LabelDelays:
     def accept(self) -> None:
         """Learn the usual delay and share anew, from the next labels on."""
         self.shares, self.delays, self.usual = [], [], None
+
+    def _sentence(self, windows: int, target: str) -> str:
+        age = count(windows, "window")
+        if self.usual is None:
+            return f"no {target} has come for the last {age}"
+        return (
+            f"labels have stopped, are late or match no row: some rows have waited {age} for {target}, "
+            f"which usually takes at most {round(self.usual):,}"
+        )
 
     def _is_overdue(self, newest: Moment, now: Moment) -> bool:
         if self.is_current(now) or self.usual is not None:

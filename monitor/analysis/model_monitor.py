@@ -82,6 +82,9 @@ class ModelMonitor:
                 findings += self.state.versions.step(
                     window, layout.model.coarse, self.settings.version, active
                 )
+        for group in self.tracker.open:
+            if group.stands_alone:
+                group.outdated |= group.findings[0].summary != self.tracker.incidents[group.id - 1].summary
         return findings
 
     def cost(self, group: Group, incident: Incident, now: Moment) -> IncidentCost | None:
@@ -91,7 +94,14 @@ class ModelMonitor:
         for closed in state.assessments.keys() - {each.id for each in groups}:
             del state.assessments[closed]
         costs = Costs(
-            self.layout, model, state.history, self.labelled.recent, groups, state.assessments, self.estimates
+            self.layout,
+            model,
+            state.history,
+            self.labelled.recent,
+            groups,
+            state.assessments,
+            self.estimates,
+            self.tracker.incidents,
         )
         return costs.assess(group, now.window - incident.opened_at_window, incident.cost)
 

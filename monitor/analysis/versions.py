@@ -75,9 +75,13 @@ class Versions:
                 version.reported = False
                 if name in standing:
                     standing[name].active = False
-            elif compared and not version.reported and (metric := compared.clearly_worse):
-                version.reported = True
-                found.append(compared.finding(metric, column, version.first, window.start.window))
+            elif compared and (metric := compared.clearly_worse):
+                finding = compared.finding(metric, column, version.first, window.start.window)
+                if name in standing:
+                    standing[name].summary = finding.summary
+                elif not version.reported:
+                    version.reported = True
+                    found.append(finding)
         return found
 
     def _compare(self, name: str, task: Task) -> "VersionCosts | None":

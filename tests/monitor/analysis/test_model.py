@@ -189,6 +189,72 @@ def test_a_harm_stays_out_of_an_older_incident():
     assert (harm.features, harm.severity, harm.state) == (["score"], "critical", "resolved")
 
 
+@pytest.mark.parametrize("lag", [3, 6])
+def test_a_fault_that_is_mended_before_its_labels_are_in_pages_once(lag):
+    frame = edit(loans(66), "score", shuffle, start=40 * WINDOW, end=48 * WINDOW)
+    incident = only(late(frame, lambda _: lag))
+    assert (incident.onset_window, incident.state, incident.cost.verdict) == (40, "resolved", "harmful")
+
+
+def test_a_harm_that_outlasts_its_fault_pages_with_late_labels_too():
+    frame = loans(72, risk=lambda odds, z, frame: 0 * odds)
+    frame = edit(frame, "debt", lambda values: values * 100, end=48 * WINDOW)
+    assert any(
+        each.state == "open" and each.severity == "critical" for each in late(frame, lambda _: 6).incidents
+    )
+
+
+def test_a_mended_harm_is_no_part_of_the_next_ones_baseline():
+    frame = loans(60)
+    for start in (36, 50):
+        frame = edit(frame, "score", shuffle, start=start * WINDOW, end=(start + 6) * WINDOW)
+    first, second = (each.cost for each in pages(scored(frame)))
+    assert second.verdict == "harmful"
+    assert second.changes[0].before == pytest.approx(first.changes[0].before, abs=0.01)
+
+
+def test_a_segment_is_not_hurt_by_the_other_rows_improving():
+    frame = loans()[["region", "noise", "extra"]]
+    error = frame.pop("noise") * np.where((frame.index < CHANGE) | (frame.region == "north"), 1, 0.4)
+    frame = frame.assign(default=20 * frame.extra, score=20 * frame.extra + error)
+    assert not pages(scored(frame, time=()))
+
+
+@pytest.mark.parametrize(("spread", "severities"), [(0.4, []), (1.3, ["critical"])])
+def test_a_bias_that_wanders_is_a_harm_only_if_the_error_rises(spread, severities):
+    rng, number = np.random.default_rng(0), np.repeat(np.arange(60), WINDOW)
+    x, error = rng.standard_normal((2, len(number)))
+    error = np.where(number < 45, error, 0.7 + spread * error) + rng.normal(0, 0.1, 60)[number]
+    frame = pd.DataFrame({"x": x, "default": 20 * x, "score": 20 * x + error})
+    assert [each.severity for each in pages(scored(frame, time=()))] == severities
+
+
+def test_a_model_that_goes_on_decaying_pages_once():
+    rng, number = np.random.default_rng(0), np.repeat(np.arange(110), WINDOW)
+    x, error = rng.standard_normal((2, len(number)))
+    error = error * np.where(number < 40, 1, 1.5) + 0.01 * np.maximum(number - 60, 0)
+    frame = pd.DataFrame({"x": x, "default": 20 * x, "score": 20 * x + error})
+    assert only(scored(frame, time=())).onset_window == 40
+
+
+def test_predicted_classes_that_follow_a_new_population_settle_with_it():
+    values = np.random.default_rng(0).standard_normal((70 * WINDOW, 8))
+    values[40 * WINDOW :] += 1.5
+    classes = np.array(["low", "middle", "high"])[np.digitize(values.mean(axis=1), [-0.2, 0.2])]
+    frame = pd.DataFrame(values).add_prefix("x").assign(score=classes)
+    assert {each.state for each in scored(frame, target=None, time=()).incidents} == {"settled"}
+
+
+def test_a_join_that_breaks_just_after_a_harm_opened_is_a_new_page():
+    frame = loans(50, risk=lambda odds, z, frame: odds - 1.8 * z[2]).drop(columns="debt")
+    opened = only(scored(frame)).opened_at_window
+    incidents = pages(scored(edit(frame, "salary", shuffle, start=opened * WINDOW)))
+    assert [(each.features[0], each.onset_window) for each in incidents] == [
+        ("score", 40),
+        ("salary", opened),
+    ]
+
+
 def test_a_changed_relation_is_told_from_harder_rows():
     cost = only(scored(loans(risk=lambda odds, z, frame: odds - 2.4 * z[2]))).cost
     (loss,) = (change for change in cost.changes if change.metric == "brier")
@@ -340,6 +406,15 @@ def test_a_worse_version_that_replaces_the_other_at_once_pages():
     assert (only(analysis).severity, only(analysis).state) == ("critical", "open")
 
 
+def test_a_worse_versions_sentence_follows_its_figures():
+    frame = loans(70)
+    worse = np.where(frame.index < 40 * WINDOW, shuffle(frame.score), 1 - frame.score)
+    frame = with_version(frame, [0] * 30 + [0.2] * 40, worse)
+    rows = frame[-24 * WINDOW :][lambda rows: rows.model == "v2"]
+    said = float(only(scored(frame, version="model")).summary.split()[-1].rstrip(")"))
+    assert said == pytest.approx(metrics.roc_auc_score(rows.default, rows.score), abs=0.01)
+
+
 def test_an_accepted_version_is_not_reported_again():
     settings, frame = settings_for(prediction="score", version="model"), loans(50)
     analysis = Analysis(settings)
@@ -357,6 +432,7 @@ def test_labels_that_stop_are_an_incident_and_their_figures_are_not_current():
     assert (incident.onset_window, incident.opened_at_window) == (40, 48)
     assert (report.performance, report.model.current) == ({}, False)
     assert report.estimate.rows == 30 * WINDOW
+    assert "waited 30 windows" in incident.summary
 
 
 def test_labels_that_catch_up_end_their_incident():
@@ -378,6 +454,7 @@ def test_an_export_whose_newest_labels_are_not_in_yet_has_no_incident():
 def test_inline_labels_that_stay_away_are_an_incident():
     incident = only(scored(unlabelled(loans(70, seconds=86_400), 45)))
     assert (incident.kind, incident.severity) == ("labels", "warning")
+    assert incident.summary == "no default has come for the last 45 windows"
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ CANDIDATES, PARTNERS = 4, 3
 SHRINK = 0.98  # keeps z finite
 PAIR = Tolerance(least=(1.5, 1.5), variance=1.0, needs_confirmation=True)
 FIT = Tolerance(least=(2, NEVER), null=0.0, variance=0.12)  # of one window and partner
-LABELS = replace(FIT, least=(1, NEVER))
+LABELS = replace(FIT, least=(1, NEVER), only_breaks=True)
 MOST_INDEPENDENT = 16  # of the fits that are averaged
 
 

@@ -209,7 +209,7 @@ def times(factor: float) -> str:
 
 def exactly(value: float) -> str:
     """As it would be typed into a search."""
-    return f"{value:.12g}".replace("e+0", "e").replace("e+", "e")
+    return f"{value:z.12g}".replace("e+0", "e").replace("e+", "e")
 
 
 def commoner_range(change: Change) -> tuple[str, float, float] | None:
@@ -224,6 +224,7 @@ def commoner_range(change: Change) -> tuple[str, float, float] | None:
         return None
     low, high = edges[max(first - 1, 0)], edges[min(end - 1, BINS - 2)]
     resolution = (edges[-2] - edges[1]) / 3000
+    low, high = (edge if abs(edge) > resolution / 1000 else 0.0 for edge in (low, high))
     if not any(side.shares[:first].any() for side in sides):
         where = f"at or below {number(high, resolution)}"
     elif not any(side.shares[end:].any() for side in sides):

@@ -58,14 +58,15 @@ def _lowest(coding: Coding) -> float:
     return float(coding.middles[np.argmax(coding.shares > 0)])
 
 
+def _leeway(coding: Coding) -> float:
+    """A column may wander a little below zero, as a temperature does, unless its values pile up there."""
+    return coding.scale * coding.unit * (_lowest(coding) != 0)
+
+
 def measure(plan: Plan, window: Rows) -> Measured:
     sample, layout = window.sample, plan.scope.layout
-    # A column may wander a little below zero, as a temperature does, unless its values pile up there.
     scales = plan.cached(
-        lambda: [
-            (c.scale * c.unit, c.scale * c.unit * (_lowest(c) != 0), NEAR_STEPS * c.step)
-            for c in layout.codings
-        ]
+        lambda: [(c.scale * c.unit, _leeway(c), NEAR_STEPS * c.step) for c in layout.codings]
     )
     values, rows = _reaches(window.numbers, sample.ordered, scales, window.values.shape[1])
     return plan.pick(values), plan.pick(rows)
@@ -96,6 +97,8 @@ def exempt(plan: Plan, window: WindowSummary, past: Past) -> Mask:
     single records all the time, so one row by itself must be far further out than a fault that recurs."""
     known = past.memory.extremes
     exempted, doubtful = _within_known(window.numbers, known)
+    for column in np.flatnonzero(~exempted[:, 3] & (window.numbers["negative"] > 0)).tolist():
+        exempted[column, 3] = _crept_below_zero(plan, column, window, past)
     for column, side in np.argwhere(doubtful).tolist() if doubtful.any() else ():
         bound, width = known[column, side] * OUTWARDS[side], known[column, 1] - known[column, 0]
         windows = [*past.windows[-MEMORY_DELAY:], window]
@@ -118,6 +121,14 @@ def _within_known(sketches: Records, known: Floats) -> tuple[Mask, Mask]:
             doubtful[column, side] = BEYOND * width < reach <= BEYOND_ALONE * width
         usual[column, 3] = known[column, 0] < 0  # the sign is not new
     return usual, doubtful
+
+
+def _crept_below_zero(plan: Plan, column: int, window: WindowSummary, past: Past) -> bool:
+    """Whether a window too recent to be known had other negative values, which were too small to count."""
+    coding, lowest = plan.scope.layout.codings[column], window.numbers["extreme"][column, 0]
+    earlier = (each.numbers for each in past.windows[-MEMORY_DELAY:] if column < len(each.numbers))
+    lows = (numbers["extreme"][column, 0] for numbers in earlier)
+    return any(-_leeway(coding) < low < 0 and low != lowest for low in lows)
 
 
 def _rows_beyond(window: WindowSummary, column: int, side: int, bound: float) -> float:

@@ -40,7 +40,7 @@ TOLERANCES = {
     "spread": Tolerance(least=(2.5, 2.5), gross=(1.5, 0.55), variance=0.6, needs_confirmation=True),
     "misfit": Tolerance(least=(NEVER, 2), gross=(NEVER, 0.25), variance=0.3, needs_confirmation=True),
     "even": signature(6),
-    "link": Tolerance(least=(2, 2), null=0.0, variance=1.0, needs_confirmation=True),
+    "link": Tolerance(least=(2, 2), null=0.0, variance=1.0, lasting=0.75, needs_confirmation=True),
 }
 LOCATION, SPREAD, MISFIT, EVEN = range(4)
 LEAST_SHARE, MOST_SHARE = 0.045, 0.75

@@ -30,6 +30,7 @@ from driftkeel.core.report import ColumnKind
 SAMPLE_ROWS = 20_000
 FEWEST_TO_TELL = 30  # with fewer values, all being different says little
 MOSTLY = 0.95
+IN_RUNS = 0.1  # the most rows that differ from the one before
 FEWEST_MEASURED = 12  # distinct values, up to which text is as well watched as categories
 MOST_INTEGER_CLASSES = 20
 
@@ -42,6 +43,11 @@ REQUEST_ID = re.compile(r"(request|event|inference|trace)[ _.]?id$", re.IGNORECA
 ID_WORDS = {"id", "uuid", "guid", "key", "index", "idx", "seq", "sequence", "rownames", "unnamed"}
 TIME_WORDS = {"date", "time", "timestamp", "datetime", "ts", "epoch", "at"}
 CALENDAR_NAMES = {"year", "yr", "quarter", "season", "month", "mnth", "week", "day", "weekday", "dow"}
+DAYS_AND_MONTHS = (
+    "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
+    " January February March April May June July August September October November December"
+)
+CALENDAR_TEXT = f"(?i)^({'|'.join(f'{name}|{name[:3]}' for name in DAYS_AND_MONTHS.split())})$"
 CLOCK_WORDS = {"hour": 24, "hr": 24, "hod": 24, "minute": 1440, "second": 86_400}  # and how high each runs
 # What pandas, Spark, R and our own readers call a saved index
 ROW_LABEL = re.compile(r"column 1|Unnamed: 0(\.\d+|_level_\d)?|index|level_0|_c0|\.\.\.1")
@@ -94,6 +100,8 @@ def _read_text(text: pa.Array, in_time_order: bool) -> Reading | None:
         return Reading("boolean")
     if share(DATE) >= MOSTLY:
         return TIMESTAMP
+    if in_time_order and len(levels) <= 12 and share(CALENDAR_TEXT) >= MOSTLY and _in_runs(text):
+        return CALENDAR
     if _spells_numbers(text):
         return None
     if len(levels) > MOST_INTEGER_CLASSES and share(LIST_TEXT) >= MOSTLY:
@@ -154,6 +162,10 @@ def _read_quantities(text: pa.Array) -> Reading | None:
     return MIXED_UNITS if measured else None
 
 
+def _in_runs(text: pa.Array) -> bool:
+    return bool(pc.not_equal(text[1:], text[:-1]).true_count < IN_RUNS * len(text))
+
+
 def _passing(text: pa.Array) -> bool:
     """Whether values come for a while and never again, as those of sessions, orders and batches do."""
     early, late = text[: len(text) // 2], text[len(text) * 3 // 4 :]
@@ -175,7 +187,8 @@ def _read_numbers(name: str, numbers: Floats, in_time_order: bool) -> Reading:
         return TIMESTAMP
     if whole and _like_dates(numbers):
         return TIMESTAMP
-    if in_time_order and whole and " ".join(words) in CALENDAR_NAMES and rises + falls < 0.1 * len(numbers):
+    calendar = " ".join(words) in CALENDAR_NAMES or ("date" in words and CALENDAR_NAMES.intersection(words))
+    if in_time_order and whole and calendar and rises + falls < IN_RUNS * len(numbers):
         return CALENDAR
     if len(numbers) < FEWEST_TO_TELL:
         return Reading("numeric")

@@ -37,6 +37,9 @@ WARM_UP = 8  # observations before the first forecast
 MEMORY = 200  # observations that a mean or a variance reaches back
 CLIP = 3.0
 PARSIMONY = 1.15  # how much smaller its error must be for a model to replace a simpler one
+MOST_INFLATION = (
+    16.0  # of the past's variance for want of rows, since a level's wander does not depend on them
+)
 TAIL_DEGREES = 5.0  # of Student's t, for the variance that sampling does not explain
 
 BASELINE = np.dtype(
@@ -105,7 +108,7 @@ def likeliest(baseline: Record, value: float, forecast: float, hour: float) -> f
 @inner_kernel
 def variance(baseline: Record, spec: Record, forecast: float, rows: float) -> float:
     """Of the next forecast error: what the past showed, and never less than sampling gives."""
-    shown = baseline.error[baseline.best] * max(baseline.rows / rows, 1.0)
+    shown = baseline.error[baseline.best] * min(max(baseline.rows / rows, 1.0), MOST_INFLATION)
     return float(max(shown, sampling_variance(spec, forecast, rows)))
 
 

@@ -19,6 +19,7 @@ from driftkeel.core.detection.series import effect_size
 from driftkeel.core.detection.state import BREAK, KEPT, QUIET, REGIME_CHANGE, SHIFT, STEADY
 
 FAR = 5.0
+ABSURD = 8.0  # times a gross step. No regime is that far from the last
 SUDDEN = 2  # observations in which a step is whole
 COLLAPSED = 0.25  # what is left of a series' distance from its null level, below which it has collapsed
 WEAKENED = 0.35  # the same over all steps since the onset, above which it has not
@@ -91,5 +92,7 @@ def _kind(
         and effect >= max(spec.gross[side] * (1 + series.overdispersion / 3), spec.least[side])
         and abs(after - before) >= FAR * deviation
     ):
-        return BREAK if series.overdispersion < STEADY else REGIME_CHANGE
+        return (
+            BREAK if series.overdispersion < STEADY or effect >= ABSURD * spec.gross[side] else REGIME_CHANGE
+        )
     return SHIFT

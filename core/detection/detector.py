@@ -8,7 +8,10 @@ import numpy as np
 from driftkeel.core.arrays import Floats, Ints, Mask, Records
 from driftkeel.core.detection import sequential
 from driftkeel.core.detection.baseline import CLIP, SEASONS, SMOOTHERS
-from driftkeel.core.detection.state import KEPT, REGIME_CHANGE, SERIES
+from driftkeel.core.detection.envelope import LENGTHS
+from driftkeel.core.detection.state import KEPT, REGIME_CHANGE, SERIES, STEADY
+
+MENDED = 2  # of the observations that end an alarm, those that are surely sound
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,16 @@ class Detector:
         self.states["testable"][contaminated & ~self.states["contaminated"]] = 0
         self.states["contaminated"] = contaminated
 
+    def resume(self, specs: Records, series: Mask) -> None:
+        """The rows behind these series are sound again. One that wanders has moved on if they were broken for
+        long, so it starts from where it is."""
+        states = self.states
+        moving = (states["overdispersion"] >= STEADY) & (states["baseline"]["best"] % len(SMOOTHERS) > 0)
+        for index in np.flatnonzero(series & moving & (states["alarm"] == 0)).tolist():
+            latest = self.values(index, MENDED - 1, 0)
+            if len(latest) and states["withheld"][index, self._last(LENGTHS)].all():
+                sequential.rejoin(states, specs, index, self.hours, self.step, float(np.mean(latest)))
+
     def pause(self, paused: Mask) -> None:
         """Say which series are to be tested without being learnt."""
         self.states["paused"] = paused
@@ -143,6 +156,11 @@ class Detector:
     def observed(self, steps: int) -> Mask:
         """Which series had a value in the last steps."""
         return np.asarray(self.states["rows"][:, self._last(steps)].any(axis=1))
+
+    def values(self, series: int, oldest: int, newest: int) -> Floats:
+        """A series' observations from `oldest` to `newest` steps ago, as far as they are kept."""
+        state, places = self.states[series], self._last(oldest + 1)[newest:]
+        return np.asarray(state["value"][places][state["rows"][places] > 0])
 
     def surprised(self, steps: int) -> Mask:
         """Which series had a forecast error of over CLIP standard deviations in the last steps."""

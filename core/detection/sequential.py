@@ -162,6 +162,8 @@ def _decide(series: Record, spec: Record, step: int) -> None:
     kind = classify(series, spec, before, rose, span, step)
     if abs(series.evidence) < spec.threshold and (series.alarm or kind < REGIME_CHANGE):
         return
+    if spec.only_breaks and kind < REGIME_CHANGE:
+        return
     series.before, series.after, series.departed = before, after, after
     series.testable, series.recovery, series.noise = 0, 0.0, 0.0
     # On top of an alarm, only a later and comparable break is news. Anything else is the first change
@@ -220,3 +222,12 @@ def adopt(states: Records, specs: Records, index: int, hours: Floats, step: int)
         catch_up(series, specs[index], hours, step, 0)
         model.move_level(series.baseline, series.departed + series.season[step % KEPT], hours[step % KEPT])
         end_alarm(series)
+
+
+@kernel
+def rejoin(states: Records, specs: Records, index: int, hours: Floats, step: int, level: float) -> None:
+    """Go on from this level, after observations that were not learnt."""
+    series = states[index]
+    catch_up(series, specs[index], hours, step, 0)
+    model.move_level(series.baseline, level, hours[step % KEPT])
+    series.testable = 0

@@ -29,7 +29,13 @@ class Group:
 
     @property
     def settles(self) -> bool:
-        return all(finding.is_regime_change for finding in self.breaks)
+        return all(finding.is_regime_change for finding in self._lasting(self.breaks))
+
+    def _lasting(self, findings: list[Finding]) -> list[Finding]:
+        """A step within a window mixes two levels, which other statistics take for a break of that window."""
+        if not any(finding.is_regime_change for finding in findings):
+            return findings
+        return [f for f in findings if f.active or f.is_regime_change or f.lasted > self.opened]
 
     @property
     def active(self) -> list[Finding]:
@@ -38,8 +44,7 @@ class Group:
     @property
     def causes(self) -> list[Finding]:
         """The findings that the others can be put down to: breaks before shifts, and then by precedence."""
-        findings = [f for f in self.findings if f.is_fault] or self.findings
-        findings = [f for f in findings if not f.is_regime_change or f.precedence in OF_ALL_ROWS] or findings
+        findings = _surest(self._lasting([f for f in self.findings if f.is_fault])) or self.findings
         findings = [finding for finding in findings if finding.summary or finding.key] or findings
         if any(not (f.of_prediction or f.labelled or f.kind == "relevance") for f in findings):
             findings = [finding for finding in findings if not finding.of_prediction]
@@ -66,6 +71,17 @@ class Group:
     @property
     def onset(self) -> int:
         return min(finding.earliest for finding in self.breaks or self.findings)
+
+
+def _surest(faults: list[Finding]) -> list[Finding]:
+    """A regime change may be natural, so it gives way to other breaks: unless they are only links that its
+    column can have broken."""
+    sure = [f for f in faults if not f.is_regime_change or f.precedence in OF_ALL_ROWS]
+    if any(finding.precedence > Precedence.LINKS for finding in sure):
+        return sure
+    columns = {column for finding in sure for column in finding.columns}
+    others = [f for f in faults if f.precedence > Precedence.LINKS and columns.isdisjoint(f.columns)]
+    return sure + others or faults
 
 
 def same_column(finding: Finding, group: Group) -> bool:
@@ -119,13 +135,15 @@ def common_cause(finding: Finding, group: Group, layout: Layout, linked: Linked)
 def _began_later(finding: Finding, group: Group, layout: Layout) -> bool:
     """A cause does not follow its effects. So if the rows or a feature's values break after an incident has
     opened, only a fault of that column, of the same kind or of the rows can be behind both."""
-    if not finding.is_break or finding.onset.window <= group.opened:
+    if finding.onset.window <= group.opened:
         return False
     if finding.precedence < Precedence.VOLUME:  # a link's onset is less sure, but it caused no earlier harm
         only_harm = bool(group.breaks) and not any(other.is_fault for other in group.breaks)
-        return only_harm and finding.kind == "dependence" and not finding.labelled
-    if not group.pages:
-        return True
+        return only_harm and finding.is_break and finding.kind == "dependence" and not finding.labelled
+    if finding.precedence < Precedence.VALUES:  # rows look alike once a column is stuck
+        return not (any(other.is_fault for other in group.findings) or same_column(finding, group))
+    if not finding.is_break:
+        return False
     related = (f.kind in (finding.kind, "schema") or f.precedence in OF_ALL_ROWS for f in group.breaks)
     return not (_of_outcome(finding, layout) or same_column(finding, group) or any(related))
 

@@ -55,7 +55,7 @@ class IncidentTracker:
         joinable = [group for group in self.open if not (finding.stands_alone or group.stands_alone)]
         candidates = sorted(joinable, key=lambda group: (not same_column(finding, group), not group.breaks))
         group = next((group for group in candidates if common_cause(finding, group)), None)
-        finding.held = group is not None and bool(group.breaks)
+        finding.held |= group is not None and bool(group.breaks)
         # A slow change in a column that has an open incident is more of the same, and so is any that would
         # not page.
         broken = any(group.breaks and same_column(finding, group) for group in candidates)

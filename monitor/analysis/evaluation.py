@@ -9,13 +9,13 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats, Mask
 from driftkeel.core.association import association
-from driftkeel.core.checks.check import Precedence, Scope
+from driftkeel.core.checks.check import Scope
 from driftkeel.core.checks.panel import Panel
 from driftkeel.core.columns.coding import FAR, NEW
 from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import Incident, IncidentCost
 from driftkeel.core.incidents.description import Describer
-from driftkeel.core.incidents.finding import Finding
+from driftkeel.core.incidents.finding import Faults, Finding
 from driftkeel.core.incidents.grouping import Group, common_cause
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.screening_state import Variability
@@ -83,13 +83,9 @@ class Evaluator:
         window, findings = self.model.add(window, state.now, late=False not in window.tables), []
         if False in window.tables and window.start.window >= state.counted[0]:
             findings += state.schema.step(window, self.layout, awaited, active)
-        broken = sorted(
-            {c for f in active if f.is_break and f.precedence >= Precedence.VALUES for c in f.columns}
-        )
-        faulty = any(finding.is_fault for finding in active)
+        faults = Faults.among(active, window.start.window)
         for labelled in sorted(window.tables):
-            self.screenings[labelled].mark_contaminated(broken)
-            self.screenings[labelled].pause_performance(faulty)
+            self.screenings[labelled].mark_faults(faults)
             findings += self.screenings[labelled].step(
                 window, hour, state.unlabelled.variability, labelled and state.unlabelled.widespread
             )
@@ -124,9 +120,14 @@ class Evaluator:
         if not (findings or tracker.open or tracker.closed or tracker.late_findings):
             return
         tracker.file(findings, now, self._common_cause)
-        settled = tracker.settle(now, labelled_windows)
+        ended = tracker.settle(now, labelled_windows)
+        broken = (
+            Faults.among(tracker.active, now.window).broken if ended else {}
+        )  # whose present level is no baseline
+        settled = [finding for finding in ended if broken.keys().isdisjoint(finding.columns)]
+        released = [finding for finding in ended if not broken.keys().isdisjoint(finding.columns)]
         self._describe()
-        released = tracker.close_finished(now, labelled_windows, self._common_cause)
+        released += tracker.close_finished(now, labelled_windows, self._common_cause)
         self._describe()
         for screening in self.screenings.values():
             screening.detector.withhold([at for finding, at in screening.own(findings) if finding.held])

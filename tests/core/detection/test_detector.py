@@ -113,6 +113,8 @@ def test_a_step_that_the_series_has_made_before_is_no_break():
     assert not any(alarm.is_break for step, alarm in run(series, gross=3)[0] if step > 100 and alarm.span < 3)
 
 
-def test_a_step_in_a_series_that_wanders_is_a_regime_change():
+@pytest.mark.parametrize(("gross", "regime"), [(20, True), (10, False)])
+def test_a_step_in_a_series_that_wanders_is_a_regime_change_unless_it_is_absurd(gross, regime):
     series = 3 * np.random.default_rng(6).standard_normal(120).cumsum() + 100 * (np.arange(120) >= 100)
-    assert [(step, alarm.is_regime_change) for step, alarm in run(series)[0]] == [(100, True)]
+    alarms = run(series, gross=gross)[0]
+    assert [(step, alarm.is_break, alarm.is_regime_change) for step, alarm in alarms] == [(100, True, regime)]

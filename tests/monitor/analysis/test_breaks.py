@@ -150,3 +150,26 @@ def test_a_second_fault_in_a_broken_column_is_a_new_page(second):
 def test_unrelated_faults_that_begin_together_stay_apart():
     frame = edit(edit(loans(), "extra", sometimes(0.2, np.nan)), "noise", sometimes(0.05, 3.0))
     assert sorted(each.features for each in analyse(frame).incidents) == [["extra"], ["noise"]]
+
+
+def test_a_default_code_that_is_tiny_beside_the_columns_values():
+    frame = loans(60, window=100)
+    frame = edit(frame.assign(income=frame.income * 1000), "income", sometimes(0.03, -999), 40 * 100)
+    incident = only(analyse(frame, window=100))
+    assert "income is -999 in " in incident.summary
+    assert (incident.severity != "info", incident.opened_at_window <= 44) == (True, True)
+
+
+def test_labels_that_are_joined_to_the_wrong_rows_where_each_link_is_weak():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_normal((60 * 100, 12))).add_prefix("x")
+    frame["y"] = (frame.sum(axis=1) + rng.standard_normal(len(frame)) > 0).astype(int)
+    (incident,) = driftkeel.replay(edit(frame, "y", shuffle, 40 * 100), "y", window=100).report.incidents
+    assert (incident.features, incident.severity, incident.segment) == (["y"], "critical", None)
+    assert "y no longer follows the features" in incident.summary
+
+
+def test_a_month_or_a_weekday_in_words_is_no_new_category():
+    frame = loans(60, seconds=86_400 // 2)
+    frame = frame.assign(month=frame["at"].dt.month_name(), name=frame["at"].dt.strftime("%a").str.upper())
+    assert analyse(frame.assign(due_date_month=frame["at"].dt.month)).incidents == []

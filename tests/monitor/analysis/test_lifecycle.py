@@ -205,3 +205,46 @@ def test_a_few_new_categories_in_a_young_stream_settle_and_many_do_not(share, st
     incident = only(analyse(frame))
     assert (incident.severity != "info", incident.state) == (True, state)
     assert 'a new category, "isles"' in incident.summary
+
+
+def pages(analysis):
+    return [incident for incident in analysis.incidents if incident.severity != "info"]
+
+
+def with_a_season(frame, column, size, offset=60):
+    """The column is raised by `offset`, climbs and falls by `size` over 120 windows, and wanders."""
+    windows = frame.index // WINDOW
+    walk = np.random.default_rng(3).normal(0, size / 25, windows.max() + 1)[windows]
+    return frame.assign(**{column: frame[column] + size * np.sin(windows * np.pi / 60) + walk + offset})
+
+
+def test_a_lasting_fault_pages_once_though_its_symptoms_come_and_go():
+    frame = edit(with_a_season(loans(110), "debt", 25), "debt", lambda v: np.round(v / 10) * 10)
+    assert [(i.features[0], i.state) for i in pages(analyse(frame))] == [("debt", "open")]
+
+
+@pytest.mark.parametrize("change", [lambda v: v * 100, lambda v: np.where(np.arange(len(v)) % 25, v, -999)])
+def test_mending_a_long_fault_in_a_column_that_has_moved_on_is_no_new_page(change):
+    frame = edit(with_a_season(loans(115), "debt", 15), "debt", change, end=85 * WINDOW)
+    assert [(i.features[0], i.state) for i in pages(analyse(frame))] == [("debt", "resolved")]
+
+
+def test_mending_a_long_fault_that_made_values_finer_is_no_new_page():
+    jitter = np.random.default_rng(0).uniform(-0.5, 0.5, 60 * WINDOW)
+    frame = edit(loans(130), "age", lambda v: v + jitter, 40 * WINDOW, 100 * WINDOW)
+    assert [(i.features[0], i.state) for i in pages(analyse(frame))] == [("age", "resolved")]
+
+
+def test_an_absurd_step_in_a_column_that_wanders_never_settles():
+    frame = edit(with_a_season(loans(80), "debt", 15, offset=10_000), "debt", lambda v: v * 1.6)
+    assert [(i.features[0], i.state) for i in pages(analyse(frame))] == [("debt", "open")]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_link_that_only_halves_is_no_break(seed):
+    frame = loans(90, seed, window=150, risk=lambda odds, z, _: odds - 0.45 * z[2])
+    assert all(incident.state != "open" for incident in analyse(frame, window=150).incidents)
+
+
+def test_a_column_that_wanders_below_zero_has_no_new_sign():
+    assert pages(analyse(with_a_season(loans(115), "debt", 15, offset=0))) == []

@@ -94,3 +94,12 @@ def test_a_fault_in_one_segment_that_comes_twice_opens_nothing_as_it_ends(monkey
         (each.features[0], each.segment.value, each.onset_window, each.state) for each in result.incidents
     ]
     assert found == [("amount", "app", 80, "resolved"), ("amount", "app", 140, "resolved")]
+
+
+@pytest.mark.parametrize("change", FAULTS[1:4])
+def test_the_segment_is_named_in_a_column_that_is_on_the_move(change):
+    frame = stream()
+    frame["debt"] += 100 + 1.5 * np.maximum(frame.index // WINDOW - 30, 0)
+    frame = within(frame, frame.region == "south", "debt", change)
+    page = [incident for incident in analyse(frame).incidents if incident.kind != "distribution"][-1]
+    assert (page.features, page.segment) == (["debt"], IncidentSegment("region", "south"))

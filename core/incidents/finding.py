@@ -46,25 +46,3 @@ class Finding:
     @property
     def sudden(self) -> bool:
         return self.found - self.onset.window < 3
-
-
-@dataclass(frozen=True)
-class Faults:
-    """What some findings show to be wrong with the data."""
-
-    broken: dict[int, int]  # the columns whose values are, each with the window in which that began
-    whole: list[int]  # of those, the ones that have had a whole broken window
-    disturbed: list[int]  # all that have a finding of a fault, or one that it has caused
-    any: bool
-
-    @classmethod
-    def among(cls, findings: list[Finding], now: int) -> "Faults":
-        """Before window `now` is judged."""
-        faults = sorted((f for f in findings if f.is_fault), key=lambda finding: -finding.onset.window)
-        broken = {c: f.onset.window for f in faults if f.precedence >= Precedence.VALUES for c in f.columns}
-        return cls(
-            broken,
-            sorted(column for column, since in broken.items() if now > since + 1),
-            sorted({column for f in findings if f.is_fault or f.held for column in f.columns}),
-            bool(faults),
-        )

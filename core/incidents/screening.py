@@ -13,7 +13,8 @@ from driftkeel.core.columns.window_summary import Period, WindowSummary
 from driftkeel.core.detection.detector import Alarm
 from driftkeel.core.detection.series import effect_size
 from driftkeel.core.detection.state import KEPT, REGIME_CHANGE, STEADY
-from driftkeel.core.incidents.finding import Faults, Finding
+from driftkeel.core.incidents.contamination import Contamination
+from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.screening_state import ScreeningState, Variability
 from driftkeel.core.incidents.triage import Triage
 from driftkeel.core.window import Moment
@@ -22,7 +23,6 @@ MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 40, 16, 8_000_000  # of the recent su
 BEFORE_WINDOWS = 16
 POOLED = 0.8  # how much of the stream's overdispersion each statistic is taken to have, at least
 VARIABILITY_EVERY = 4  # windows
-DISTURBED, PRECEDENT = 0.25, 0.6  # of a new step: how far a statistic had gone already, on average or once
 
 
 class Screening:
@@ -31,7 +31,7 @@ class Screening:
     def __init__(self, panel: Panel, state: ScreeningState) -> None:
         self.panel, self.state = panel, state
         self.detector, self.labelled = state.detector, panel.scope.labelled
-        self._faults: Faults | None = None
+        self.contamination = Contamination(panel, state.detector)
         self._triage = Triage(panel, state.detector)
 
     def arrange(self, relearnt: list[int], start: int, findings: Iterable[Finding]) -> None:
@@ -46,22 +46,6 @@ class Screening:
         state.memory.widen(len(self.panel.scope.layout.codings))
         state.memory.forget(relearnt)
         self.refresh(findings)
-
-    def mark_faults(self, faults: Faults) -> None:
-        """Nothing is learnt from a broken column, or mending it would be the next change. Nor is how a model
-        does on broken inputs, not even where it seems to do better."""
-        if faults == self._faults:
-            return
-        panel, detector, self._faults = self.panel, self.detector, faults
-        touched = np.isin(panel.involved[:, :2], list(faults.broken)).any(axis=1)
-        # A fall in these raises no alarm, which would keep it from the baseline.
-        unguarded = np.isin(panel.columns, faults.disturbed) & np.isinf(panel.specs["least"][:, 0])
-        performance = panel.of_check("performance")
-        detector.resume(panel.specs, detector.states["contaminated"] & ~touched & ~performance)
-        # Only then, or a step that began within a window would pass for the broken rows' noise.
-        whole = np.isin(panel.involved[:, :2], faults.whole).any(axis=1)
-        detector.mark_contaminated(whole & (panel.specs["gross"][:, 1] > 0))
-        detector.pause(touched | unguarded | performance & faults.any)
 
     def next_window(self, otherwise: int) -> int:
         return self.state.recent[-1].end.window if self.state.recent else otherwise
@@ -134,7 +118,7 @@ class Screening:
         onset = recent[-min(alarm.span, len(recent))].start
         if onset.window < 0:  # in the reference
             onset = Moment(0, 0, next(w.start.time for w in recent if w.start.window >= 0))
-        if held := alarm.is_break and self._continues_a_fault(alarm, onset.window):
+        if held := alarm.is_break and self.contamination.explains(alarm, onset.window, now):
             alarm = replace(alarm, is_break=False, is_regime_change=False)
         effect = abs(effect_size(spec, alarm.before, alarm.after))
         steady = steady and alarm.overdispersion < STEADY
@@ -158,18 +142,6 @@ class Screening:
             lasted=now,
             held=held,
         )
-
-    def _continues_a_fault(self, alarm: Alarm, onset: int) -> bool:
-        """A fault disturbs more statistics than it alarms, and any of those may cross the line later. A
-        second fault is a step in one that had stayed level since the first began."""
-        column = self.panel.statistics[alarm.series].column
-        since = self._faults.broken.get(column) if self._faults else None
-        if since is None or onset <= since + 1:
-            return False
-        now = self.state.recent[-1].start.window
-        earlier = self.detector.values(alarm.series, now - since, now - onset + 1)
-        ways = (earlier - alarm.before) / (alarm.after - alarm.before)
-        return bool(len(ways)) and (ways.mean() >= DISTURBED or ways.max() >= PRECEDENT)
 
     def _is_unusual(self, alarm: Alarm) -> bool:
         """Whether a shift in a steady stream is more than its ordinary life. Two features that go more

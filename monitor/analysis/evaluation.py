@@ -14,8 +14,9 @@ from driftkeel.core.checks.panel import Panel
 from driftkeel.core.columns.coding import FAR, NEW
 from driftkeel.core.columns.window_summary import WindowSummary
 from driftkeel.core.incident import Incident, IncidentCost
+from driftkeel.core.incidents.contamination import Faults
 from driftkeel.core.incidents.description import Describer
-from driftkeel.core.incidents.finding import Faults, Finding
+from driftkeel.core.incidents.finding import Finding
 from driftkeel.core.incidents.grouping import Group, common_cause
 from driftkeel.core.incidents.screening import Screening
 from driftkeel.core.incidents.screening_state import Variability
@@ -85,7 +86,7 @@ class Evaluator:
             findings += state.schema.step(window, self.layout, awaited, active)
         faults = Faults.among(active, window.start.window)
         for labelled in sorted(window.tables):
-            self.screenings[labelled].mark_faults(faults)
+            self.screenings[labelled].contamination.mark(faults)
             findings += self.screenings[labelled].step(
                 window, hour, state.unlabelled.variability, labelled and state.unlabelled.widespread
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from driftkeel.core.arrays import Floats, Ints, Mask, Records, kernel
 from driftkeel.core.checks.check import (
+    FEWEST_ROWS,
     NEVER,
     Change,
     Check,
@@ -47,6 +48,7 @@ def _piles(ordered: Floats, present: Ints, columns: Ints, limits: Floats) -> tup
             count += own[row] == limits[index]
         rows[index] = present[columns[index]]
         shares[index] = (max(count - 1, 0) if count < rows[index] else 0) / rows[index]  # one value is no cap
+        rows[index] *= rows[index] >= FEWEST_ROWS
     return shares, rows
 
 

@@ -199,7 +199,8 @@ def is_new_unit(factor: float, widened: float) -> bool:
 def _all_rows_scaled(change: Change, factor: float) -> bool:
     """A few wild values move the mean and the spread alike too, but not the typical size."""
     sizes = (np.abs(period.sampled(change.statistic.column)) for period in (change.before, change.after))
-    was, now = (float(np.median(size[size > 0])) if (size > 0).any() else math.nan for size in sizes)
+    nonzero = (size[size > 0] for size in sizes)
+    was, now = (float(np.median(size)) if len(size) >= FEWEST_ROWS else math.nan for size in nonzero)
     return abs(math.log(now / was / factor)) < abs(math.log(factor)) / 2
 
 

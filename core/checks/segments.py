@@ -193,10 +193,11 @@ def _difference(inside: Sums, whole: Sums, aspect: int, kurtosis: float) -> tupl
     within, without = inside[2] / n_in - mean_in**2, (whole[2] - inside[2]) / n_out - mean_out**2
     if aspect == LOCATION:
         return mean_in - mean_out, rows / max(rows * (within / n_in + without / n_out), 1.0)  # Welch's test
-    # A few rows may all miss a column's tail or its second mode, so they cannot show a very small spread.
     overall = whole[2] / n - (whole[1] / n) ** 2
+    if within > 1e-9 * overall:  # a few rows may all miss a tail or a second mode, but are seldom all equal
+        within = max(within, 2 * overall / n_in)
     floor = LEAST_SPREAD**2 * overall
-    ratio = (max(within, 2 * overall / n_in) + floor) / (max(without, 2 * overall / n_out) + floor)
+    ratio = (max(within, 0.0) + floor) / (max(without, 0.0) + floor)
     # The variance of a log deviation grows with the kurtosis less 1, which is 2 in normal data.
     return math.log(ratio) / 2, rows / max((kurtosis - 1) / 2, 1.0)
 

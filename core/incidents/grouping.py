@@ -96,6 +96,16 @@ def same_link(finding: Finding, group: Group) -> bool:
     return group.pages and finding.labelled and finding.columns[:1] in links
 
 
+def within_lost_link(finding: Finding, group: Group) -> bool:
+    """A link that is gone from all rows goes on showing in segments, which have fewer rows, and far less."""
+    return finding.precedence == Precedence.LINKS and any(
+        (other.is_break, other.precedence, other.columns, other.labelled)
+        == (True, Precedence.LINKS, finding.columns, finding.labelled)
+        and other.effect > 2 * finding.effect
+        for other in group.active
+    )
+
+
 def same_onset(finding: Finding, group: Group) -> bool:
     """The slower a finding was, the less sure its onset. And a fault may start at the very end of a
     window."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from driftkeel.core.errors import InputError
 from driftkeel.core.incident import Incident, State
 from driftkeel.core.incidents.finding import Finding
-from driftkeel.core.incidents.grouping import Group, same_column, same_link
+from driftkeel.core.incidents.grouping import Group, same_column, same_link, within_lost_link
 from driftkeel.core.incidents.severity import may_page
 from driftkeel.core.window import Moment
 
@@ -60,6 +60,7 @@ class IncidentTracker:
         # not page.
         broken = any(group.breaks and same_column(finding, group) for group in candidates)
         news = finding.sudden and (finding.is_break or (finding.steady and not broken))
+        news = news and not any(within_lost_link(finding, group) for group in candidates)
         if group is None and not news and finding.kind != "performance":
             group = next(
                 (

@@ -46,6 +46,7 @@ LOCATION, SPREAD, MISFIT, EVEN = range(4)
 LEAST_SHARE, MOST_SHARE = 0.045, 0.75
 MOST_SEGMENTS, MOST_PAIRS = 32, 256  # pairs of a segment and a column
 LEAST_SPREAD = 0.05  # as a share of the window's
+BULK = 0.85  # of a column's values
 LEAST_MISFIT = 0.3  # standard deviations. Between near copies, a small residual may double by itself
 SLOTS = 256
 
@@ -194,10 +195,11 @@ def _difference(inside: Sums, whole: Sums, aspect: int, kurtosis: float) -> tupl
     if aspect == LOCATION:
         return mean_in - mean_out, rows / max(rows * (within / n_in + without / n_out), 1.0)  # Welch's test
     overall = whole[2] / n - (whole[1] / n) ** 2
-    if within > 1e-9 * overall:  # a few rows may all miss a tail or a second mode, but are seldom all equal
-        within = max(within, 2 * overall / n_in)
+    within = max(
+        within, overall * BULK**n_in
+    )  # the chance that these rows all missed a tail or a second mode
     floor = LEAST_SPREAD**2 * overall
-    ratio = (max(within, 0.0) + floor) / (max(without, 0.0) + floor)
+    ratio = (within + floor) / (max(without, 0.0) + floor)
     # The variance of a log deviation grows with the kurtosis less 1, which is 2 in normal data.
     return math.log(ratio) / 2, rows / max((kurtosis - 1) / 2, 1.0)
 

@@ -43,7 +43,7 @@ def list_jobs(config: Config, sender: WebhookSender, process: ProfileProcess) ->
         Job(STABILITY, schedule.stability, _recompute, _has_progressed, recomputing.take),
         Job("idle", 1, _close_idle),
         Job("storage", 1, _probe, lambda worker, _: worker.stream.fault is not None),
-        Job("maintenance", schedule.maintenance, _maintain),
+        Job("maintenance", schedule.maintenance, _maintain, slot=ExpiringSemaphore(places=1, seconds=5).take),
         *(
             Job(f"webhook:{name}", 0.5, partial(sender.deliver, name), _has_progressed)
             for name in config.webhooks

@@ -90,7 +90,7 @@ class JobScheduler:
         self._profile_process.close()
 
     def _schedule(self, worker: StreamWorker, jobs: list[Job], phase: float) -> None:
-        """Each first run is early by `phase` of a second, so that streams do not all wake together."""
+        """Each first run is early by `phase` of its interval, so that streams do not all wake together."""
         states = self._states.setdefault(worker, {})
         for removed in states.keys() - {job.name for job in jobs}:
             del states[removed]
@@ -100,7 +100,7 @@ class JobScheduler:
             state = self._state(worker, job.name)
             state.passes = 0
             trigger, job_id = _IntervalFromNow(job.seconds), _job_id(worker, job.name)
-            first = datetime.now(UTC) + timedelta(seconds=job.seconds - phase * min(job.seconds, 1))
+            first = datetime.now(UTC) + timedelta(seconds=job.seconds * (1 - phase))
             self._scheduler.add_job(self._run, trigger, [worker, job, state], id=job_id, next_run_time=first)
 
     def _state(self, worker: StreamWorker, name: str) -> JobState:

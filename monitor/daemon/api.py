@@ -219,9 +219,8 @@ def _only(given: dict[str, Any], allowed: tuple[str, ...]) -> dict[str, Any]:
 
 
 async def _metrics(daemon: Daemon, _: Request) -> Response:
-    return Response(
-        await asyncio.to_thread(daemon.exposition), headers=PRIVATE, media_type=metrics.CONTENT_TYPE
-    )
+    body = daemon.ready_exposition() or await asyncio.to_thread(daemon.exposition)
+    return Response(body, headers=PRIVATE, media_type=metrics.CONTENT_TYPE)
 
 
 async def _alive(_: Daemon, __: Request) -> Response:

@@ -25,6 +25,7 @@ from driftkeel.monitor.store.lock import lock_folder
 
 NEEDS_RESTART = ("data_dir", "listen")
 RETRY_SECONDS = 10
+MANY_STREAMS, READY_SECONDS = 16, 2  # from which the metrics are written ahead, and for how long those serve
 
 
 class Daemon:
@@ -45,6 +46,7 @@ class Daemon:
         self.scheduler = JobScheduler()
         self._changing = threading.Lock()
         self._published: dict[str, StreamReport] = {}
+        self._ready: tuple[float, bytes] = -math.inf, b""
 
     def start(self) -> None:
         """Open the streams. One that fails is reported and retried, but if all fail the first error is
@@ -71,6 +73,8 @@ class Daemon:
         if self._changing.acquire(blocking=False):  # or a stream that is being removed might be published
             try:
                 self._publish_all()  # which leaves a scrape only what has changed since
+                if len(self.workers) >= MANY_STREAMS:
+                    self._ready = time.monotonic(), self.exposition()
             finally:
                 self._changing.release()
         for worker in self.workers.values():
@@ -104,6 +108,12 @@ class Daemon:
     def status(self) -> DaemonStatus:
         streams = [*map(_status, self.workers.values()), *starmap(_unopened_status, self.unopened.items())]
         return DaemonStatus(self.not_ready() is None, streams)
+
+    def ready_exposition(self) -> bytes | None:
+        """The metrics as of the last tick. Among many busy streams, writing them takes long for want of the
+        GIL."""
+        written, body = self._ready
+        return body if time.monotonic() - written < READY_SECONDS else None
 
     def exposition(self) -> bytes:
         """The metrics, from each stream's latest ready report."""

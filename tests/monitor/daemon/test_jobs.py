@@ -15,7 +15,7 @@ from driftkeel.connectors.source import Batch
 from driftkeel.monitor.config import build_config
 from driftkeel.monitor.daemon import jobs, logs, worker
 from driftkeel.monitor.daemon.api import application
-from driftkeel.monitor.daemon.daemon import Daemon
+from driftkeel.monitor.daemon.daemon import MANY_STREAMS, Daemon
 from driftkeel.monitor.daemon.profile_process import ProfileProcess
 from tests.monitor.daemon.harness import ARROW, arrow_body, read_metric, wait_until
 from tests.monitor.daemon.rows import make_rows
@@ -203,3 +203,19 @@ def test_the_profiler_survives_a_hang_an_error_and_a_crash():
         profiler.call(60, os._exit, 1)
     assert profiler.call(60, os.getpid) != first
     profiler.close()
+
+
+@pytest.mark.parametrize("streams", [MANY_STREAMS - 1, MANY_STREAMS])
+def test_the_metrics_of_many_streams_are_written_ahead_and_never_served_stale(streams, tmp_path, monkeypatch):
+    settings = {"streams": {f"s{at}": STREAM for at in range(streams)}, "schedule": {"profile": 0}}
+    daemon = Daemon(build_config(settings, tmp_path), {})
+    daemon.start()
+    try:
+        monkeypatch.setattr("driftkeel.monitor.daemon.daemon.READY_SECONDS", 3600)
+        daemon.tick()
+        ready = daemon.ready_exposition() or b""
+        assert ready.count(b"\ndriftkeel_rows_total{") == (streams if streams == MANY_STREAMS else 0)
+        monkeypatch.setattr("driftkeel.monitor.daemon.daemon.READY_SECONDS", 0)
+        assert daemon.ready_exposition() is None
+    finally:
+        daemon.stop()

@@ -39,7 +39,6 @@ class Tolerance:
     fitted: bool = False  # whether it is fitted to the first windows, which flatter it and so are no baseline
     lasting: float = 0.0  # in a stream that wanders, a smaller break may be the world's doing, and settles
     needs_confirmation: bool = False  # whether one window is never enough, since a few rows can make it
-    only_breaks: bool = False  # whether its shifts are left to other statistics
     learnable: bool = (
         True  # whether breaks that are brief, or that keep to a timetable, may be the stream's way
     )

@@ -3,13 +3,11 @@
 A pair's statistic is Fisher's z of the correlation between the two columns' scores. A column's fit is the
 mean, over its closest partners, of the logarithm of chi-square over its degrees of freedom. The fit ignores
 the form of each link, which may turn with the season, and falls to 0 when the column is joined to the wrong
-rows. With labels, each feature has a fit to the target too. Their mean is steadier than any one of them, and
-falls to 0 when the labels are joined to the wrong rows.
+rows.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -39,8 +37,6 @@ CANDIDATES, PARTNERS = 4, 3
 SHRINK = 0.98  # keeps z finite
 PAIR = Tolerance(least=(1.5, 1.5), variance=1.0, needs_confirmation=True)
 FIT = Tolerance(least=(2, NEVER), null=0.0, variance=0.12)  # of one window and partner
-LABELS = replace(FIT, least=(1, NEVER), only_breaks=True)
-MOST_INDEPENDENT = 16  # of the fits that are averaged
 
 
 def choose_links(
@@ -88,8 +84,6 @@ def plan(scope: Scope) -> Iterator[Statistic]:
     for column in layout.features.tolist():
         if partners_of(scope, column):
             yield Statistic("fit", FIT, column)
-    if scope.labelled and len(layout.features) >= PARTNERS and (outcome := layout.outcome(True)):
-        yield Statistic("labels", LABELS, outcome.index)
 
 
 def partners_of(scope: Scope, column: int) -> list[int]:
@@ -105,11 +99,7 @@ def measure(plan: Plan, window: Rows) -> Measured:
         lambda: [(partners_of(plan.scope, s.column) + [-1] * PARTNERS)[:PARTNERS] for s in plan.statistics]
     )
     fullness = min(window.values.shape[1], SAMPLED_ROWS) / min(plan.scope.layout.window_rows, SAMPLED_ROWS)
-    values, rows = _measure(window.sample.scores, window.sample.groups, plan.fields, partners, fullness)
-    if plan.statistics[-1].aspect == "labels":
-        fits = values[:-1][rows[:-1] > 0]
-        values[-1], rows[-1] = fits.sum() / len(fits), min(rows[:-1].sum(), MOST_INDEPENDENT)
-    return values, rows
+    return _measure(window.sample.scores, window.sample.groups, plan.fields, partners, fullness)
 
 
 @kernel
@@ -189,20 +179,13 @@ def _levels(groups: Codes) -> int:
     return (highest & (MISSING - 1)) + 1
 
 
-def _is_gone(change: Change) -> bool:
-    return change.pooled[1] < change.pooled[0] / 4
-
-
 def describe(change: Change) -> Sentence:
     codings = change.scope.layout.codings
-    if change.statistic.aspect == "labels":
-        how = "no longer follows the features" if _is_gone(change) else "follows the features less closely"
-        return Sentence("relevance", f"{change.name} {how}")
     if change.statistic.aspect == "fit":
         partners = listed(
             [codings[other].name for other in partners_of(change.scope, change.statistic.column)]
         )
-        gone = _is_gone(change)
+        gone = change.pooled[1] < change.pooled[0] / 4
         if change.scope.labelled:
             return Sentence(
                 "relevance",
@@ -240,7 +223,7 @@ def joint_classes(change: Change, sample: Floats, partner: int) -> Ints:
 CHECK = Check(
     "dependence",
     "dependence",
-    ("pair", "fit", "labels"),
+    ("pair", "fit"),
     plan,
     describe,
     measure,

@@ -91,8 +91,8 @@ class Panel:
             [[self._own_effects.get(s.column, self._min_effect)] for s in self.statistics], 1e-12
         )
         specs["gross"] = [each.gross for each in tolerances]
-        for flag in ("needs_confirmation", "only_breaks", "learnable"):
-            specs[flag] = [getattr(each, flag) for each in tolerances]
+        specs["needs_confirmation"] = [each.needs_confirmation for each in tolerances]
+        specs["learnable"] = [each.learnable for each in tolerances]
         budget = (
             self._false_alarms / 1000 * (1 - STABILITY_BUDGET) / 2 / sum(check.budget for check in CHECKS)
         )

@@ -162,8 +162,6 @@ def _decide(series: Record, spec: Record, step: int) -> None:
     kind = classify(series, spec, before, rose, span, step)
     if abs(series.evidence) < spec.threshold and (series.alarm or kind < REGIME_CHANGE):
         return
-    if spec.only_breaks and kind < REGIME_CHANGE:
-        return
     series.before, series.after, series.departed = before, after, after
     series.testable, series.recovery, series.noise = 0, 0.0, 0.0
     # On top of an alarm, only a later and comparable break is news. Anything else is the first change

@@ -11,7 +11,6 @@ SPEC = np.dtype(
         ("share", "?"),  # a share of the rows. Otherwise a mean, near normal
         ("learnable", "?"),  # whether breaks that are brief, or keep to a timetable, may be learnt
         ("needs_confirmation", "?"),  # whether an alarm needs more than one observation
-        ("only_breaks", "?"),  # whether a shift is no news
         ("variance", "f8"),  # of one row, for a mean
         ("threshold", "f8"),  # of the sequential test, in normal deviates
         ("least", "f8", 2),  # the smallest fall and rise that are reported; infinite if none is

@@ -30,7 +30,6 @@ def attribute(group: Group, layout: Layout, departures: Callable[[], Floats], re
     if any(f.kind == "relevance" and not f.labelled for f in leading):
         # A model that is fed a broken column parts from that column's sound neighbours, not from it.
         columns = [*dict.fromkeys(c for f in leading if f.kind == "dependence" for c in f.columns)] or columns
-    columns = [column for column in columns if column != layout.target] or columns
     evidence = departures()
     columns.sort(key=lambda column: -evidence[column])
     return [column for column in columns if evidence[column] >= evidence[columns[0]] / 2]
@@ -52,7 +51,6 @@ def _broken_outcome(group: Group, layout: Layout, relevance: Floats) -> int | No
             layout.outcome(labelled),
             not any(f.kind == "dependence" and not f.labelled for f in group.breaks),
         )
-        parted = labelled and len(relevant) > 1 and any(f.columns == [layout.target] for f in group.breaks)
-        if outcome and sound and (parted or len(faded & relevant) >= max(NEARLY_ALL * len(relevant), 3)):
+        if outcome and sound and len(faded & relevant) >= max(NEARLY_ALL * len(relevant), 3):
             return outcome.index
     return None

@@ -23,10 +23,7 @@ class Localiser:
         """The account to lead with, and its segment."""
         change = lead.change
         gone = lead.finding.precedence == Precedence.MIX and not lead.finding.rose  # such rows are nowhere
-        of_labels = lead.finding.precedence == Precedence.LINKS and lead.finding.columns == [
-            self.layout.target
-        ]
-        if change is None or change.statistic.column < 0 or gone or of_labels:
+        if change is None or change.statistic.column < 0 or gone:
             return lead, lead.finding.segment
         own = [f for f in group.breaks or group.findings if f.columns[:1] == [change.statistic.column]]
         texts = [*self.writer.write_all(own, lead.finding.onset.window), lead]

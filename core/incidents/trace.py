@@ -49,7 +49,6 @@ TITLES = {
     "relevance levels": "Correlation of {column}, scored as in the baseline, with {partner}",
     "dependence pair": "Correlation of {column} with {partner}",
     "dependence fit": "Strength of the links of {column} (0 is none)",
-    "dependence labels": "Mean strength of the features' links to {column} (0 is none)",
     "serial order": "Step in {column} from row to row, against random order (1)",
     "serial step": "Step in {column} from row to row",
     "serial stale": "Rows that repeat the {column} of the row before, beyond chance",

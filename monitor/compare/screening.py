@@ -91,10 +91,10 @@ class BatchScreening(Screening):
             least = spec["least"][int(now > was)]
             if len(nulls) == 1 and spec["gross"][int(now > was)] == 0:
                 least *= SIGNATURE_EFFECT
-            if size * (1 - min(2 / self._scores[index], 0.25)) < least or not self._is_confirmed(index):
-                continue
-            if (is_break := self._is_break(index, was, now)) or not spec["only_breaks"]:
-                found.append(self._found(index, now > was, size, is_break, steady[index]))
+            if size * (1 - min(2 / self._scores[index], 0.25)) >= least and self._is_confirmed(index):
+                found.append(
+                    self._found(index, now > was, size, self._is_break(index, was, now), steady[index])
+                )
         return found + self._outliers()
 
     def evidence(self) -> dict[int, float]:

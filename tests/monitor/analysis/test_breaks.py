@@ -160,15 +160,6 @@ def test_a_default_code_that_is_tiny_beside_the_columns_values():
     assert (incident.severity != "info", incident.opened_at_window <= 44) == (True, True)
 
 
-def test_labels_that_are_joined_to_the_wrong_rows_where_each_link_is_weak():
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.standard_normal((60 * 100, 12))).add_prefix("x")
-    frame["y"] = (frame.sum(axis=1) + rng.standard_normal(len(frame)) > 0).astype(int)
-    (incident,) = driftkeel.replay(edit(frame, "y", shuffle, 40 * 100), "y", window=100).report.incidents
-    assert (incident.features, incident.severity, incident.segment) == (["y"], "critical", None)
-    assert "y no longer follows the features" in incident.summary
-
-
 def test_a_month_or_a_weekday_in_words_is_no_new_category():
     frame = loans(60, seconds=86_400 // 2)
     frame = frame.assign(month=frame["at"].dt.month_name(), name=frame["at"].dt.strftime("%a").str.upper())

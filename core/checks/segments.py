@@ -50,9 +50,8 @@ BULK = 0.85  # of a column's values
 LEAST_MISFIT = 0.3  # standard deviations. Between near copies, a small residual may double by itself
 SLOTS = 256
 
-Sums = tuple[
-    float, float, float
-]  # of the values that are present: their number, their sum and that of their squares
+# Of the values that are present: their number, their sum and that of their squares
+Sums = tuple[float, float, float]
 
 
 def choose_segments(layout: Layout, columns: list[int] | None) -> tuple[list[Segment], list[int]]:
@@ -195,9 +194,8 @@ def _difference(inside: Sums, whole: Sums, aspect: int, kurtosis: float) -> tupl
     if aspect == LOCATION:
         return mean_in - mean_out, rows / max(rows * (within / n_in + without / n_out), 1.0)  # Welch's test
     overall = whole[2] / n - (whole[1] / n) ** 2
-    within = max(
-        within, overall * BULK**n_in
-    )  # the chance that these rows all missed a tail or a second mode
+    # With a chance of BULK ** n_in, these rows have all missed a tail or a second mode.
+    within = max(within, overall * BULK**n_in)
     floor = LEAST_SPREAD**2 * overall
     ratio = (within + floor) / (max(without, 0.0) + floor)
     # The variance of a log deviation grows with the kurtosis less 1, which is 2 in normal data.

@@ -24,9 +24,7 @@ class WindowSummary:
     start: Moment
     end: Moment
     names: list[str]  # the window's columns, in order
-    unknown_columns: dict[
-        str, float
-    ]  # those that have values and are not known, with the share of rows filled
+    unknown_columns: dict[str, float]  # those that have values, with the share of rows filled
     dropped: list[int]
     retyped: list[int]
     unobserved: list[int]  # dropped, retyped or muted columns; -1 stands for the rows as such

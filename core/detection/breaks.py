@@ -74,9 +74,8 @@ def _kind(
     # A passing high is nothing to collapse from.
     height = min(abs(before - spec.null), abs(series.baseline.level[0] - spec.null))
     left = (after - spec.null) * math.copysign(1.0, before - spec.null) / height
-    clearance = (
-        height / math.sqrt(series.baseline.error[0]) / max(series.overdispersion, 0.1)
-    )  # in usual swings
+    # The height, in usual swings
+    clearance = height / math.sqrt(series.baseline.error[0]) / max(series.overdispersion, 0.1)
     if spec.share:
         collapsed = left < VANISHED and height >= COMMON
     else:

@@ -72,9 +72,10 @@ class Daemon:
         self.metrics.refresh()
         if self._changing.acquire(blocking=False):  # or a stream that is being removed might be published
             try:
-                self._publish_all()  # which leaves a scrape only what has changed since
                 if len(self.workers) >= MANY_STREAMS:
                     self._ready = time.monotonic(), self.exposition()
+                else:
+                    self._publish_all()  # which leaves a scrape only what has changed since
             finally:
                 self._changing.release()
         for worker in self.workers.values():
